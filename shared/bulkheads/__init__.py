@@ -1,0 +1,48 @@
+"""Experts that cannot read, break or impersonate each other.
+
+The names here and in `bulkheads.testing` are the public API. Every other module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bulkheads.contract import Card, Proposal, Result, Task, Usage
+from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
+
+if TYPE_CHECKING:
+    from bulkheads.expert.call import Call, Reply
+    from bulkheads.expert.definition import Expert
+    from bulkheads.expert.importing import ImportJob
+    from bulkheads.fleet.client import Fleet
+
+__all__ = [
+    "BulkheadsError",
+    "Call",
+    "Card",
+    "Expert",
+    "Fleet",
+    "Handoff",
+    "ImportJob",
+    "NeedsInput",
+    "Proposal",
+    "Refused",
+    "Reply",
+    "Result",
+    "Task",
+    "Usage",
+]
+
+# Loaded on first use: they bring in LangGraph and SQLAlchemy, which most commands do not need.
+_HEAVY = {
+    "Call": "expert.call",
+    "Reply": "expert.call",
+    "Expert": "expert.definition",
+    "ImportJob": "expert.importing",
+    "Fleet": "fleet.client",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HEAVY:
+        raise AttributeError(f"module 'bulkheads' has no attribute {name!r}")
+    return getattr(import_module(f"bulkheads.{_HEAVY[name]}"), name)

@@ -1,0 +1,41 @@
+"""How an expert describes itself to planners."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+
+class Operation(BaseModel):
+    """One typed function of an expert."""
+
+    name: str
+    description: str
+    kind: Literal["read", "write"]
+    scope: str
+    parameters: dict[str, Any]
+    """The JSON schema of its arguments."""
+    examples: list[str] = []
+    verbs: list[str] = []
+    """The offline planner chooses a write only when the request holds one of these."""
+
+
+class Card(BaseModel):
+    """What an expert serves at `GET /card`."""
+
+    name: str
+    description: str
+    revision: str = ""
+    operations: list[Operation] = []
+    examples: list[str] = []
+    """Requests for the expert as a whole, beyond those of its operations."""
+    instructions_only: bool = False
+    """Whether planners must give it tasks in words, and not see its operations."""
+
+    def operation(self, name: str | None) -> Operation | None:
+        return next((each for each in self.operations if each.name == name), None)
+
+    def within(self, scopes: Collection[str]) -> "Card":
+        """The same card with only the operations that these scopes open."""
+        allowed = [each for each in self.operations if each.scope in scopes]
+        return self.model_copy(update={"operations": allowed})

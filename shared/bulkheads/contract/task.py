@@ -1,0 +1,106 @@
+"""A task for one expert, and the one result that it ends in."""
+
+import json
+from typing import Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
+
+from bulkheads.contract.usage import Usage
+
+Status = Literal[
+    "ok",
+    "refused",
+    "denied",
+    "rejected",
+    "needs_input",
+    "needs_approval",
+    "handoff",
+    "failed",
+    "unavailable",
+    "timeout",
+    "unknown",
+    "skipped",
+]
+
+FAILURES: frozenset[Status] = frozenset({"failed", "unavailable", "timeout"})
+"""The statuses that count against an expert's health. A refusal is not one."""
+
+
+class Question(BaseModel):
+    """What an expert asked the user, with all that it needs to carry on from the reply."""
+
+    text: str
+    request: str = ""
+    operation: str | None = None
+    arguments: dict[str, Any] = {}
+    thread_id: str | None = None
+    """The thread on which a wrapped graph waits at its own `interrupt()`."""
+
+
+class Task(BaseModel):
+    """One piece of work: typed (`operation`, `arguments`) or in words (`instruction`)."""
+
+    id: str | None = Field(default=None, max_length=200)
+    expert: str = Field(max_length=200)
+    operation: str | None = Field(default=None, max_length=200)
+    arguments: dict[str, Any] = {}
+    instruction: str | None = None
+    after: list[str] = []
+
+    # The orchestrator sets the rest, whatever its caller sent.
+    facts: dict[str, Any] = {}
+    inputs: dict[str, Any] = {}
+    """The `status`, `answer` and `data` of each task in `after`, by its id."""
+    deadline: AwareDatetime | None = None
+    reply_to: Question | None = None
+    """Set when `instruction` is the user's reply to this expert's question."""
+    request_key: str | None = None
+    occurrence: int = 0
+    """With `request_key`, it lets a repeated request find its writes done."""
+    max_model_calls: int | None = None
+    trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
+    shadow: bool = False
+    """A copy sent to a candidate revision: it must change nothing."""
+
+    @model_validator(mode="after")
+    def _is_typed_or_in_words(self) -> Self:
+        if bool(self.operation) == bool(self.instruction):
+            raise ValueError("a task needs either an operation or an instruction")
+        return self
+
+    def in_words(self) -> str:
+        return self.instruction or f"{self.operation}({json.dumps(self.arguments)})"
+
+
+class Proposal(BaseModel):
+    """A write that an expert has checked, and will do once a person approves it."""
+
+    operation: str
+    arguments: dict[str, Any]
+    effect: str
+    digest: str
+    key: str
+
+
+class Result(BaseModel):
+    """How a task ended. A failure is a status, never an exception."""
+
+    task_id: str | None = None
+    expert: str
+    revision: str = Field(default="", max_length=200)
+    status: Status
+    answer: str = ""
+    data: Any = None
+    usage: Usage = Usage()
+    proposals: list[Proposal] = []
+    question: Question | None = None
+    handoff: Task | None = None
+    """The task passed on. A `handoff` status without one gives the message back to the planner."""
+    suggested_facts: dict[str, Any] = {}
+    steps: list[dict[str, Any]] = []
+    """The agent's tool calls, where the manifest sets `return_steps`."""
+    retries: int = 0
+
+    @classmethod
+    def of(cls, task: Task, status: Status, answer: str = "", **fields: Any) -> Self:
+        return cls(task_id=task.id, expert=task.expert, status=status, answer=answer, **fields)

@@ -1,0 +1,25 @@
+"""What a piece of work cost."""
+
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
+
+
+class Usage(BaseModel):
+    """Model calls and their tokens. Failed calls count too."""
+
+    model_calls: NonNegativeInt = 0
+    input_tokens: NonNegativeInt = 0
+    output_tokens: NonNegativeInt = 0
+    money: NonNegativeFloat | None = None
+    """In the currency of the configured prices; None where there are none."""
+    estimated: bool = False
+    """Whether some tokens were estimated because the provider gave no count."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        priced = [money for money in (self.money, other.money) if money is not None]
+        return Usage(
+            model_calls=self.model_calls + other.model_calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            money=round(sum(priced), 10) if priced else None,
+            estimated=self.estimated or other.estimated,
+        )

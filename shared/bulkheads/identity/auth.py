@@ -1,0 +1,84 @@
+"""The servers' auth handler. What it does not open stays closed."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langgraph.runtime import Runtime
+from langgraph_sdk import Auth
+from langgraph_sdk.auth.types import StudioUser
+
+from bulkheads.identity.tokens import Caller
+from bulkheads.identity.verify import BadToken, Verifier
+from bulkheads.storage import owners
+from bulkheads.storage.database import Database
+
+Admit = Callable[[Caller], Awaitable[None]]
+
+
+def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None) -> Auth:
+    """Threads and runs for their owner, assistants to read, and nothing else.
+
+    `admit` may refuse a new run by raising `Auth.exceptions.HTTPException`.
+    """
+    auth = Auth()
+
+    @auth.authenticate
+    async def authenticate(headers: Mapping[Any, Any]) -> dict[str, Any]:
+        try:
+            caller = await verifier.check({_text(k).lower(): _text(v) for k, v in headers.items()})
+        except BadToken as error:
+            raise Auth.exceptions.HTTPException(401, str(error)) from None
+        return {"identity": caller.owner, "caller": caller.model_dump_json()}
+
+    @auth.on
+    async def deny(ctx: Auth.types.AuthContext, value: Any) -> bool:
+        return False
+
+    @auth.on.assistants
+    async def read_only(ctx: Auth.types.AuthContext, value: Any) -> bool:
+        return ctx.action in ("read", "search")
+
+    @auth.on.threads
+    async def owner_only(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.FilterType:
+        caller = _caller(ctx.user, verifier)
+        creating = ctx.action in ("create", "create_run")
+        # A crashed server can forget a young thread's owner and keep its checkpoints.
+        if thread := value.get("thread_id"):
+            find = owners.claim if creating else owners.find
+            if await find(database, str(thread), caller.owner) != caller.owner:
+                raise Auth.exceptions.HTTPException(404, "Thread not found.")
+        if ctx.action == "create_run":
+            _refuse_jumps(value)
+            if admit:
+                await admit(caller)
+        if creating or (ctx.action == "update" and value.get("metadata")):
+            if value.get("metadata") is None:
+                value["metadata"] = {}
+            value["metadata"]["owner"] = caller.owner
+        return {"owner": caller.owner}
+
+    return auth
+
+
+def caller_of(runtime: Runtime[Any], verifier: Verifier) -> Caller:
+    """Who started this run. A graph that is served without our auth handler serves no one."""
+    return _caller(runtime.server_info.user if runtime.server_info else None, verifier)
+
+
+def _caller(user: Any, verifier: Verifier) -> Caller:
+    if proved := getattr(user, "caller", None):
+        return Caller.model_validate_json(proved)
+    if isinstance(user, StudioUser) or getattr(user, "kind", None) == "StudioUser":
+        return verifier.studio()
+    raise BadToken("This run has no signed-in user. Check `auth` in langgraph.json.")
+
+
+def _refuse_jumps(run: Mapping[str, Any]) -> None:
+    # With `goto`, one run could start any node any number of times, past every limit.
+    command = run.get("kwargs", run).get("command") or {}
+    if command.get("goto") not in (None, [], "__end__"):
+        raise Auth.exceptions.HTTPException(403, "A command may resume a run, not steer it.")
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else value

@@ -1,0 +1,74 @@
+"""Short-lived signed tokens, and the caller that a checked one stands for."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+import jwt
+from pydantic import BaseModel, Field
+
+from bulkheads.identity.keys import USERS, Keyring, key_id, load_private, public_half
+from bulkheads.settings import ORCHESTRATOR
+
+
+class Approval(BaseModel):
+    """A person's yes to one proposal. It travels in the token, where no payload can alter it."""
+
+    key: str
+    digest: str
+    at: float
+
+
+class Caller(BaseModel):
+    """What a token proved. The servers store this with each run, so it holds no secret."""
+
+    user: str = Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")
+    role: str | None = None
+    actor: str | None = None
+    """The service that calls for the user; None when the user calls the orchestrator."""
+    scopes: frozenset[str] = frozenset()
+    approval: Approval | None = None
+    received_at: float = Field(default_factory=time.time)
+
+    @property
+    def owner(self) -> str:
+        """Whom a thread belongs to. Two services that act for one user share none."""
+        return f"{self.actor}/{self.user}" if self.actor else self.user
+
+
+def user_token(keys: Keyring, user: str, role: str, *, seconds: float = 12 * 3600) -> str:
+    """A development sign-in. It opens the orchestrator only."""
+    claims = {"iss": USERS, "aud": ORCHESTRATOR, "sub": user, "role": role}
+    return sign(keys.private_key(USERS), claims, seconds)
+
+
+def task_token(
+    private_key: str,
+    *,
+    actor: str,
+    audience: str,
+    user: str,
+    scopes: Collection[str],
+    approval: Approval | None = None,
+    seconds: float = 60,
+) -> str:
+    """What a service sends with one task to one expert."""
+    claims: dict[str, Any] = {
+        "iss": actor,
+        "aud": audience,
+        "sub": user,
+        "act": {"sub": actor},
+        "scope": " ".join(sorted(scopes)),
+    }
+    if approval:
+        claims["approval"] = approval.model_dump()
+    return sign(private_key, claims, seconds)
+
+
+def sign(private_key: str, claims: dict[str, Any], seconds: float) -> str:
+    return jwt.encode(
+        claims | {"exp": int(time.time() + seconds)},
+        load_private(private_key),
+        algorithm="EdDSA",
+        headers={"kid": key_id(public_half(private_key))},
+    )

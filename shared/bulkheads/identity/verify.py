@@ -1,0 +1,120 @@
+"""Checking tokens: users' at the orchestrator, services' at an expert."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import jwt
+from pydantic import ValidationError
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.identity.keys import USERS, Keyring, key_id, load_public
+from bulkheads.identity.tokens import Caller
+from bulkheads.manifest import Manifest
+from bulkheads.settings import ORCHESTRATOR, Settings
+
+_REQUIRED = ["exp", "iss", "aud", "sub"]
+_OIDC_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
+
+
+class BadToken(BulkheadsError):
+    """The message is safe to send to whoever sent the token."""
+
+
+class Verifier(ABC):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._keys = Keyring(settings)
+
+    async def check(self, headers: Mapping[str, str]) -> Caller:
+        """The caller behind a request's headers, or `BadToken`."""
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            token = headers.get("x-api-key", "")  # Agent Chat UI has only this field
+        if not token.strip():
+            raise BadToken("Sign in: send the header `Authorization: Bearer TOKEN`.")
+        try:
+            return await asyncio.to_thread(self._verify, token.strip())
+        except jwt.ExpiredSignatureError:
+            raise BadToken("The token has expired.") from None
+        except jwt.InvalidAudienceError:
+            raise BadToken("The token is meant for another service.") from None
+        except jwt.PyJWKClientConnectionError:
+            raise BadToken("The sign-in provider's keys cannot be fetched now.") from None
+        except (jwt.PyJWTError, ValidationError):
+            raise BadToken("The token is not valid.") from None
+
+    def studio(self) -> Caller:
+        """Studio's user: a sample user in development, and nobody in production."""
+        if not self._settings.studio_is_open:
+            return Caller(user="langgraph-studio")
+        return Caller(user=self._settings.studio_user, role=self._settings.default_role)
+
+    @abstractmethod
+    def _verify(self, token: str) -> Caller: ...
+
+    def _decode(self, token: str, issuer: str, audience: str) -> dict[str, Any]:
+        wanted = jwt.get_unverified_header(token).get("kid")
+        key = next((k for k in self._keys.public_keys(issuer) if key_id(k) == wanted), None)
+        if key is None:
+            raise BadToken("The token is signed with a key that this service does not trust.")
+        return jwt.decode(
+            token,
+            load_public(key),
+            algorithms=["EdDSA"],
+            audience=audience,
+            issuer=issuer,
+            options={"require": _REQUIRED},
+        )
+
+
+class UserVerifier(Verifier):
+    """Takes the OIDC provider's tokens where one is set, and else the development key's."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        url = settings.oidc_jwks_url
+        self._jwks = jwt.PyJWKClient(url, timeout=5) if url else None
+
+    def _verify(self, token: str) -> Caller:
+        settings = self._settings
+        if self._jwks is None:
+            claims = self._decode(token, USERS, ORCHESTRATOR)
+            return Caller(user=claims["sub"], role=claims.get("role", settings.default_role))
+        claims = jwt.decode(
+            token,
+            self._jwks.get_signing_key_from_jwt(token),
+            algorithms=_OIDC_ALGORITHMS,
+            audience=settings.oidc_audience,
+            issuer=settings.oidc_issuer,
+            options={"require": _REQUIRED, "verify_iat": False},
+        )
+        role = claims.get(settings.oidc_role_claim, settings.default_role)
+        return Caller(user=claims["sub"], role=role)
+
+
+class TaskVerifier(Verifier):
+    """Takes tokens from the callers in one expert's manifest, each up to its ceiling."""
+
+    def __init__(self, settings: Settings, expert: str, manifest: Manifest) -> None:
+        super().__init__(settings)
+        self._expert = expert
+        self._manifest = manifest
+
+    def studio(self) -> Caller:
+        caller = super().studio()
+        return caller.model_copy(update={"scopes": self._manifest.grant(ORCHESTRATOR, caller.role)})
+
+    def _verify(self, token: str) -> Caller:
+        actor = str(jwt.decode(token, options={"verify_signature": False}).get("iss"))
+        ceiling = self._manifest.ceiling(actor)
+        if ceiling is None:
+            raise BadToken(f"The token's issuer may not call {self._expert}.")
+        claims = self._decode(token, actor, self._expert)
+        scopes = frozenset(str(claims.get("scope", "")).split())
+        if not scopes <= ceiling:
+            raise BadToken(f"The token claims more than {actor} may at {self._expert}.")
+        return Caller(
+            user=claims["sub"], actor=actor, scopes=scopes, approval=claims.get("approval")
+        )

@@ -1,0 +1,107 @@
+"""`deploy/experts/<name>.toml`: where an expert is, who may do what there, and its limits."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+)
+
+from bulkheads.errors import BulkheadsError, explain
+from bulkheads.settings import ORCHESTRATOR, Settings
+from bulkheads.text import read_text
+
+MEMORY_SCOPE = "bulkheads:memory"
+AUDIT_SCOPE = "bulkheads:audit"
+
+
+class Limits(BaseModel):
+    """The walls of one expert's failure domain, as each caller keeps them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    deadline_seconds: PositiveFloat = 30
+    max_in_flight: PositiveInt = 16
+    max_queued: NonNegativeInt = 128
+    retries: NonNegativeInt = 2
+    breaker_failures: PositiveInt = 5
+    breaker_reset_seconds: PositiveFloat = 5
+    answer_chars: int = Field(default=8_000, ge=100)
+    data_bytes: int = Field(default=262_144, ge=100)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    url: str = Field(pattern=r"^https?://[^\s/]+")
+    roles: dict[str, list[str]] = {}
+    callers: dict[str, list[str]] = {}
+    facts: list[str] = []
+    handoffs: list[str] = []
+    return_steps: bool = False
+    limits: Limits = Limits()
+
+    def ceiling(self, caller: str) -> frozenset[str] | None:
+        """The most that a caller may claim here; None for one that may not call at all."""
+        if caller == ORCHESTRATOR:
+            return frozenset({MEMORY_SCOPE, AUDIT_SCOPE}).union(*self.roles.values())
+        return frozenset(self.callers[caller]) if caller in self.callers else None
+
+    def grant(self, caller: str, role: str | None) -> frozenset[str]:
+        """The scopes of a caller that acts for a user of this role, or (no role) for itself."""
+        if role is None:
+            return frozenset(self.callers.get(caller, ()))
+        return (self.ceiling(caller) or frozenset()) & frozenset(self.roles.get(role, ()))
+
+
+_MANIFESTS = TypeAdapter(dict[str, Manifest])
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) or name in (ORCHESTRATOR, "users"):
+        raise BulkheadsError(
+            f"{name!r} cannot name an expert. Use up to 40 lower-case letters, digits and "
+            "underscores, such as 'shipping'; 'orchestrator' and 'users' are taken."
+        )
+
+
+def read_manifests(root: Path) -> dict[str, Manifest]:
+    """The manifests of a workspace, by expert."""
+    manifests = {}
+    for path in sorted((root / "deploy/experts").glob("[!.]*.toml")):
+        check_name(path.stem)
+        try:
+            manifests[path.stem] = Manifest.model_validate(tomllib.loads(read_text(path)))
+        except tomllib.TOMLDecodeError as error:
+            raise BulkheadsError(f"{path} is not valid TOML: {error}") from None
+        except ValidationError as error:
+            raise BulkheadsError(f"{path} is wrong. {explain(error)}") from None
+    return manifests
+
+
+def load_manifests(settings: Settings) -> dict[str, Manifest]:
+    """From `BULKHEADS_MANIFESTS`, since an image holds no `deploy/`; else from the workspace."""
+    if settings.manifests is None:
+        return read_manifests(settings.root)
+    try:
+        return _MANIFESTS.validate_json(settings.manifests)
+    except ValidationError as error:
+        raise BulkheadsError(f"BULKHEADS_MANIFESTS is wrong. {explain(error)}") from None
+
+
+def manifests_setting(manifests: dict[str, Manifest], service: str) -> str:
+    """One service's `BULKHEADS_MANIFESTS`: its own manifest, and those of the experts it calls."""
+    part = {
+        name: manifest
+        for name, manifest in manifests.items()
+        if name == service or manifest.ceiling(service) is not None
+    }
+    return _MANIFESTS.dump_json(part, exclude_defaults=True).decode()

@@ -1,0 +1,1 @@
+"""The chat model from settings, with every call counted."""

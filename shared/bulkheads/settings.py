@@ -1,0 +1,79 @@
+"""What every process reads from its environment."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from bulkheads.errors import BulkheadsError, explain
+
+ORCHESTRATOR = "orchestrator"
+
+
+class EnvSettings(BaseSettings):
+    """The base of every settings class: `BULKHEADS_` variables, and errors that name them."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="BULKHEADS_", env_ignore_empty=True, populate_by_name=True
+    )
+
+    @classmethod
+    def read(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            raise BulkheadsError(f"A BULKHEADS_ setting is wrong. {explain(error)}") from None
+        except SettingsError as error:
+            raise BulkheadsError(f"A BULKHEADS_ setting is not valid JSON: {error}") from None
+
+
+class Settings(EnvSettings):
+    """One service's settings. In development each has a default that works."""
+
+    env: Literal["development", "production"] = "development"
+    workspace: Path | None = None
+    home: Path | None = None
+    revision: str = "dev"
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    manifests: str | None = None
+    sample_data: bool = True
+
+    signing_key: SecretStr | None = None
+    trusted_keys: dict[str, list[str]] | None = None
+    oidc_jwks_url: str | None = None
+    oidc_issuer: str | None = None
+    oidc_audience: str = ORCHESTRATOR
+    oidc_role_claim: str = "role"
+    default_role: str = "customer"
+    studio: bool = True
+    studio_user: str = "demo"
+
+    model: str | None = None
+    openai_base_url: str | None = Field(default=None, validation_alias="OPENAI_BASE_URL")
+    openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
+    model_timeout_seconds: float = Field(default=60, gt=0)
+    price_input: float | None = Field(default=None, ge=0)
+    price_output: float | None = Field(default=None, ge=0)
+
+    @property
+    def production(self) -> bool:
+        return self.env == "production"
+
+    @property
+    def studio_is_open(self) -> bool:
+        return self.studio and not self.production
+
+    @cached_property
+    def root(self) -> Path:
+        """The workspace: the nearest folder, from here upward, that holds `deploy/experts`."""
+        if self.workspace:
+            return self.workspace.absolute()
+        here = Path.cwd()
+        return next((up for up in (here, *here.parents) if (up / "deploy/experts").is_dir()), here)
+
+    @cached_property
+    def home_dir(self) -> Path:
+        return self.root / (self.home.expanduser() if self.home else ".bulkheads")

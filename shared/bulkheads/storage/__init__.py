@@ -1,0 +1,1 @@
+"""A service's own database: sessions, migrations, and the LangGraph store that lives in it."""

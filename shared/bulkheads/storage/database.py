@@ -1,0 +1,100 @@
+"""One service's database: SQLite under the home folder, or the Postgres in its settings."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, MetaData, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.settings import Settings
+from bulkheads.storage.memory import Memory
+from bulkheads.storage.migrate import migrate
+
+
+class Database:
+    def __init__(
+        self,
+        service: str,
+        settings: Settings,
+        migrations: Path | None = None,
+        tables: MetaData | None = None,
+    ) -> None:
+        self.url = _url(service, settings)
+        self.postgres = self.url.get_backend_name() == "postgresql"
+        self.memory = Memory(self.url)
+        self._schema = (migrations, tables)
+        self._engine = create_async_engine(
+            self.url if self.postgres else self.url.set(drivername="sqlite+aiosqlite"),
+            # SQLite's driver would begin lazily; `_session` begins by hand.
+            connect_args=(
+                {"connect_timeout": 5} if self.postgres else {"timeout": 30, "isolation_level": None}
+            ),
+            pool_pre_ping=self.postgres,
+            hide_parameters=True,
+        )
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Bring the schema up to date, and close every connection afterwards."""
+        await asyncio.to_thread(migrate, self.url, *self._schema)
+        try:
+            async with self.memory.opened():
+                yield
+        finally:
+            await self._engine.dispose()
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncSession]:
+        """A session whose changes are never kept, even if it commits."""
+        async with self._session("BEGIN", keep=False) as session:
+            yield session
+
+    @asynccontextmanager
+    async def write(self, lock: str | None = None) -> AsyncIterator[AsyncSession]:
+        """One transaction, committed if the block ends well. Those with one `lock` run singly."""
+        async with self._session("BEGIN IMMEDIATE", keep=True) as session:
+            if lock and self.postgres:  # on SQLite, all writers run singly
+                # A frozen replica must not hold the lock for ever.
+                await session.execute(text("SET LOCAL idle_in_transaction_session_timeout = '60s'"))
+                await session.execute(
+                    text("SELECT pg_advisory_xact_lock(hashtextextended(:lock, 0))"), {"lock": lock}
+                )
+            yield session
+
+    def insert(self, table: Any) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
+
+    @asynccontextmanager
+    async def _session(self, sqlite_begin: str, *, keep: bool) -> AsyncIterator[AsyncSession]:
+        async with self._engine.connect() as connection:
+            transaction = await connection.begin()
+            if not self.postgres:
+                await connection.exec_driver_sql(sqlite_begin)
+            async with AsyncSession(
+                connection, expire_on_commit=False, join_transaction_mode="rollback_only"
+            ) as session:
+                yield session
+                if keep:
+                    await session.flush()
+                    await transaction.commit()
+
+
+def _url(service: str, settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.home_dir / "data" / f"{service}.db"))
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (ArgumentError, ValueError):
+        url = None
+    if url and url.drivername.startswith("postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url and url.drivername.startswith("sqlite") and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise BulkheadsError("BULKHEADS_DATABASE_URL must be postgresql://... or sqlite:///FILE.")

@@ -1,0 +1,75 @@
+"""Bringing a database up to date at start-up, safely when several replicas start at once."""
+
+import logging
+import threading
+import time
+from pathlib import Path
+
+from alembic.config import Config
+from alembic.runtime.environment import EnvironmentContext
+from alembic.runtime.migration import MigrationStep
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, Connection, MetaData, NullPool, create_engine, text
+from sqlalchemy.exc import OperationalError
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.storage.memory import dsn
+
+logger = logging.getLogger(__name__)
+
+_KIT_MIGRATIONS = Path(__file__).parent / "migrations"
+_LOCK = 0x62756C6B
+_ALEMBIC = threading.Lock()  # `alembic.op` is a global
+
+
+def migrate(url: URL, migrations: Path | None, tables: MetaData | None) -> None:
+    """The kit's tables are versioned in `bulkheads_version`, the service's in `alembic_version`."""
+    engine = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+    sqlite = url.get_backend_name() == "sqlite"
+    if sqlite:
+        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    try:
+        connection = engine.connect()
+    except OperationalError as error:
+        raise BulkheadsError(f"Cannot open the database {url}: {error.orig}") from None
+    with _ALEMBIC, connection:
+        if sqlite:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 30000")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        else:
+            _set_up_postgres_store(connection, url)
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else "BEGIN")
+        _upgrade(connection, _KIT_MIGRATIONS, "bulkheads_version")
+        if migrations:
+            _upgrade(connection, migrations, "alembic_version")
+        if tables:
+            tables.create_all(connection)
+        connection.exec_driver_sql("COMMIT")
+
+
+def _set_up_postgres_store(connection: Connection, url: URL) -> None:
+    from langgraph.store.postgres import PostgresStore
+
+    # Polled, since the store's CREATE INDEX CONCURRENTLY would wait for a replica that waits here.
+    while not connection.scalar(text("SELECT pg_try_advisory_lock(:id)"), {"id": _LOCK}):
+        time.sleep(0.1)
+    with PostgresStore.from_conn_string(dsn(url)) as store:
+        store.setup()
+
+
+def _upgrade(connection: Connection, folder: Path, version_table: str) -> None:
+    scripts = ScriptDirectory(folder, version_locations=[folder])
+    oldest_first = list(scripts.walk_revisions())[::-1]
+    known = [script.revision for script in oldest_first]
+
+    def steps(current: tuple[str, ...], _: object) -> list[MigrationStep]:
+        if current and current[0] not in known:
+            # A candidate revision migrated it. Migrations add before they remove, so carry on.
+            logger.warning("The database is at %s, newer than this code knows.", current[0])
+            return []
+        missing = oldest_first[known.index(current[0]) + 1 :] if current else oldest_first
+        return [MigrationStep.upgrade_from_script(scripts.revision_map, each) for each in missing]
+
+    with EnvironmentContext(Config(), scripts, fn=steps) as environment:
+        environment.configure(connection=connection, version_table=version_table)
+        environment.run_migrations()

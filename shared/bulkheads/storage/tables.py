@@ -1,0 +1,45 @@
+"""The tables that the kit keeps in every service's database."""
+
+import time
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar = {dict[str, Any]: JSON, float: Double}
+
+
+class ThreadOwner(Base):
+    __tablename__ = "bulkheads_threads"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+
+
+class Mark(Base):
+    """Something that happens once in a database's life, such as its first start."""
+
+    __tablename__ = "bulkheads_marks"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class WriteRecord(Base):
+    """The fate of one idempotency key. Together, these rows are the expert's audit record."""
+
+    __tablename__ = "bulkheads_writes"
+
+    user_id: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[str]
+    """`done`; `void`, so that it never will be; or `started`, in an outside system."""
+    actor: Mapped[str | None]
+    operation: Mapped[str | None]
+    arguments: Mapped[dict[str, Any] | None]
+    effect: Mapped[str | None]
+    approved_at: Mapped[float | None]
+    recorded_at: Mapped[float] = mapped_column(default=time.time)
+    revision: Mapped[str]
+    result: Mapped[dict[str, Any]]
