@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from bulkheads.expert.definition import Expert
     from bulkheads.expert.importing import ImportJob
     from bulkheads.fleet.client import Fleet
+    from bulkheads.storage.database import Database
 
 __all__ = [
     "BulkheadsError",
     "Call",
     "Card",
+    "Database",
     "Expert",
     "Fleet",
     "Handoff",
@@ -39,6 +41,7 @@ _HEAVY = {
     "Expert": "expert.definition",
     "ImportJob": "expert.importing",
     "Fleet": "fleet.client",
+    "Database": "storage.database",
 }
 
 

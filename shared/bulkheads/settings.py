@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -27,6 +27,12 @@ class EnvSettings(BaseSettings):
             raise BulkheadsError(f"A BULKHEADS_ setting is wrong. {explain(error)}") from None
         except SettingsError as error:
             raise BulkheadsError(f"A BULKHEADS_ setting is not valid JSON: {error}") from None
+
+    @classmethod
+    def only(cls, **values: Any) -> Self:
+        """These values and the defaults, whatever the environment holds."""
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        return cls(**defaults | values)
 
 
 class Settings(EnvSettings):

@@ -6,7 +6,7 @@ from bulkheads.settings import ORCHESTRATOR, Settings
 
 
 def check_settings(service: str, settings: Settings) -> None:
-    """Raise unless every key is well formed and, in production, nothing is left from development."""
+    """Raise on a malformed key and, in production, on anything left from development."""
     signing = [settings.signing_key.get_secret_value()] if settings.signing_key else []
     trusted = [key for keys in (settings.trusted_keys or {}).values() for key in keys]
     for key in signing:

@@ -18,6 +18,8 @@ from bulkheads.storage.migrate import migrate
 
 
 class Database:
+    """A service's own database. Experts use `read`, `write`, `insert` and `postgres`."""
+
     def __init__(
         self,
         service: str,
@@ -33,7 +35,9 @@ class Database:
             self.url if self.postgres else self.url.set(drivername="sqlite+aiosqlite"),
             # SQLite's driver would begin lazily; `_session` begins by hand.
             connect_args=(
-                {"connect_timeout": 5} if self.postgres else {"timeout": 30, "isolation_level": None}
+                {"connect_timeout": 5}
+                if self.postgres
+                else {"timeout": 30, "isolation_level": None}
             ),
             pool_pre_ping=self.postgres,
             hide_parameters=True,
@@ -81,7 +85,7 @@ class Database:
                 connection, expire_on_commit=False, join_transaction_mode="rollback_only"
             ) as session:
                 yield session
-                if keep:
+                if keep and transaction.is_active:  # unless the block rolled back
                     await session.flush()
                     await transaction.commit()
 

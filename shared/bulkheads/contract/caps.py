@@ -1,0 +1,25 @@
+"""Cutting a result down to size. Both sides do it, since neither trusts the other to."""
+
+import json
+from typing import Any
+
+from bulkheads.contract.task import Result
+
+
+def cap(result: Result, answer_chars: int, data_bytes: int) -> Result:
+    """The result within the limits, with each cut marked."""
+    cuts: dict[str, Any] = {"answer": cut(result.answer, answer_chars)}
+    if (size := _size(result.data)) > data_bytes:
+        cuts["data"] = {"cut": True, "bytes": size}
+    if (size := _size(result.steps)) > data_bytes:
+        cuts["steps"] = [{"cut": True, "bytes": size}]
+    return result.model_copy(update=cuts)
+
+
+def cut(text: str, limit: int) -> str:
+    mark = " … [cut]"
+    return text if len(text) <= limit else text[: limit - len(mark)] + mark
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode())

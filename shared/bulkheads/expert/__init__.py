@@ -1,0 +1,1 @@
+"""The kit that turns typed functions into a service."""

@@ -1,0 +1,90 @@
+"""The one way in: every task, by route or by run, becomes one result here."""
+
+import copy
+import logging
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+from pydantic import ValidationError
+
+from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import cap
+from bulkheads.errors import explain
+from bulkheads.expert.agent import work_with_model
+from bulkheads.expert.job import Job
+from bulkheads.expert.offline import work_offline
+from bulkheads.expert.service import Service
+from bulkheads.expert.typed import run_operation
+from bulkheads.identity.tokens import Caller
+from bulkheads.models.meter import Meter, ModelError, OutOfBudget
+
+logger = logging.getLogger(__name__)
+
+_MODEL_CALLS = 12
+"""The budget of a task whose caller set none."""
+
+
+async def execute(service: Service, payload: Any, caller: Caller) -> Result:
+    """Run a task for a checked caller. Whatever goes wrong comes back as a status."""
+    revision, limits = service.settings.revision, service.manifest.limits
+    try:
+        task = Task.model_validate(payload)
+    except ValidationError as error:
+        answer = f"That is not a task. {explain(error)}."
+        return Result(expert=service.name, revision=revision, status="refused", answer=answer)
+
+    task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
+    budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
+    job = Job(service, task, caller, Meter(service.settings, budget))
+    result = await _outcome(job)
+    logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)
+
+    result.task_id, result.expert, result.revision = task.id, service.name, revision
+    result.usage = job.meter.usage
+    result.suggested_facts = job.suggested_facts
+    result.steps = job.steps if service.manifest.return_steps else []
+    return cap(result, limits.answer_chars, limits.data_bytes)
+
+
+async def _outcome(job: Job) -> Result:
+    task, name = job.task, job.service.name
+    # An approved write may have committed just before it broke. Its caller settles it by its key.
+    in_doubt = job.caller.approval is not None
+    try:
+        return await _with_memory(job)
+    except GraphBubbleUp:
+        raise
+    except TimeoutError:
+        return Result.of(task, "unknown" if in_doubt else "timeout", f"{name} ran out of time.")
+    except OutOfBudget as error:
+        return Result.of(task, "skipped", f"{name} stopped because {error}.")
+    except ModelError as error:
+        return Result.of(task, "failed", f"{name} could not finish because {error}.")
+    except Exception:
+        logger.exception("task broke: trace=%s", task.trace_id)
+        return Result.of(task, "unknown" if in_doubt else "failed", f"{name} ran into a problem.")
+
+
+async def _with_memory(job: Job) -> Result:
+    store, user = job.service.database.memory, job.caller.user
+    job.memory = await store.load(user)
+    before = copy.deepcopy(job.memory)
+    result = await _work(job)
+    if result.status == "ok" and job.memory != before and not job.task.shadow:
+        try:
+            await store.save(user, job.memory)
+        except Exception:  # the task is done; only the note of it is lost
+            logger.exception("memory not saved: trace=%s", job.task.trace_id)
+    return result
+
+
+async def _work(job: Job) -> Result:
+    task, service = job.task, job.service
+    if task.expert != service.name:
+        return Result.of(task, "refused", f"This is {service.name}, not {task.expert}.")
+    if task.operation:
+        return await run_operation(job, task.operation, task.arguments)
+    if not job.card.operations:
+        return Result.of(task, "denied", f"You may not use {service.name}.")
+    async with job.deadline():
+        return await (work_with_model(job, service.model) if service.model else work_offline(job))

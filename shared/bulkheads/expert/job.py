@@ -1,0 +1,64 @@
+"""One task while it runs."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bulkheads.contract import Card, Task, fingerprint
+from bulkheads.expert.call import Call
+from bulkheads.expert.service import Service
+from bulkheads.identity.tokens import Caller
+from bulkheads.models.meter import Meter
+
+
+@dataclass
+class Job:
+    service: Service
+    task: Task
+    caller: Caller
+    meter: Meter
+    memory: dict[str, Any] = field(default_factory=dict)
+    suggested_facts: dict[str, Any] = field(default_factory=dict)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    _seen: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def card(self) -> Card:
+        """The card as far as this caller's scopes open it."""
+        return self.service.card.within(self.caller.scopes)
+
+    def call(self, db: AsyncSession, **more: Any) -> Call:
+        return Call(
+            user=self.caller.user,
+            scopes=self.caller.scopes,
+            db=db,
+            database=self.service.database,
+            memory=self.memory,
+            facts=self.task.facts,
+            inputs=self.task.inputs,
+            suggested_facts=self.suggested_facts,
+            **more,
+        )
+
+    def occurrence(self, operation: str, arguments: dict[str, Any]) -> tuple[int, int]:
+        """Which time this is that the request, and this task within it, asks for just this."""
+        asked = fingerprint(operation, arguments)
+        self._seen[asked] += 1
+        return self.task.occurrence, self._seen[asked]
+
+    @asynccontextmanager
+    async def deadline(self) -> AsyncIterator[None]:
+        """Raise `TimeoutError` at the task's deadline. Work that is already late never starts."""
+        seconds = self.service.manifest.limits.deadline_seconds
+        if self.task.deadline:
+            seconds = min(seconds, (self.task.deadline - datetime.now(UTC)).total_seconds())
+        if seconds <= 0:
+            raise TimeoutError
+        async with asyncio.timeout(seconds):
+            yield

@@ -1,0 +1,80 @@
+"""From a typed function to its line on the card and its argument check."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from bulkheads.contract import Operation
+from bulkheads.errors import BulkheadsError, Refused, explain
+
+Function = Callable[..., Awaitable[Any]]
+
+_FILLER = {"a", "an", "the", "this", "is", "for", "expert", "agent", "service", "handles"}
+
+
+@dataclass(frozen=True)
+class Handler:
+    operation: Operation
+    function: Function
+    arguments: type[BaseModel]
+    outside: bool = False
+
+    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The function's keyword arguments, or `Refused` naming what is wrong."""
+        try:
+            return dict(self.arguments.model_validate(arguments))
+        except ValidationError as error:
+            name = self.operation.name
+            raise Refused(f"Wrong arguments for {name}. {explain(error)}.") from None
+
+
+def make_handler(
+    function: Function,
+    kind: Literal["read", "write"],
+    scope: str,
+    examples: Sequence[str],
+    verbs: Sequence[str] = (),
+    outside: bool = False,
+) -> Handler:
+    name = function.__name__
+    description = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
+    if not description:
+        raise BulkheadsError(f"{name} needs a docstring: planners choose it by that sentence.")
+    parameters = list(inspect.signature(function).parameters.values())
+    if not inspect.iscoroutinefunction(function) or not parameters:
+        raise BulkheadsError(f"Declare it as `async def {name}(call: Call, ...)`.")
+
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for each in parameters[1:]:
+        if each.name not in hints or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            raise BulkheadsError(f"{name}: `{each.name}` must be one named argument with a type.")
+        fields[each.name] = (hints[each.name], ... if each.default is each.empty else each.default)
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    arguments = create_model(name, __config__=config, **fields)
+
+    operation = Operation(
+        name=name,
+        description=description,
+        kind=kind,
+        scope=scope,
+        parameters=arguments.model_json_schema(),
+        examples=list(examples),
+        verbs=list(verbs) or ([name.split("_")[0]] if kind == "write" else []),
+    )
+    return Handler(operation, function, arguments, outside)
+
+
+def check_description(name: str, description: str | None) -> None:
+    own = {word.rstrip("s") for word in name.split("_")}
+    words = re.findall(r"[^\W_]+", (description or "").lower())
+    if all(word in _FILLER or word.rstrip("s") in own for word in words):
+        raise BulkheadsError(
+            f"The expert {name!r} needs a description that says more than its name, because "
+            "planners choose experts by it. Say what it is for and what it is not for, such as: "
+            "'Tracks parcels and redirects them. Not for refunds.'"
+        )

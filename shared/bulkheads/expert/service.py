@@ -1,0 +1,81 @@
+"""An expert's definition joined to one environment: its manifest, database, keys and model."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import MetaData
+
+from bulkheads.contract import Card
+from bulkheads.errors import BulkheadsError
+from bulkheads.expert.importing import Importer, load_sample
+from bulkheads.expert.operations import Handler
+from bulkheads.identity.production import check_settings
+from bulkheads.identity.verify import TaskVerifier
+from bulkheads.manifest import load_manifests
+from bulkheads.models.chat import chat_model
+from bulkheads.settings import Settings
+from bulkheads.storage.database import Database
+
+logger = logging.getLogger(__name__)
+
+Background = Callable[[Database], Awaitable[None]]
+
+
+@dataclass
+class Blueprint:
+    """All that an `Expert` was told."""
+
+    card: Card
+    prompt: str
+    migrations: Path | None
+    tables: MetaData | None
+    sample: Path | None
+    handlers: dict[str, Handler] = field(default_factory=dict)
+    importer: Importer | None = None
+    background: list[Background] = field(default_factory=list)
+
+
+class Service:
+    def __init__(self, blueprint: Blueprint, settings: Settings) -> None:
+        self.name = name = blueprint.card.name
+        check_settings(name, settings)
+        manifest = load_manifests(settings).get(name)
+        if manifest is None:
+            raise BulkheadsError(
+                f"{name} has no manifest. Add deploy/experts/{name}.toml or, where the service "
+                "is deployed, set BULKHEADS_MANIFESTS."
+            )
+        self.blueprint = blueprint
+        self.settings = settings
+        self.manifest = manifest
+        self.database = Database(name, settings, blueprint.migrations, blueprint.tables)
+        self.verifier = TaskVerifier(settings, name, manifest)
+        self.model = chat_model(settings)
+
+    @property
+    def card(self) -> Card:
+        return self.blueprint.card.model_copy(update={"revision": self.settings.revision})
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        blueprint, settings = self.blueprint, self.settings
+        async with self.database.opened():
+            wanted = settings.sample_data and not settings.production
+            await load_sample(self.database, blueprint.importer, blueprint.sample, wanted)
+            jobs = [asyncio.create_task(self._watch(job)) for job in blueprint.background]
+            try:
+                yield
+            finally:
+                for job in jobs:
+                    job.cancel()
+                await asyncio.gather(*jobs, return_exceptions=True)
+
+    async def _watch(self, job: Background) -> None:
+        try:
+            await job(self.database)
+        except Exception:
+            logger.exception("A background job of %s has stopped.", self.name)

@@ -1,0 +1,106 @@
+"""An expert on the wire: its graph, and the routes beside it."""
+
+import asyncio
+from typing import Annotated, Any, TypedDict
+
+from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Request
+from langgraph.graph import START, StateGraph
+from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
+from sqlalchemy import select
+
+from bulkheads.contract import Card, Result
+from bulkheads.expert.call import as_reply
+from bulkheads.expert.execute import execute
+from bulkheads.expert.service import Service
+from bulkheads.expert.writes import settle
+from bulkheads.identity.auth import caller_of
+from bulkheads.identity.routes import SignedIn, make_app
+from bulkheads.identity.tokens import Caller
+from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
+from bulkheads.storage.tables import WriteRecord
+
+
+class Input(TypedDict):
+    task: dict[str, Any]
+
+
+class Output(TypedDict):
+    result: dict[str, Any]
+
+
+class State(Input, Output):
+    pass
+
+
+def make_graph(service: Service) -> Pregel[Any, Any, Any, Any]:
+    async def work(state: State, runtime: Runtime[Any]) -> Output:
+        result = await execute(service, state.get("task"), caller_of(runtime, service.verifier))
+        return {"result": result.model_dump(mode="json")}
+
+    builder = StateGraph(State, input_schema=Input, output_schema=Output)
+    builder.add_node("work", work)
+    builder.add_edge(START, "work")
+    return builder.compile(name=service.name).with_config(recursion_limit=10)
+
+
+def make_expert_app(service: Service) -> FastAPI:
+    router = APIRouter()
+
+    @router.get("/card")
+    async def card() -> Card:
+        return service.card
+
+    @router.post("/tasks")
+    async def run_task(
+        task: Annotated[Any, Body(embed=True)], caller: SignedIn, request: Request
+    ) -> dict[str, Result]:
+        """What the graph does, without the wait in the run queue. Hanging up cancels it."""
+        work = asyncio.create_task(execute(service, task, caller))
+        hang_up = asyncio.create_task(request.receive())  # type: ignore[arg-type,var-annotated]
+        try:
+            await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise HTTPException(499, "The caller hung up.")
+            return {"result": work.result()}
+        finally:
+            work.cancel()
+            hang_up.cancel()
+
+    @router.post("/settle")
+    async def settle_write(caller: SignedIn) -> dict[str, Result]:
+        writes = any(each.kind == "write" for each in service.card.within(caller.scopes).operations)
+        if caller.approval is None or not writes:
+            raise HTTPException(403, "Settling a write needs the token that approved it.")
+        return {"result": await settle(service, caller.user, caller.approval.key)}
+
+    @router.get("/memory")
+    async def show_memory(caller: SignedIn) -> dict[str, Any]:
+        _require(caller, MEMORY_SCOPE)
+        return await service.database.memory.load(caller.user)
+
+    @router.delete("/memory")
+    async def forget(caller: SignedIn) -> dict[str, Any]:
+        _require(caller, MEMORY_SCOPE)
+        await service.database.memory.save(caller.user, {})
+        return {}
+
+    @router.get("/audit")
+    async def audit(
+        caller: SignedIn, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    ) -> list[dict[str, Any]]:
+        """The writes made for the token's user, newest first."""
+        _require(caller, AUDIT_SCOPE)
+        newest = select(WriteRecord).order_by(WriteRecord.recorded_at.desc()).limit(limit)
+        async with service.database.read() as db:
+            records = await db.scalars(newest.where(WriteRecord.user_id == caller.user))
+            return [
+                as_reply(record).data | {"result": record.result["status"]} for record in records
+            ]
+
+    return make_app(service.name, service.settings, service.verifier, service.running, router)
+
+
+def _require(caller: Caller, scope: str) -> None:
+    if scope not in caller.scopes:
+        raise HTTPException(403, f"This needs the scope {scope}.")

@@ -1,0 +1,47 @@
+"""Running one operation: its scope, its arguments, and what its exceptions mean."""
+
+from typing import Any
+
+from bulkheads.contract import Question, Result, Task
+from bulkheads.errors import Handoff, NeedsInput, Refused
+from bulkheads.expert.call import as_reply
+from bulkheads.expert.job import Job
+from bulkheads.expert.writes import run_write
+
+
+async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Result:
+    task, service = job.task, job.service
+    handler = service.blueprint.handlers.get(name)
+    if handler is None:
+        known = ", ".join(each.name for each in job.card.operations) or "none that you may use"
+        return Result.of(
+            task, "refused", f"{service.name} has no operation {name!r}. It has: {known}."
+        )
+    if handler.operation.scope not in job.caller.scopes:
+        return Result.of(
+            task, "denied", f"You may not use {name}: it needs {handler.operation.scope}."
+        )
+
+    try:
+        if handler.operation.kind == "write":
+            return await run_write(job, handler, arguments)
+        async with job.deadline(), service.database.read() as db:
+            reply = as_reply(await handler.function(job.call(db), **handler.check(arguments)))
+        return Result.of(task, "ok", reply.answer, data=reply.data)
+    except Refused as refusal:
+        return Result.of(task, "refused", str(refusal))
+    except NeedsInput as asked:
+        return ask(job, str(asked), name, arguments)
+    except Handoff as handoff:
+        return Result.of(task, "handoff", str(handoff), handoff=Task.model_validate(handoff.task))
+
+
+def ask(
+    job: Job, text: str, operation: str | None = None, arguments: dict[str, Any] | None = None
+) -> Result:
+    """A question for the user. The expert keeps nothing: the question carries what it will need."""
+    request = job.task.in_words()
+    if earlier := job.task.reply_to:
+        request = f"{earlier.request}\nQ: {earlier.text}\nA: {request}"
+    question = Question(text=text, request=request, operation=operation, arguments=arguments or {})
+    return Result.of(job.task, "needs_input", text, question=question)

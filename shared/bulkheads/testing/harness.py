@@ -1,0 +1,103 @@
+"""One expert in the test's own process, on a throwaway database."""
+
+import json
+import tempfile
+import time
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from bulkheads.contract import Proposal, Result, Task
+from bulkheads.errors import BulkheadsError
+from bulkheads.expert.definition import Expert
+from bulkheads.expert.execute import execute
+from bulkheads.expert.importing import run_import
+from bulkheads.expert.service import Service
+from bulkheads.identity.tokens import Approval, Caller
+from bulkheads.settings import ORCHESTRATOR, Settings
+from bulkheads.testing.model import ScriptedModel
+
+
+class ExpertHarness:
+    """Calls an expert as `user`, with `scopes` (by default, all) and `facts`. Set them freely."""
+
+    def __init__(self, service: Service, user: str) -> None:
+        self.user = user
+        self.scopes: Collection[str] = {each.scope for each in service.card.operations}
+        self.facts: dict[str, Any] = {}
+        self.database = service.database
+        self._service = service
+
+    async def call(self, operation: str, /, **arguments: Any) -> Result:
+        """Run a typed task. A write stops at its proposal."""
+        return await self.send(self._task(operation=operation, arguments=arguments))
+
+    async def ask(self, instruction: str) -> Result:
+        """Run a task in words."""
+        return await self.send(self._task(instruction=instruction))
+
+    async def send(self, task: Task) -> Result:
+        return await self._execute(task, None)
+
+    async def apply(self, proposal: Proposal) -> Result:
+        """Approve a proposal."""
+        task = self._task(operation=proposal.operation, arguments=proposal.arguments)
+        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
+        return await self._execute(task, approval)
+
+    async def write(self, operation: str, /, **arguments: Any) -> Result:
+        """Both steps of a write: propose it and, unless that is refused, approve it."""
+        result = await self.call(operation, **arguments)
+        return await self.apply(result.proposals[0]) if result.proposals else result
+
+    async def load(
+        self, path: Path, *, replace: bool = False, dry_run: bool = False, **options: str
+    ) -> str:
+        """Run the expert's importer, and return its summary."""
+        importer = self._service.blueprint.importer
+        if importer is None:
+            raise BulkheadsError(f"{self._service.name} has no importer.")
+        return await run_import(
+            self.database, importer, path, replace=replace, dry_run=dry_run, options=options
+        )
+
+    async def memory(self) -> dict[str, Any]:
+        """What the expert remembers of `user`."""
+        return await self.database.memory.load(self.user)
+
+    def _task(self, **fields: Any) -> Task:
+        return Task(expert=self._service.name, facts=self.facts, **fields)
+
+    async def _execute(self, task: Task, approval: Approval | None) -> Result:
+        scopes = frozenset(self.scopes)
+        caller = Caller(user=self.user, actor=ORCHESTRATOR, scopes=scopes, approval=approval)
+        return await execute(self._service, task.model_dump(mode="json"), caller)
+
+
+@asynccontextmanager
+async def run_expert(
+    expert: Expert,
+    *,
+    user: str = "demo",
+    sample: bool = True,
+    model: ScriptedModel | None = None,
+    manifest: dict[str, Any] | None = None,
+    database_url: str | None = None,
+) -> AsyncIterator[ExpertHarness]:
+    """Run an expert with no server. It reads no environment, so it cannot reach a real model.
+
+    `manifest` holds keys of its manifest, such as `{"facts": ["tier"]}`.
+    """
+    with tempfile.TemporaryDirectory() as home:
+        given = {
+            "home": home,
+            "sample_data": sample,
+            "database_url": database_url,
+            "manifests": json.dumps({expert.name: {"url": "http://127.0.0.1"} | (manifest or {})}),
+            "model": "scripted" if model else None,
+            "openai_base_url": model.url if model else None,
+        }
+        service = Service(expert._blueprint, Settings.only(**given))
+        async with service.running():
+            yield ExpertHarness(service, user)
