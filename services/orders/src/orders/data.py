@@ -1,0 +1,98 @@
+"""The shop's records as a program reads them, in a result's `data`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from orders.money import as_number
+from orders.rules import net_paid, total
+from orders.tables import Customer, Order, PaymentMethod, Variant
+
+
+def address(
+    address1: str, address2: str, city: str, state: str, country: str, zip: str
+) -> dict[str, str]:
+    return {
+        "address1": address1,
+        "address2": address2,
+        "city": city,
+        "state": state,
+        "country": country,
+        "zip": zip,
+    }
+
+
+def order(one: Order) -> dict[str, Any]:
+    request = {name: value for name, value in one.request.items() if name != "exchange_cents"}
+    if "exchange_cents" in one.request:
+        request["exchange_price_difference"] = as_number(one.request["exchange_cents"])
+    return {
+        "order_id": one.order_id,
+        "status": one.status,
+        "ordered_at": one.ordered_at,
+        "items": [
+            {
+                "item_id": item["item_id"],
+                "product_id": item["product_id"],
+                "name": item["name"],
+                "options": item["options"],
+                "price": as_number(item["price_cents"]),
+            }
+            for item in one.items
+        ],
+        "address": one.address,
+        "net_paid": as_number(net_paid(one.payments)),
+        "payment_history": [
+            {
+                "transaction_type": "refund" if payment["cents"] < 0 else "payment",
+                "amount": as_number(abs(payment["cents"])),
+                "payment_method_id": payment["method_id"],
+            }
+            for payment in one.payments
+        ],
+        "tracking_ids": one.tracking_ids,
+        **request,
+    }
+
+
+def order_summary(one: Order) -> dict[str, Any]:
+    return {
+        "order_id": one.order_id,
+        "status": one.status,
+        "ordered_at": one.ordered_at,
+        "products": list(dict.fromkeys(item["name"] for item in one.items)),
+        "total": as_number(total(one.items)),
+    }
+
+
+def customer(
+    one: Customer, methods: Mapping[str, PaymentMethod], orders: Sequence[Order]
+) -> dict[str, Any]:
+    return {
+        "user_id": one.id,
+        "name": one.name,
+        "email": one.email,
+        "address": one.address,
+        "payment_methods": {each.id: _method(each) for each in methods.values()},
+        "orders": [each.order_id for each in orders],
+    }
+
+
+def product(variants: Sequence[Variant]) -> dict[str, Any]:
+    return {
+        "product_id": variants[0].product_id,
+        "name": variants[0].name,
+        "variants": {
+            each.id: {
+                "item_id": each.id,
+                "options": each.options,
+                "available": each.available,
+                "price": as_number(each.price_cents),
+            }
+            for each in variants
+        },
+    }
+
+
+def _method(one: PaymentMethod) -> dict[str, Any]:
+    balance = {} if one.balance_cents is None else {"balance": as_number(one.balance_cents)}
+    return {"id": one.id, **one.details, **balance}

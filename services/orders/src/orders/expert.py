@@ -1,0 +1,331 @@
+"""The orders expert. Each write checks the rules, states its effect, and only then acts."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from bulkheads import Call, Expert, Reply
+from orders import account, data, feed, memory, rules, words
+from orders.account import Change
+from orders.arguments import ItemIds, Line, OrderId, PaymentMethodId, ProductId, Reason, Text
+from orders.importing import import_shop
+from orders.tables import Payment
+
+expert = Expert(
+    name="orders",
+    description=(
+        "The customer's own orders, account and products: looks them up, cancels, changes, "
+        "returns and exchanges. Not for policy questions or spending totals."
+    ),
+    prompt="Look up ids rather than guessing them. Put all of an order's items in one change.",
+    migrations=Path(__file__).parent / "migrations",
+    sample=Path(__file__).parent / "sample.json",
+)
+expert.importer(import_shop)
+
+
+@expert.read(
+    scope="orders:read",
+    examples=[
+        "Show my account details",
+        "What address do you have on file for me?",
+        "How much is left on my gift card?",
+        "Which payment methods have I saved?",
+        "What email is on my profile?",
+    ],
+)
+async def get_customer(call: Call) -> Reply:
+    """Show the customer's address, payment methods and gift card balances."""
+    customer = await account.own_customer(call)
+    methods, orders = await account.own_methods(call), await account.own_orders(call)
+    lines = [
+        f"{customer.name or customer.id}, {words.address(customer.address)}",
+        f"Email: {customer.email or 'none'}",
+        f"Payment methods: {', '.join(map(words.method, methods.values())) or 'none'}",
+        f"Orders: {', '.join(order.order_id for order in orders) or 'none'}",
+    ]
+    if buys := memory.buys(call.memory):
+        lines.append(f"You have bought: {', '.join(buys)}")
+    return Reply("\n".join(lines), data.customer(customer, methods, orders))
+
+
+@expert.read(
+    scope="orders:read",
+    examples=[
+        "List my orders",
+        "What have I ordered?",
+        "Show my recent purchases",
+        "Do I have any orders still pending?",
+        "Where is my stuff?",
+    ],
+)
+async def list_orders(call: Call) -> Reply:
+    """List the customer's orders, with their ids, statuses and products."""
+    orders = await account.own_orders(call)
+    memory.remember(call.memory, orders)
+    lines = "".join(f"\n- {words.order_line(order)}" for order in orders)
+    return Reply(
+        f"Your orders:{lines}" if orders else "You have no orders.",
+        {"orders": [data.order_summary(order) for order in orders]},
+    )
+
+
+@expert.read(
+    scope="orders:read",
+    examples=[
+        "Where is my order #W1234567?",
+        "What is the status of #W1234567?",
+        "Has order #W1234567 shipped yet?",
+        "Show me what is in order #W1234567",
+        "I need the tracking number for #W1234567",
+    ],
+)
+async def get_order(call: Call, order_id: OrderId) -> Reply:
+    """Show one order: status, items with their ids, address, payment and tracking."""
+    order = await account.own_order(call, order_id)
+    memory.remember(call.memory, [order])
+    return Reply(words.order_in_full(order), data.order(order))
+
+
+@expert.read(
+    scope="orders:read",
+    examples=[
+        "Which options does product 1234567890 come in?",
+        "Is product 1234567890 in stock?",
+        "What does product 1234567890 cost?",
+        "What other colours and sizes are available?",
+    ],
+)
+async def get_product(call: Call, product_id: ProductId) -> Reply:
+    """Show a product's variants in stock, with item ids and prices. Takes its id or name."""
+    variants = await account.product_variants(call, product_id)
+    name, stocked = variants[0].name, [each for each in variants if each.available]
+    lines = [f"{name}: {len(stocked)} of {len(variants)} variants in stock."]
+    if name in memory.buys(call.memory):
+        lines[0] += " You have bought this product before."
+    lines += [f"- {words.variant(each)}" for each in stocked]
+    return Reply("\n".join(lines), data.product(variants))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["cancel", "call off"],
+    examples=[
+        "Cancel order #W1234567, it is no longer needed",
+        "Please cancel #W1234567, I ordered by mistake",
+        "I changed my mind, call off my order",
+        "I want to cancel my purchase",
+    ],
+)
+async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
+    """Cancel a pending order and refund it."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "pending", "be cancelled")
+    refunds = rules.refunds(order.payments)
+    money = words.money_moved(refunds, change.methods)
+    await call.confirm(
+        f"Cancel order {order.order_id} ({words.products(order)}): {reason}. {money}"
+    )
+    order.status, order.request = "cancelled", {"cancel_reason": reason}
+    await change.save(refunds)
+    return Reply(f"Order {order.order_id} is cancelled. {money}", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["return", "send back"],
+    examples=[
+        "Return item 1234567890 from order #W1234567 and refund gift_card_1234567",
+        "I want to return the lamp that I received",
+        "Send back these shoes and give me my money back",
+    ],
+)
+async def return_items(
+    call: Call, order_id: OrderId, item_ids: ItemIds, payment_method_id: PaymentMethodId
+) -> Reply:
+    """Return items of a delivered order, refunded to the original method or a gift card."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "delivered", "be returned")
+    items = [order.items[place] for place in rules.find_items(order, item_ids)]
+    rules.require_refundable_to(order, rules.own_method(change.methods, payment_method_id))
+    what = f"{', '.join(words.counted(map(words.item, items)))} from order {order.order_id}"
+    money = words.money_due(-rules.total(items), payment_method_id)
+    await call.confirm(f"Return {what}. {money} An order allows one return or exchange.")
+    order.status = "return requested"
+    order.request = {
+        "return_items": sorted(item_ids),
+        "return_payment_method_id": payment_method_id,
+    }
+    await change.save()
+    return Reply(f"The return of {what} is requested. {money}", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["exchange", "swap", "trade"],
+    examples=[
+        "Exchange item 1234567890 in order #W1234567 for 2345678901, using paypal_1234567",
+        "The jacket arrived and is too small, exchange it for a larger one",
+        "Swap the kettle that was delivered for another colour",
+    ],
+)
+async def exchange_items(
+    call: Call,
+    order_id: OrderId,
+    item_ids: ItemIds,
+    new_item_ids: ItemIds,
+    payment_method_id: PaymentMethodId,
+) -> Reply:
+    """Exchange items of a delivered order for other variants of the same products, once."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "delivered", "be exchanged")
+    variants = await account.variants_by_id(call, new_item_ids)
+    new = rules.replacements(order, item_ids, new_item_ids, variants)
+    difference = rules.price_difference(order, new)
+    rules.require_funds(rules.own_method(change.methods, payment_method_id), difference)
+    what = f"{words.swaps(order, new)}. {words.money_due(difference, payment_method_id)}"
+    await call.confirm(
+        f"Exchange in order {order.order_id}: {what} "
+        "An order allows one return or exchange, so check that these are all the items."
+    )
+    order.status = "exchange requested"
+    order.request = {
+        "exchange_items": sorted(item_ids),
+        "exchange_new_items": sorted(new_item_ids),
+        "exchange_payment_method_id": payment_method_id,
+        "exchange_cents": difference,
+    }
+    await change.save()
+    return Reply(f"An exchange is requested for order {order.order_id}: {what}", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["change", "modify", "switch", "replace"],
+    examples=[
+        "Change item 1234567890 in order #W1234567 to 2345678901, using paypal_1234567",
+        "Before it ships, switch the shirt in my order to a different size",
+        "Modify the items in my pending order",
+    ],
+)
+async def change_items(
+    call: Call,
+    order_id: OrderId,
+    item_ids: ItemIds,
+    new_item_ids: ItemIds,
+    payment_method_id: PaymentMethodId,
+) -> Reply:
+    """Change items of a pending order to other variants. No other change can follow."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "pending", "have its items changed")
+    variants = await account.variants_by_id(call, new_item_ids)
+    new = rules.replacements(order, item_ids, new_item_ids, variants)
+    difference = rules.price_difference(order, new)
+    rules.require_funds(rules.own_method(change.methods, payment_method_id), difference)
+    payments = [Payment(method_id=payment_method_id, cents=difference)] if difference else []
+    what = f"{words.swaps(order, new)}. {words.money_moved(payments, change.methods)}"
+    await call.confirm(
+        f"Change order {order.order_id}: {what} "
+        "It cannot be changed or cancelled afterwards, so check that these are all the items."
+    )
+    order.status = "pending (item modified)"
+    order.items = [new.get(place, item) for place, item in enumerate(order.items)]
+    await change.save(payments)
+    return Reply(f"Order {order.order_id} is changed: {what}", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["change", "update", "redirect", "correct"],
+    examples=[
+        "Change the shipping address of order #W1234567",
+        "Redirect #W1234567 to my office",
+        "Update the delivery address on my pending order",
+    ],
+)
+async def change_order_address(
+    call: Call,
+    *,
+    order_id: OrderId,
+    address1: Text,
+    address2: Line = "",
+    city: Text,
+    state: Line,
+    country: Text,
+    zip: Text,
+) -> Reply:
+    """Change where a pending order is shipped."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "pending", "have its address changed")
+    address = data.address(address1, address2, city, state, country, zip)
+    await call.confirm(f"Ship order {order.order_id} to {words.address(address)}, at no charge.")
+    order.address = address
+    await change.save()
+    return Reply(f"Order {order.order_id} will go to {words.address(address)}.", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["change", "switch", "update"],
+    examples=[
+        "Change the payment method of order #W1234567 to credit_card_1234567",
+        "Switch #W1234567 to my gift card",
+        "Update my order so that it is paid with PayPal instead",
+    ],
+)
+async def change_payment(
+    call: Call, order_id: OrderId, payment_method_id: PaymentMethodId
+) -> Reply:
+    """Pay for a pending order with another of the customer's payment methods, once."""
+    change = await Change.begin(call, order_id)
+    order = change.order
+    rules.require_status(order, "pending", "have its payment changed")
+    payments = rules.move_payment(order, rules.own_method(change.methods, payment_method_id))
+    money = words.money_moved(payments, change.methods)
+    await call.confirm(f"Change the payment of order {order.order_id}. {money}")
+    await change.save(payments)
+    return Reply(f"The payment of order {order.order_id} is changed. {money}", data.order(order))
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["change", "update", "set"],
+    examples=[
+        "Change my default address",
+        "I have moved, update the address on my account",
+        "Set a new home address in my profile",
+    ],
+)
+async def change_default_address(
+    call: Call,
+    *,
+    address1: Text,
+    address2: Line = "",
+    city: Text,
+    state: Line,
+    country: Text,
+    zip: Text,
+) -> Reply:
+    """Change the account's default address. Existing orders keep theirs."""
+    customer = await account.own_customer(call, lock=True)
+    address = data.address(address1, address2, city, state, country, zip)
+    await call.confirm(f"Make {words.address(address)} your default address, at no charge.")
+    customer.address, customer.changed = address, True
+    return Reply(f"Your default address is now {words.address(address)}.", {"address": address})
+
+
+@expert.read(scope="orders:feed")
+async def read_feed(
+    call: Call,
+    after: Annotated[int, Field(ge=0, lt=2**63)] = 0,
+    limit: Annotated[int, Field(ge=1)] = 100,
+) -> Reply:
+    """Read every customer's orders that changed after a place in the feed. For services."""
+    page = await feed.read_page(call.db, after, limit)
+    return Reply(f"{len(page['entries'])} changed orders.", page)

@@ -1,0 +1,5 @@
+from orders.expert import expert
+
+graph = expert.compile()
+app = expert.app()
+auth = expert.auth()

@@ -1,0 +1,41 @@
+"""What a file holds, as rows for our tables."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bulkheads import BulkheadsError
+
+Row = dict[str, Any]
+
+_LONGEST = 255
+_FAULTS_SHOWN = 10
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass
+class Shop:
+    variants: list[Row] = field(default_factory=list)
+    customers: list[Row] = field(default_factory=list)
+    methods: list[Row] = field(default_factory=list)
+    orders: list[Row] = field(default_factory=list)
+    orders_only: bool = False
+    """The other records were inferred from the orders, so they never replace one that we have."""
+
+
+def clean(text: str) -> str:
+    """One line of text, of a length that keeps every order within a page of the feed."""
+    text = " ".join(text.split())
+    if len(text) > _LONGEST:
+        raise ValueError(f"{text[:20]!r}... is longer than {_LONGEST} characters")
+    if _UNSTORABLE.search(text):
+        raise ValueError(f"{text!r} holds a character that is not text")
+    return text
+
+
+def broken(path: Path, *faults: str) -> BulkheadsError:
+    lines = [f"{path}, {fault.rstrip('.')}." for fault in faults[:_FAULTS_SHOWN]]
+    if len(faults) > _FAULTS_SHOWN:
+        lines.append(f"... and {len(faults) - _FAULTS_SHOWN:,} more.")
+    return BulkheadsError("\n".join([*lines, "Nothing was imported."]))

@@ -1,0 +1,83 @@
+"""A whole shop in one JSON file: `products`, `users` and `orders`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from bulkheads.errors import explain
+from bulkheads.text import read_text
+from orders.importing.records import Order, Product, Record, User
+from orders.importing.shop import Shop, broken
+
+R = TypeVar("R", bound=Record)
+
+_SECTIONS = ("products", "users", "orders")
+
+
+def read_shop(path: Path) -> Shop:
+    document = _parse(path)
+    shop = Shop()
+    faults: list[str] = []
+    for product in _records(Product, document, "products", faults):
+        shop.variants += product.rows()
+    for user in _records(User, document, "users", faults):
+        shop.customers.append(user.row())
+        shop.methods += user.method_rows()
+    shop.orders = [order.row() for order in _records(Order, document, "orders", faults)]
+    if faults := faults or list(_contradictions(shop)):
+        raise broken(path, *faults)
+    return shop
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(read_text(path), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise broken(path, f"line {error.lineno}: not valid JSON ({error.msg})") from None
+    except (ValueError, RecursionError) as error:
+        raise broken(path, f"as JSON: {error}") from None
+    for section in _SECTIONS:
+        if not isinstance(document, dict) or not isinstance(document.get(section), dict | list):
+            raise broken(path, f"top level: no {section!r}. A shop has {', '.join(_SECTIONS)}")
+    return dict(document)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The parser alone would keep the last of two records with one id, and say nothing."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError(f"{_repeated(name for name, _ in pairs)[0]!r} appears twice in one object")
+    return found
+
+
+def _records(
+    model: type[R], document: dict[str, Any], section: str, faults: list[str]
+) -> Iterator[R]:
+    records = document.pop(section)
+    for name, record in records.items() if isinstance(records, dict) else enumerate(records, 1):
+        try:
+            yield model.model_validate(record)
+        except ValidationError as error:
+            faults.append(f"{section} record {name}: {explain(error)}")
+
+
+def _contradictions(shop: Shop) -> Iterator[str]:
+    ids = {
+        "item": (row["id"] for row in shop.variants),
+        "user": (row["id"] for row in shop.customers),
+        "payment method": (f"{row['id']} of {row['user_id']}" for row in shop.methods),
+        "order": (row["key"] for row in shop.orders),
+    }
+    for kind, each in ids.items():
+        yield from (f"{kind} {name}: it appears twice" for name in _repeated(each))
+    users = {row["id"] for row in shop.customers}
+    for row in shop.orders:
+        if row["user_id"] not in users:
+            yield f"orders record {row['order_id']}: {row['user_id']} is not among the users"
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]

@@ -1,0 +1,148 @@
+"""The shop's policy. Each rule returns what follows from it, or raises `Refused` with the reason.
+
+Nothing here reads or changes the database.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from bulkheads import Refused
+from orders.money import dollars
+from orders.tables import Item, Order, Payment, PaymentMethod, Status, Variant
+
+
+def require_status(order: Order, status: Status, action: str) -> None:
+    if order.status == status:
+        return
+    if order.status == "pending (item modified)" and status == "pending":
+        raise Refused(
+            f"The items of order {order.order_id} have been changed, "
+            "so it can no longer be changed or cancelled."
+        )
+    raise Refused(
+        f"Order {order.order_id} is {order.status}, and only a {status} order can {action}."
+    )
+
+
+def own_method(methods: Mapping[str, PaymentMethod], method_id: str) -> PaymentMethod:
+    if method_id not in methods:
+        raise Refused(
+            f"You have no payment method {method_id}. Yours are: {', '.join(methods) or 'none'}."
+        )
+    return methods[method_id]
+
+
+def require_funds(method: PaymentMethod, cents: int) -> None:
+    if method.balance_cents is not None and method.balance_cents < cents:
+        raise Refused(
+            f"{method.id} holds {dollars(method.balance_cents)}, which does not cover "
+            f"{dollars(cents)}. Choose another payment method."
+        )
+
+
+def total(items: Sequence[Item]) -> int:
+    return sum(item["price_cents"] for item in items)
+
+
+def net_paid(payments: Sequence[Payment]) -> int:
+    return sum(payment["cents"] for payment in payments)
+
+
+def refunds(payments: Sequence[Payment]) -> list[Payment]:
+    """What is still paid, once, back to the methods that paid it."""
+    paid: Counter[str] = Counter()
+    for payment in payments:
+        paid[payment["method_id"]] += payment["cents"]
+    # An earlier refund may have gone to another method, so the sum is the limit.
+    left, due = net_paid(payments), []
+    for method_id, cents in paid.items():
+        if (refund := min(cents, left)) > 0:
+            due.append(Payment(method_id=method_id, cents=-refund))
+            left -= refund
+    return due
+
+
+def move_payment(order: Order, method: PaymentMethod) -> list[Payment]:
+    """The charge to the new method, then the refund to the old one."""
+    if any(payment["cents"] < 0 for payment in order.payments):
+        raise Refused(
+            f"Order {order.order_id} has had its payment changed or refunded, "
+            "and a payment can be changed only once."
+        )
+    if not (back := refunds(order.payments)):
+        raise Refused(f"Nothing has been paid for order {order.order_id} yet.")
+    if [refund["method_id"] for refund in back] == [method.id]:
+        raise Refused(f"Order {order.order_id} is already paid with {method.id}.")
+    cents = net_paid(order.payments)
+    require_funds(method, cents)
+    return [Payment(method_id=method.id, cents=cents), *back]
+
+
+def require_refundable_to(order: Order, method: PaymentMethod) -> None:
+    original = [refund["method_id"] for refund in refunds(order.payments)]
+    if method.balance_cents is None and method.id not in original:
+        raise Refused(
+            f"A refund goes to the original payment method ({', '.join(original) or 'none'}) "
+            f"or to one of your gift cards, not to {method.id}."
+        )
+
+
+def find_items(order: Order, item_ids: Sequence[str]) -> list[int]:
+    """Where each named item is in the order. A repeated id names a further unit of it."""
+    places: dict[str, list[int]] = {}
+    for place, item in enumerate(order.items):
+        places.setdefault(item["item_id"], []).append(place)
+    for item_id, named in Counter(item_ids).items():
+        if item_id not in places:
+            held = ", ".join(
+                f"{each} ({order.items[at[0]]['name']})" for each, at in places.items()
+            )
+            raise Refused(f"Order {order.order_id} has no item {item_id}. It has: {held}.")
+        if named > len(places[item_id]):
+            raise Refused(
+                f"Item {item_id} is named {named} times, "
+                f"but order {order.order_id} holds only {len(places[item_id])}."
+            )
+    return [places[item_id].pop(0) for item_id in item_ids]
+
+
+def replacements(
+    order: Order,
+    item_ids: Sequence[str],
+    new_item_ids: Sequence[str],
+    variants: Mapping[str, Variant],
+) -> dict[int, Item]:
+    """The new items, by the place in the order of the one that each replaces."""
+    if len(item_ids) != len(new_item_ids):
+        raise Refused(
+            f"Name one new item for each old one: got {len(item_ids)} old "
+            f"and {len(new_item_ids)} new."
+        )
+    places = find_items(order, item_ids)
+    return {
+        place: _replacement(order.items[place], new_id, variants.get(new_id))
+        for place, new_id in zip(places, new_item_ids, strict=True)
+    }
+
+
+def price_difference(order: Order, new: Mapping[int, Item]) -> int:
+    return sum(item["price_cents"] - order.items[at]["price_cents"] for at, item in new.items())
+
+
+def _replacement(old: Item, new_id: str, variant: Variant | None) -> Item:
+    if new_id == old["item_id"]:
+        raise Refused(f"Item {new_id} is the one you have. Choose other options.")
+    if variant is None or variant.product_id != old["product_id"]:
+        raise Refused(
+            f"Item {new_id} is not a variant of {old['name']} (product {old['product_id']}). "
+            "An item can be replaced only by the same product with other options."
+        )
+    if not variant.available:
+        raise Refused(f"Item {new_id} ({variant.name}) is out of stock.")
+    return Item(
+        item_id=variant.id,
+        product_id=variant.product_id,
+        name=variant.name,
+        options=variant.options,
+        price_cents=variant.price_cents,
+    )
