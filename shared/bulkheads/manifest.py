@@ -1,5 +1,6 @@
 """`deploy/experts/<name>.toml`: where an expert is, who may do what there, and its limits."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -21,6 +22,7 @@ from bulkheads.text import read_text
 
 MEMORY_SCOPE = "bulkheads:memory"
 AUDIT_SCOPE = "bulkheads:audit"
+ADDRESSES_FILE = "addresses.json"
 
 
 class Limits(BaseModel):
@@ -90,11 +92,21 @@ def read_manifests(root: Path) -> dict[str, Manifest]:
 def load_manifests(settings: Settings) -> dict[str, Manifest]:
     """From `BULKHEADS_MANIFESTS`, since an image holds no `deploy/`; else from the workspace."""
     if settings.manifests is None:
-        return read_manifests(settings.root)
+        moved = local_addresses(settings)
+        return {
+            name: manifest.model_copy(update={"url": moved.get(name, manifest.url)})
+            for name, manifest in read_manifests(settings.root).items()
+        }
     try:
         return _MANIFESTS.validate_json(settings.manifests)
     except ValidationError as error:
         raise BulkheadsError(f"BULKHEADS_MANIFESTS is wrong. {explain(error)}") from None
+
+
+def local_addresses(settings: Settings) -> dict[str, str]:
+    """Where `bulkheads up` put each service, while it runs: `--port` moves them."""
+    path = settings.home_dir / ADDRESSES_FILE
+    return json.loads(path.read_text()) if path.exists() and not settings.production else {}
 
 
 def manifests_setting(manifests: dict[str, Manifest], service: str) -> str:

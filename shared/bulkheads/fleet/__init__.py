@@ -1,0 +1,1 @@
+"""Calling services. The only code that opens SDK clients."""

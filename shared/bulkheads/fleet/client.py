@@ -1,0 +1,58 @@
+"""`Fleet`: the experts, from anyone's graph or program."""
+
+import copy
+import time
+from typing import Any, Self
+
+from bulkheads.contract import Card, Proposal, Result, Task
+from bulkheads.fleet.experts import Experts, Principal
+from bulkheads.identity.tokens import Approval
+from bulkheads.settings import Settings
+
+
+class Fleet:
+    """Calls experts as the service `caller`, which their manifests must list under `[callers]`.
+
+    It signs with that service's own key. Make one at import time and share it, since it holds
+    the breakers. Calls return a `Result` whatever happens, and do not raise.
+    """
+
+    def __init__(self, caller: str) -> None:
+        self._experts = Experts(caller, Settings.read())
+        self._who = Principal(caller, None)
+
+    def acting_for(self, user: str, role: str = "customer") -> Self:
+        """The same fleet on a user's behalf, with the scopes that both they and we have."""
+        fleet = copy.copy(self)
+        fleet._who = Principal(user, role)
+        return fleet
+
+    async def call(self, expert: str, operation: str, /, **arguments: Any) -> Result:
+        """Run an operation. A write only proposes: show its effect to a person, then `apply`."""
+        return await self.send(Task(expert=expert, operation=operation, arguments=arguments))
+
+    async def ask(self, expert: str, instruction: str) -> Result:
+        """Give an expert a task in words."""
+        return await self.send(Task(expert=expert, instruction=instruction))
+
+    async def send(self, task: Task) -> Result:
+        return await self._experts.send(task, self._who)
+
+    async def apply(self, expert: str, proposal: Proposal) -> Result:
+        """Do a write that a person approved. After `unknown`, apply it again: it happens once."""
+        task = Task(expert=expert, operation=proposal.operation, arguments=proposal.arguments)
+        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
+        return await self._experts.send(task, self._who, approval)
+
+    async def cards(self) -> list[Card]:
+        """The cards of the experts within reach, with the operations that we may call."""
+        return (await self._experts.cards(self._who.role))[0]
+
+    async def aclose(self) -> None:
+        await self._experts.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

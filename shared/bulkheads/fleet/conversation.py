@@ -1,0 +1,93 @@
+"""A user's side of the orchestrator, in plain langgraph-sdk."""
+
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.fleet.sdk import connect
+from bulkheads.settings import ORCHESTRATOR
+
+Output = dict[str, Any]
+_OUTPUT_KEYS = ("messages", "results", "active_expert", "planner", "trace", "cost")
+
+
+class Conversation:
+    """One thread. Each method returns the output, with `__interrupt__` while approval waits."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        thread: str | None = None,
+        on_result: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        self.client = connect(url, token)
+        self.thread = thread or str(uuid.uuid4())
+        self._url = url
+        self._on_result = on_result
+        self._interrupt: str | None = None
+
+    async def say(self, text: str, **more: Any) -> Output:
+        return await self._run(input={"messages": [{"role": "user", "content": text}], **more})
+
+    async def send(self, *tasks: dict[str, Any], **more: Any) -> Output:
+        return await self._run(input={"tasks": list(tasks), **more})
+
+    async def decide(self, *decisions: str | dict[str, Any]) -> Output:
+        """Answer the pending approval: "approve", "reject" or a whole decision, for each action."""
+        answer = {"decisions": [{"type": d} if isinstance(d, str) else d for d in decisions]}
+        # By its id, an answer can meet only the interrupt that it was meant for.
+        resume = {self._interrupt: answer} if self._interrupt else answer
+        return await self._run(command={"resume": resume})
+
+    async def request(self, method: str, path: str, **options: Any) -> Any:
+        """One of the orchestrator's own routes."""
+        async with self._explained():
+            response = await self.client.http.client.request(method, path, **options)
+            return response.raise_for_status().json()
+
+    async def aclose(self) -> None:
+        await self.client.aclose()
+
+    async def _run(self, **request: Any) -> Output:
+        async with self._explained():
+            await self.client.threads.create(thread_id=self.thread, if_exists="do_nothing")
+            run, interrupts = "", []
+            async for part in self.client.runs.stream(
+                self.thread,
+                ORCHESTRATOR,
+                stream_mode=["custom", "updates"],
+                on_disconnect="cancel",
+                **request,
+            ):
+                if part.event == "metadata":
+                    run = part.data["run_id"]
+                elif part.event == "error":
+                    raise BulkheadsError(f"The orchestrator failed: {part.data}. See its log.")
+                elif part.event == "custom" and self._on_result:
+                    self._on_result(part.data["result"])
+                elif part.event == "updates":
+                    interrupts += part.data.get("__interrupt__", [])
+            values = await self.client.runs.join(self.thread, run)
+        interrupts = interrupts or values.get("__interrupt__", [])
+        self._interrupt = interrupts[0]["id"] if interrupts else None
+        output = {key: values.get(key) for key in _OUTPUT_KEYS} | {"thread_id": self.thread}
+        return output | ({"__interrupt__": interrupts} if interrupts else {})
+
+    @asynccontextmanager
+    async def _explained(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except httpx.HTTPStatusError as error:
+            response = error.response
+            raise BulkheadsError(
+                f"The orchestrator refused (HTTP {response.status_code}): {response.text[:500]}"
+            ) from error
+        except httpx.TransportError as error:
+            raise BulkheadsError(
+                f"The orchestrator at {self._url} does not answer. Start it with `bulkheads up`."
+            ) from error

@@ -1,0 +1,53 @@
+"""SDK clients without the defaults that would defeat a failure domain."""
+
+from collections.abc import AsyncIterator
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+
+
+class ReplyTooLarge(Exception):
+    pass
+
+
+def connect(url: str, token: str | None = None, *, max_bytes: int | None = None) -> LangGraphClient:
+    """A client that never retries or times out by itself, and sends no LangSmith key."""
+
+    async def limit(response: httpx.Response) -> None:
+        if max_bytes is not None:
+            if "content-encoding" in response.headers:  # unpacked, it could be any size
+                raise ReplyTooLarge
+            response.stream = _Limited(response.stream, max_bytes)
+
+    # Idle connections are dropped before a server would, so that no write meets a closing one.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=2)
+    return LangGraphClient(
+        httpx.AsyncClient(
+            base_url=url,
+            transport=httpx.AsyncHTTPTransport(limits=limits),
+            timeout=httpx.Timeout(None, connect=5),
+            headers={"Accept-Encoding": "identity"} | (bearer(token) if token else {}),
+            event_hooks={"response": [limit]},
+        )
+    )
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+class _Limited(httpx.AsyncByteStream):
+    def __init__(self, stream: object, max_bytes: int) -> None:
+        assert isinstance(stream, httpx.AsyncByteStream)
+        self._stream = stream
+        self._left = max_bytes
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._left -= len(chunk)
+            if self._left < 0:
+                raise ReplyTooLarge
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

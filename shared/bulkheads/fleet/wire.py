@@ -1,0 +1,61 @@
+"""One try at one request to an expert."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+
+from bulkheads.contract import Result, Task
+from bulkheads.fleet.sdk import bearer
+
+_cleanups: set[asyncio.Task[None]] = set()
+
+
+async def send_task(client: LangGraphClient, task: Task, token: str) -> Result:
+    """A typed task goes by a route, which skips the server's queue; one in words is a run."""
+    payload = {"task": task.model_dump(mode="json", exclude_defaults=True)}
+    if task.operation:
+        output = await client.http.post("/tasks", json=payload, headers=bearer(token))
+    else:
+        output = await _run(client, task.expert, payload, token)
+    return Result.model_validate(output["result"])
+
+
+async def send_settle(client: LangGraphClient, token: str) -> Result:
+    output = await client.http.post("/settle", json=None, headers=bearer(token))
+    return Result.model_validate(output["result"])
+
+
+async def _run(client: LangGraphClient, graph: str, payload: dict[str, Any], token: str) -> Any:
+    headers = bearer(token)
+    thread = (await client.threads.create(headers=headers))["thread_id"]
+    try:
+        # Stream, then join: `runs.wait` polls, and a stream alone can miss the final values.
+        run = ""
+        async for part in client.runs.stream(
+            thread,
+            graph,
+            input=payload,
+            stream_mode="custom",
+            on_disconnect="cancel",
+            durability="exit",
+            headers=headers,
+        ):
+            if part.event == "metadata":
+                run = part.data["run_id"]
+        return await client.runs.join(thread, run, headers=headers)
+    finally:
+        cleanup = asyncio.create_task(_delete(client, thread, token))
+        _cleanups.add(cleanup)
+        cleanup.add_done_callback(_cleanups.discard)
+
+
+async def _delete(client: LangGraphClient, thread: str, token: str) -> None:
+    with suppress(Exception):  # an expert that is down keeps the thread until it expires
+        async with asyncio.timeout(10):
+            await client.threads.delete(thread, headers=bearer(token))
+
+
+async def finish_cleanups() -> None:
+    await asyncio.gather(*_cleanups)
