@@ -1,9 +1,19 @@
 """Matching words to cards with no model. It knows no expert by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bulkheads.contract import Card, Question
+from bulkheads.matching import mood
+from bulkheads.matching.arguments import free_text, question_for, recognise
+from bulkheads.matching.choosing import pick
+from bulkheads.matching.clauses import Clause, carry_ids, one_each, rough_split, split
+from bulkheads.matching.index import Index, Target, index_of
+from bulkheads.matching.replies import answers
+from bulkheads.matching.words import ID, topics
+
+_LONGEST = 4000
+"""Characters of a request that are read, which bounds the work on the event loop."""
 
 
 @dataclass(frozen=True)
@@ -20,19 +30,95 @@ class Match:
 
 def match(request: str, cards: list[Card]) -> list[Match]:
     """What each clause of a request asks for; nothing for small talk or what no card covers."""
-    raise NotImplementedError
+    return _matches(request, index_of(cards))
 
 
 def choose(instruction: str, card: Card) -> Match:
     """The operation for an instruction that is known to be for this expert."""
-    raise NotImplementedError
+    index = index_of([card])
+    found = _matches(instruction, index) or _matches(instruction, index, is_ours=True)
+    unclear = Match(card.name, instruction, None, {}, None)
+    return next((each for each in found if each.operation), unclear)
 
 
 def carry_on(reply: str, question: Question, card: Card) -> Match | None:
     """The operation that was asked about, with the reply filled in; None if it is no answer."""
-    raise NotImplementedError
+    index = index_of([card])
+    reply = reply[:_LONGEST]
+    operation = card.operation(question.operation)
+    if operation is None:
+        named = " ".join(dict.fromkeys(ID.findall(question.request)))
+        found = _matches(reply, index, earlier=named)
+        return found[0] if len(found) == 1 and found[0].operation else None
+
+    target = next(
+        each for each in index.targets if each.operation and each.operation.name == operation.name
+    )
+    wanted = {s.kind for s in target.slots if s.required and s.name not in question.arguments}
+    if "boolean" not in wanted and (mood.withdraws(reply) or mood.refuses(reply)):
+        return None
+    if "prose" not in wanted and _asks_for_more(reply, target, index):
+        return None
+    added = answers(target.slots, reply, question.arguments, topics(operation.name))
+    if not added and not ("choice" in wanted and mood.explains(reply)):
+        return None
+    arguments = question.arguments | added
+    return Match(card.name, reply, operation.name, arguments, question_for(target.slots, arguments))
 
 
 def rank(request: str, cards: list[Card]) -> list[tuple[str, str]]:
     """Every (expert, operation), the likeliest first."""
-    raise NotImplementedError
+    index = index_of(cards)
+    request = request[:_LONGEST]
+    best = index.scores(request)
+    # Each clause's favourite comes before any clause's runner-up.
+    for text in parts if len(parts := rough_split(request)) > 1 else []:
+        scores = index.scores(text)
+        top = max(scores.values(), default=0) + 0.1
+        best = {target: max(best[target], score / top) for target, score in scores.items()}
+    experts = {target.expert: score for target, score in best.items() if not target.operation}
+    ranked = sorted(best, key=lambda target: -best[target] - 0.3 * experts[target.expert])
+    return [(target.expert, target.operation.name) for target in ranked if target.operation]
+
+
+def _matches(
+    request: str, index: Index, *, is_ours: bool = False, earlier: str = ""
+) -> list[Match]:
+    found: list[Match] = []
+    for clause in carry_ids(split(request[:_LONGEST], index.verbs), earlier):
+        if target := pick(clause, index, is_ours=is_ours):
+            for each in (_fill(target, one) for one in one_each(clause, target.slots)):
+                if not any(_repeats(each, other) for other in found):
+                    found.append(each)
+    return found
+
+
+def _fill(target: Target, clause: Clause) -> Match:
+    whole = clause.whole()
+    if target.operation is None:
+        return Match(target.expert, whole, None, {}, None)
+    given = topics(target.operation.name)
+    arguments = recognise(target.slots, clause.text, given)
+    for context in (clause.after, clause.before):
+        open_ = [slot for slot in target.slots if slot.name not in arguments]
+        if context is clause.before:  # its ids were carried in, if the clause pointed at them
+            open_ = [slot for slot in open_ if slot.kind != "id"]
+        arguments |= recognise(open_, context, given)
+    open_ = [slot for slot in target.slots if slot.name not in arguments]
+    arguments |= free_text(open_, clause.text, whole)
+    question = question_for(target.slots, arguments)
+    return Match(target.expert, whole, target.operation.name, arguments, question)
+
+
+def _repeats(one: Match, other: Match) -> bool:
+    """Whether it adds nothing to an earlier match, as in "Where is X? Has it left?"."""
+    if one.expert != other.expert:
+        return False
+    return one.operation is None or replace(one, clause="") == replace(other, clause="")
+
+
+def _asks_for_more(reply: str, target: Target, index: Index) -> bool:
+    """Whether the reply holds a request other than the one that is waiting for it."""
+    return any(
+        clause.asks and pick(clause, index) is not target for clause in split(reply, index.verbs)
+    )

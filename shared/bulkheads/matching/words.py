@@ -1,0 +1,95 @@
+"""English, as far as matching needs it: spelling, stems and the words that say little."""
+
+import re
+
+ID = re.compile(
+    r"(?<![\w#$€£.@-])(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+"  # an email address
+    r"|[\w/-]{2,}\.[a-z]{2,4}\b"  # a file
+    r"|#\d+\b"
+    r"|(?!\d+(?:st|nd|rd|th|am|pm|-[a-z]+)\b|\d+\.\d)#?(?=[\w-]*\d)\w[\w-]+\w)",
+    re.ASCII,
+)
+"""What may name a thing: mostly, three or more characters with a digit among them."""
+
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in {
+        r"\b(?:can'?t|cannot)\b": "can not",
+        r"\bwon'?t\b": "will not",
+        r"\b(do|does|did|is|was|are|were|has|have|had|would|should|could)n'?t\b": r"\1 not",
+        r"\b(what|where|how|who|when|it|that|there)'s\b|\b(what|where|that)s\b": r"\1\2 is",
+        r"\bi'?m\b": "i am",
+        r"'re\b": " are",
+        r"'ve\b": " have",
+        r"'d\b": " would",
+        r"'ll\b": " will",
+        r"'s\b": "",
+        r"\bwanna\b": "want to",
+        r"\b(?:pls|plz)\b": "please",
+        r"\bu\b": "you",
+    }.items()
+]
+
+_FUNCTION_WORDS = """
+    a about actually after again all already also am an and another any anything are as at be
+    because been before being both but by can check could curious did do does done each either
+    else even ever every find for from get gets getting give go going got had has have having he
+    hello help her here hey hi him his how i if in into is it its just kindly know let like look
+    many may me might mine more most much must my need no not now of off ok okay on once one only
+    or other our out over own per please pull quick really right say see shall she should show so
+    some something still such tell than thank thanks that the their them then there these they
+    thing this those though through to too up us very want was way we well were what whatever
+    when where whether which while who why will with wondering would yes yet you your
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+_IRREGULAR = {
+    "bought": "buy",
+    "held": "hold",
+    "made": "make",
+    "paid": "pay",
+    "sent": "send",
+    "sold": "sell",
+    "spent": "spend",
+    "took": "take",
+}
+_ENDING = re.compile(r"(?<=...)(?:ation|ment|ing|ed|ly|ie|y|e)$")
+
+
+def plain(text: str) -> str:
+    """Lower case, with contractions written out."""
+    text = text.lower().replace("’", "'")
+    for pattern, spelling in _SPELLINGS:
+        text = pattern.sub(spelling, text)
+    return text
+
+
+def words(text: str) -> list[str]:
+    """Chinese and Japanese have no spaces, so each pair of their characters counts as a word."""
+    found = re.findall(r"(?=([\u3040-\u9fff]{2}))|([^\W_\u3040-\u9fff]+)", plain(text))
+    return [pair or word for pair, word in found]
+
+
+def stem(word: str) -> str:
+    word = re.sub(r"(?<=..[^su])s$", "", _IRREGULAR.get(word, word))
+    word = _ENDING.sub("", _ENDING.sub("", word))
+    return re.sub(r"(?<=..)(?:(?<=(.))\1|i)$", "", word)
+
+
+def topics(text: str) -> set[str]:
+    """The stems of the words that say what a text is about."""
+    return {stem(word) for word in words(text) if word not in FUNCTION_WORDS}
+
+
+def shape(identifier: str) -> str:
+    """What ids of one kind share: `#W123` and `w45` have one shape, `1Z999` another."""
+    bare = identifier.lstrip("#").lower()
+    if "@" in bare:
+        return "@"
+    if "." in bare:
+        return "."
+    if re.fullmatch(r"[\d-]+", bare):
+        return re.sub(r"\d", "9", bare)
+    if "_" in bare:
+        return "_"
+    return re.sub(r"(?<=[a-z])[\d-].*", "", bare)
