@@ -1,0 +1,90 @@
+"""The reports expert: totals from its own copy of the orders."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from bulkheads import Call, Database, Expert, Reply
+from reports.export import Format, as_file
+from reports.feed import open_feed
+from reports.follower import follower_of
+from reports.read_model import position
+from reports.totals import Group, totals
+from reports.wording import describe, staleness
+
+expert = Expert(
+    name="reports",
+    description="Totals of spending and sales. Not for single orders or policy.",
+    migrations=Path(__file__).parent / "migrations",
+)
+
+
+@expert.read(
+    scope="reports:own",
+    examples=[
+        "How much have I spent with you?",
+        "Show my spending by month",
+        "What did all my purchases cost altogether?",
+        "Break down my expenses by product",
+        "Which things did most of my money go on?",
+        "Add up what I have paid so far",
+        "Export my spending as csv",
+    ],
+)
+async def my_spending(
+    call: Call, group_by: Group = "status", export: Format | None = None
+) -> Reply:
+    """Total the customer's own spending."""
+    return await _report(call, "Your spending", "spending", group_by, export, user=call.user)
+
+
+@expert.read(
+    scope="reports:shop",
+    examples=[
+        "Give me a sales summary",
+        "What is the shop's revenue by month?",
+        "Which products are our best sellers?",
+        "Total sales per state",
+        "How many orders does the whole store have in each status?",
+        "How is the business doing across all customers?",
+        "Export the sales report as xlsx",
+    ],
+)
+async def sales_summary(
+    call: Call, group_by: Group = "status", export: Format | None = None
+) -> Reply:
+    """Total the whole shop's sales."""
+    return await _report(call, "Sales", "sales", group_by, export, user=None)
+
+
+@expert.background
+async def follow_orders(database: Database) -> None:
+    async with open_feed() as feed:
+        await follower_of(database).run(database, feed)
+
+
+async def _report(
+    call: Call, title: str, name: str, group_by: Group, export: Format | None, *, user: str | None
+) -> Reply:
+    asked_at = time.time()
+    follower = follower_of(call.database)
+    await follower.catch_up()
+    as_of = follower.as_of(await position(call.db))
+    if as_of is None:  # part of the orders would give totals that look right and are not
+        answer = (
+            "I have no figures yet: I have not been able to read all the orders. Ask again soon."
+        )
+        return Reply(answer, {"rows": [], "as_of": None, "stale": True})
+
+    rows = await totals(call.db, group_by, user=user)
+    note = staleness(as_of, asked_at)
+    data: dict[str, Any] = {
+        "rows": rows,
+        "as_of": datetime.fromtimestamp(as_of, UTC),
+        "stale": bool(note),
+    }
+    if export:
+        data["file"] = await asyncio.to_thread(as_file, name, export, group_by, rows)
+    return Reply(f"{describe(title, group_by, rows)}\n{note}".strip(), data)

@@ -1,0 +1,5 @@
+from reports.expert import expert
+
+graph = expert.compile()
+app = expert.app()
+auth = expert.auth()
