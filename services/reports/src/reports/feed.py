@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bulkheads import BulkheadsError, Fleet
 
-_PAGE = 200
+_PAGE = 1_000
 
 
 class FeedItem(BaseModel):
@@ -47,16 +47,15 @@ async def open_feed() -> AsyncIterator[Feed]:
     fleet = await asyncio.to_thread(Fleet, "reports")  # it reads manifests and a key
 
     async def read(after: int) -> Page:
-        limit = _PAGE
-        while True:
-            result = await fleet.call("orders", "read_feed", after=after, limit=limit)
-            if result.status != "ok":
-                raise BulkheadsError(f"{result.status}: {result.answer}")
-            if not result.data.get("cut"):
-                return Page.model_validate(result.data)
-            if limit == 1:
-                raise BulkheadsError("One order exceeds data_bytes in orders' manifest. Raise it.")
-            limit //= 2
+        nonlocal fleet
+        result = await fleet.call("orders", "read_feed", after=after, limit=_PAGE)
+        if result.status != "ok":
+            # Begin afresh, or an open breaker would keep reports stale after orders is back.
+            # With one call at a time, there is no crowd for a breaker to hold off.
+            spent, fleet = fleet, await asyncio.to_thread(Fleet, "reports")
+            await spent.aclose()
+            raise BulkheadsError(f"{result.status}: {result.answer}")
+        return Page.model_validate(result.data)
 
     try:
         yield read

@@ -1,0 +1,84 @@
+"""The knowledge base expert: it quotes the shop's articles."""
+
+from pathlib import Path
+
+from sqlalchemy import select
+
+from bulkheads import Call, Database, Expert, Refused, Reply
+from knowledge_base.importing import import_articles
+from knowledge_base.library import library_of
+from knowledge_base.quoting import quote
+from knowledge_base.tables import Article
+
+_TOPICS_KEPT = 10
+_QUERY_CHARS = 2_000
+_ARTICLE_CHARS = 60_000
+
+expert = Expert(
+    name="knowledge_base",
+    description="Answers questions on policy and how things work. Knows no customer's orders.",
+    prompt=(
+        "Search, in the articles' language. Answer briefly from the passages, citing each "
+        "source and heading. If they do not say, say so."
+    ),
+    migrations=Path(__file__).parent / "migrations",
+    sample=Path(__file__).parent / "sample",
+)
+expert.importer(import_articles)
+
+
+@expert.read(
+    scope="knowledge_base:read",
+    examples=[
+        "What is your return policy?",
+        "How long does a refund take?",
+        "What are the rules for cancelling?",
+        "How do exchanges work?",
+        "Do you ship abroad, and what does delivery cost?",
+        "Which ways of paying do you accept?",
+        "Am I allowed to change something after buying it?",
+        "What happens if a parcel arrives damaged?",
+        "Is there a warranty?",
+        "How can I contact support?",
+    ],
+)
+async def search(call: Call, query: str) -> Reply:
+    """Find the passages that answer a question."""
+    if not query.strip():
+        raise Refused("The query is empty. Say what to search for.")
+    found = await library_of(call.database).search(call.database, call.db, query[:_QUERY_CHARS])
+    topics: list[str] = call.memory.get("topics", [])
+    if found.hits:  # the heading, since the user's own words may be private
+        topic = found.hits[0][0].heading
+        call.memory["topics"] = [*(each for each in topics if each != topic), topic][-_TOPICS_KEPT:]
+    passages = [{"source": p.source, "heading": p.heading, "text": p.text} for p, _ in found.hits]
+    method = "meaning" if found.by_meaning else "full-text"
+    return Reply(quote(found, topics), {"passages": passages, "method": method})
+
+
+@expert.read(
+    scope="knowledge_base:read",
+    examples=[
+        "Open the article shop-policy.md",
+        "Read me the whole of faq.md",
+        "Show the full text of the document warranty.pdf",
+        "Print the entire file terms.html",
+    ],
+)
+async def read_article(call: Call, source: str) -> Reply:
+    """Read a whole article, by the source that a search gave."""
+    sources = sorted(await call.db.scalars(select(Article.source)))
+    named = [each for each in sources if each == source] or [
+        each for each in sources if Path(each).name.casefold() in source.casefold().split()
+    ]
+    if len(named) != 1:
+        known = ", ".join((named or sources)[:10]) or "none yet"
+        raise Refused(f"There is no article {source[:200]!r}. Articles include: {known}.")
+    article = await call.db.get_one(Article, named[0])
+    text = article.text[:_ARTICLE_CHARS]
+    return Reply(text, {"source": article.source, "text": text, "whole": text == article.text})
+
+
+@expert.background
+async def keep_warm(database: Database) -> None:
+    await library_of(database).keep_warm(database)

@@ -1,0 +1,87 @@
+"""Search by meaning: a vector for each paragraph, kept in the database and searched in memory."""
+
+import asyncio
+import hashlib
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+from numpy.typing import NDArray
+from sqlalchemy import delete, select
+
+from bulkheads import Database
+from knowledge_base.embeddings import is_minilm
+from knowledge_base.passages import Passage
+from knowledge_base.tables import Vector
+
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class MeaningIndex:
+    model: Embeddings
+    places: list[tuple[Passage, int]]
+    vectors: NDArray[np.float32]
+
+    def search(self, query: str, min_similarity: float) -> list[tuple[Passage, int]]:
+        """Passages, best first, each with the number of its best paragraph. It blocks."""
+        if not self.places:
+            return []
+        scores = self.vectors @ _unit(self.model.embed_query(query))
+        return [self.places[n] for n in np.argsort(-scores)[:100] if scores[n] >= min_similarity]
+
+
+def understands(model_name: str, text: str) -> bool:
+    """MiniLM knows English. To it, all texts in another script look alike."""
+    if not is_minilm(model_name):
+        return True
+    latin = [unicodedata.name(each, "").startswith("LATIN") for each in text if each.isalpha()]
+    return sum(latin) > 0.7 * len(latin)
+
+
+async def build_index(
+    database: Database, name: str, model: Embeddings, passages: list[Passage]
+) -> MeaningIndex:
+    """Embed what no replica has embedded yet with this model, and drop what is no longer used."""
+    places, digests, texts = await asyncio.to_thread(_what_to_embed, name, passages)
+    async with database.read() as db:
+        rows = await db.execute(select(Vector.digest, Vector.floats).where(Vector.model == name))
+        stored = {row.digest: row.floats for row in rows}
+
+    missing, unused = sorted(texts.keys() - stored.keys()), sorted(stored.keys() - texts.keys())
+    for start in range(0, len(missing), _BATCH):
+        batch = missing[start : start + _BATCH]
+        vectors = await model.aembed_documents([texts[digest] for digest in batch])
+        stored |= {key: _unit(each).tobytes() for key, each in zip(batch, vectors, strict=True)}
+        async with database.write(lock="vectors") as db:
+            new = [{"model": name, "digest": key, "floats": stored[key]} for key in batch]
+            await db.execute(database.insert(Vector).values(new).on_conflict_do_nothing())
+    for start in range(0, len(unused), _BATCH):
+        async with database.write(lock="vectors") as db:
+            batch = unused[start : start + _BATCH]
+            await db.execute(delete(Vector).where(Vector.model == name, Vector.digest.in_(batch)))
+
+    matrix = np.array([np.frombuffer(stored[digest], np.float32) for digest in digests])
+    return MeaningIndex(model, places, matrix)
+
+
+def _what_to_embed(
+    name: str, passages: list[Passage]
+) -> tuple[list[tuple[Passage, int]], list[str], dict[str, str]]:
+    places, digests, texts = [], [], {}
+    for passage in passages:
+        # A broad question is nearest to a whole passage, a narrow one to a paragraph.
+        for number, part in dict.fromkeys([(0, passage.text), *enumerate(passage.paragraphs)]):
+            text = f"{passage.heading}\n{part}"
+            if understands(name, text):
+                digest = hashlib.sha256(text.encode()).hexdigest()
+                places.append((passage, number))
+                digests.append(digest)
+                texts[digest] = text
+    return places, digests, texts
+
+
+def _unit(vector: list[float]) -> NDArray[np.float32]:
+    array = np.array(vector, dtype=np.float32)
+    return array / np.float32(np.linalg.norm(array) or 1)
