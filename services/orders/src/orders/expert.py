@@ -152,7 +152,7 @@ async def return_items(
     items = [order.items[place] for place in rules.find_items(order, item_ids)]
     rules.require_refundable_to(order, rules.own_method(change.methods, payment_method_id))
     what = f"{', '.join(words.counted(map(words.item, items)))} from order {order.order_id}"
-    money = words.money_due(-rules.total(items), payment_method_id)
+    money = words.money_due(-rules.return_refund(order, items), payment_method_id)
     await call.confirm(f"Return {what}. {money} An order allows one return or exchange.")
     order.status = "return requested"
     order.request = {

@@ -126,7 +126,14 @@ def replacements(
 
 
 def price_difference(order: Order, new: Mapping[int, Item]) -> int:
-    return sum(item["price_cents"] - order.items[at]["price_cents"] for at, item in new.items())
+    """What is owed, or refunded if negative. Never more is refunded than was paid."""
+    difference = total(list(new.values())) - total([order.items[place] for place in new])
+    return max(difference, -net_paid(order.payments))
+
+
+def return_refund(order: Order, items: Sequence[Item]) -> int:
+    """Their price, unless a discount or an earlier refund means that less was paid."""
+    return min(total(items), net_paid(order.payments))
 
 
 def _replacement(old: Item, new_id: str, variant: Variant | None) -> Item:

@@ -81,6 +81,6 @@ def money_moved(payments: Sequence[Payment], methods: Mapping[str, PaymentMethod
 
 def money_due(cents: int, method_id: str) -> str:
     if cents == 0:
-        return "The price is the same."
+        return "No money moves."
     verb = "charged" if cents > 0 else "refunded"
     return f"{dollars(abs(cents))} will be {verb} to {method_id}."

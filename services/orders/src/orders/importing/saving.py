@@ -55,7 +55,7 @@ async def save(shop: Shop, job: ImportJob) -> str:
                 done += len(batch)
                 job.progress(done, total)
 
-    summary = " ".join(map(str, reversed(plans)))
+    summary = " ".join([*map(str, reversed(plans)), *shop.notes])
     if any(plan.kept for plan in plans):
         summary += " Kept records have changed since their import; --replace overwrites them."
     return summary
@@ -74,9 +74,11 @@ async def _plan(job: ImportJob, plan: _Plan, rows: list[Row], only_add: bool) ->
             digest, changed = stored.get(tuple(row[column.name] for column in key), (None, False))
             if digest is None:
                 plan.new.append(row)
+            elif only_add:
+                plan.same += 1
             elif changed and not job.replace:
                 plan.kept += 1
-            elif changed or (digest != row["digest"] and not only_add):
+            elif changed or digest != row["digest"]:
                 plan.updated.append(row)
             else:
                 plan.same += 1

@@ -1,6 +1,7 @@
 """What a file holds, as rows for our tables."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ Row = dict[str, Any]
 
 _LONGEST = 255
 _FAULTS_SHOWN = 10
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\0-\x1f\ud800-\udfff]")
 
 
 @dataclass
@@ -22,11 +23,13 @@ class Shop:
     orders: list[Row] = field(default_factory=list)
     orders_only: bool = False
     """The other records were inferred from the orders, so they never replace one that we have."""
+    notes: list[str] = field(default_factory=list)
+    """For the summary: what the reader had to assume."""
 
 
 def clean(text: str) -> str:
     """One line of text, of a length that keeps every order within a page of the feed."""
-    text = " ".join(text.split())
+    text = unicodedata.normalize("NFC", " ".join(text.split()))
     if len(text) > _LONGEST:
         raise ValueError(f"{text[:20]!r}... is longer than {_LONGEST} characters")
     if _UNSTORABLE.search(text):

@@ -1,0 +1,120 @@
+"""Numbers and dates as people write them. What could mean two things is never guessed.
+
+A value is read in every style. The file's other values rule styles out: beside 25/03/2026,
+04/03/2026 is the fourth of March. If two readings remain, the user must choose.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cache
+from typing import Generic, TypeVar
+
+from dateutil import parser
+
+from bulkheads import BulkheadsError
+from orders.importing.sheet import Cell
+
+T = TypeVar("T")
+
+_CURRENCY = re.compile(r"(?:[A-Z]{1,2})?\$|[€£¥₹元]|^[A-Z]{3}(?![A-Za-z])|(?<![A-Za-z])[A-Z]{3}$")
+_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
+_DATE_ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/.年] ?(\d\d?)[-/.月] ?(\d{1,4})日?(?:,?[ T]\d\d?:\d\d.*)?")
+_SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+
+
+class Spelling(Generic[T]):
+    """How one file writes one kind of value."""
+
+    def __init__(
+        self,
+        kind: str,
+        option: str,
+        styles: Sequence[str],
+        read: Callable[[Cell, str], T | None],
+        cells: Iterable[Cell],
+        chosen: str | None,
+    ) -> None:
+        if chosen is not None and chosen not in styles:
+            raise BulkheadsError(f"--option {option} must be one of: {', '.join(styles)}.")
+        self._kind, self._option, self._chosen = kind, option, chosen
+        self._readings = cache(
+            lambda cell: {
+                style: value
+                for style in ([chosen] if chosen else styles)
+                if (value := read(cell, style)) is not None
+            }
+        )
+        self._styles = set(styles).intersection(*filter(None, map(self._readings, set(cells))))
+
+    def __call__(self, cell: Cell) -> T:
+        readings: dict[str, T] = self._readings(cell)
+        if not readings:
+            style = f" with {self._option}={self._chosen}" if self._chosen else ""
+            raise ValueError(f"{str(cell)[:40]!r} is not a {self._kind}{style}")
+        readings = {key: readings[key] for key in readings if key in self._styles} or readings
+        if len(values := set(readings.values())) > 1:
+            choices = (f"{v} (--option {self._option}={style})" for style, v in readings.items())
+            raise ValueError(f"{cell!r} is ambiguous. It could be {' or '.join(choices)}")
+        return values.pop()
+
+
+def numbers(cells: Iterable[Cell], chosen: str | None) -> Spelling[Decimal]:
+    return Spelling("number", "decimal", list(_MARKS), _number, cells, chosen)
+
+
+def dates(cells: Iterable[Cell], chosen: str | None) -> Spelling[date]:
+    return Spelling("date", "dates", list(_DATE_ORDERS), _date, cells, chosen)
+
+
+def currency(cell: Cell) -> str | None:
+    """The sign or code that stands beside an amount."""
+    match = _CURRENCY.search(plain(cell))
+    return match and _CODES.get(match[0], match[0])
+
+
+def plain(cell: Cell) -> str:
+    """Full-width digits and letters, and odd spaces, become the usual ones."""
+    return unicodedata.normalize("NFKC", str(cell)).strip()
+
+
+def _number(cell: Cell, style: str) -> Decimal | None:
+    if isinstance(cell, int | float):
+        return Decimal(str(cell))
+    point, thousands = _MARKS[style]
+    text = _CURRENCY.sub("", plain(cell), count=1).strip()
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d*"
+    match = re.fullmatch(rf"(-?)(?=.?\d)({whole})(?:[{point}](\d*))?([eE][-+]?\d\d?)?", text)
+    if match is None or not (match[2] or match[3]):
+        return None
+    sign, digits, fraction, exponent = match.groups("")
+    return Decimal(sign + re.sub(r"\D", "", digits) + f".{fraction}{exponent}")
+
+
+def _date(cell: Cell, style: str) -> date | None:
+    """The day as it is written, whatever time and zone follow it."""
+    if isinstance(cell, date):
+        return cell.date() if isinstance(cell, datetime) else cell
+    text = plain(cell)
+    with suppress(ValueError, OverflowError):
+        if match := _NUMERIC_DATE.fullmatch(text):
+            order = "ymd" if len(match[1]) == 4 else _DATE_ORDERS[style]
+            year, month, day = (match[order.index(part) + 1] for part in "ymd")
+            if len(year) in (2, 4) and len(day) <= 2:
+                return date(int(year) + (2000 if len(year) == 2 else 0), int(month), int(day))
+        elif re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
+            return _SPREADSHEET_DAY_ZERO + timedelta(int(text[:5]))
+        elif re.search(r"[A-Za-z]{3}|^(19|20)\d{6}$", text):
+            # Read against two defaults, so that a missing day or year shows as a difference.
+            one, other = (
+                parser.parse(text, default=default, ignoretz=True).date()
+                for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+            )
+            named = text.isdigit() or one.strftime("%b").lower() in text.lower()
+            return one if one == other and named else None
+    return None
