@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bulkheads.contract import Card, Question
-from bulkheads.matching import mood
+from bulkheads.matching import commands, mood
 from bulkheads.matching.arguments import free_text, question_for, recognise
-from bulkheads.matching.choosing import pick
-from bulkheads.matching.clauses import Clause, carry_ids, one_each, rough_split, split
+from bulkheads.matching.choosing import owner, pick
+from bulkheads.matching.clauses import Clause, Splitter, rough_split
 from bulkheads.matching.index import Index, Target, index_of
+from bulkheads.matching.references import carry_ids, one_each
 from bulkheads.matching.replies import answers
 from bulkheads.matching.words import ID, topics
 
@@ -55,12 +56,14 @@ def carry_on(reply: str, question: Question, card: Card) -> Match | None:
         each for each in index.targets if each.operation and each.operation.name == operation.name
     )
     wanted = {s.kind for s in target.slots if s.required and s.name not in question.arguments}
-    if "boolean" not in wanted and (mood.withdraws(reply) or mood.refuses(reply)):
+    if "boolean" not in wanted and (
+        commands.withdraws(reply) or commands.refuses(reply, index.verbs)
+    ):
         return None
     if "prose" not in wanted and _asks_for_more(reply, target, index):
         return None
     added = answers(target.slots, reply, question.arguments, topics(operation.name))
-    if not added and not ("choice" in wanted and mood.explains(reply)):
+    if not added and not ("choice" in wanted and mood.states(reply)):
         return None
     arguments = question.arguments | added
     return Match(card.name, reply, operation.name, arguments, question_for(target.slots, arguments))
@@ -85,12 +88,16 @@ def _matches(
     request: str, index: Index, *, is_ours: bool = False, earlier: str = ""
 ) -> list[Match]:
     found: list[Match] = []
-    for clause in carry_ids(split(request[:_LONGEST], index.verbs), earlier):
+    for clause in carry_ids(_clauses(request[:_LONGEST], index), earlier):
         if target := pick(clause, index, is_ours=is_ours):
             for each in (_fill(target, one) for one in one_each(clause, target.slots)):
                 if not any(_repeats(each, other) for other in found):
                     found.append(each)
     return found
+
+
+def _clauses(request: str, index: Index) -> list[Clause]:
+    return Splitter(index.verbs, lambda text: owner(text, index)).split(request)
 
 
 def _fill(target: Target, clause: Clause) -> Match:
@@ -101,7 +108,7 @@ def _fill(target: Target, clause: Clause) -> Match:
     arguments = recognise(target.slots, clause.text, given)
     for context in (clause.after, clause.before):
         open_ = [slot for slot in target.slots if slot.name not in arguments]
-        if context is clause.before:  # its ids were carried in, if the clause pointed at them
+        if context is clause.before and target.writes:  # only by a pronoun, so carried in
             open_ = [slot for slot in open_ if slot.kind != "id"]
         arguments |= recognise(open_, context, given)
     open_ = [slot for slot in target.slots if slot.name not in arguments]
@@ -120,5 +127,5 @@ def _repeats(one: Match, other: Match) -> bool:
 def _asks_for_more(reply: str, target: Target, index: Index) -> bool:
     """Whether the reply holds a request other than the one that is waiting for it."""
     return any(
-        clause.asks and pick(clause, index) is not target for clause in split(reply, index.verbs)
+        clause.asks and pick(clause, index) is not target for clause in _clauses(reply, index)
     )

@@ -85,7 +85,7 @@ def _listed(items: list[str], last: str) -> str:
 
 def _labelled(slots: list[Slot], text: str) -> tuple[dict[str, Any], str]:
     """The texts given as `city: Oslo`, and what is left."""
-    found = {}
+    found: dict[str, Any] = {}
     for slot in slots:
         label = re.escape(slot.name).replace("_", "[ _]")
         pattern = rf"\b{label}(?:\s*[:=]| is )\s*([^,;\n]+)"

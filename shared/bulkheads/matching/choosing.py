@@ -1,38 +1,48 @@
 """Which operation a clause asks for, if any."""
 
-from bulkheads.matching import mood
+from bulkheads.matching import commands, mood
 from bulkheads.matching.clauses import Clause
 from bulkheads.matching.ids import find_ids
 from bulkheads.matching.index import Index, Target, subjects
-from bulkheads.matching.words import ID, stem, topics, words
+from bulkheads.matching.words import stem, topics, words
 
-_LIKE_ENOUGH = 0.16
-_KNOWN_ENOUGH = 0.34
-"""The share of a clause's subjects that an expert's card must mention, unless it is very like."""
-_VERY_LIKE = 0.3
+_KNOWN_ENOUGH = 1 / 3
+"""The share of a clause's subjects that some card must mention."""
+_LIKE_ENOUGH = 0.1
+_PLAINLY_LIKE = 0.2
+_NEARLY_THE_SAME = 0.6
 
 
 def pick(clause: Clause, index: Index, *, is_ours: bool = False) -> Target | None:
     """`is_ours` says that a planner has chosen the expert already, so any likeness will do."""
     context = f"{clause.before} {clause.after}"
     scores = index.scores(clause.text, context)
-    if clause.may_write and (write := _write(clause, scores)):
+    if write := _write(clause, scores):
         return write
 
     # A write's examples show whose business the clause is, though they cannot choose the write.
-    about_rules = mood.is_about_rules(clause.text)
+    is_own_case = mood.is_personal(clause.whole()) and not mood.is_about_rules(clause.text)
     for target in scores:
         if target.writes:
-            scores[target] *= 0.5 if about_rules else 0.8
+            scores[target] *= 0.8 if is_own_case else 0.4
     best = max(scores, key=scores.__getitem__, default=None)
     if best is None:
         return None
     about = subjects(clause.text) or subjects(context)
-    known = len(about & index.topics[best.expert]) / max(len(about), 1)
-    covered = scores[best] >= _LIKE_ENOUGH and known >= _KNOWN_ENOUGH
-    if not (is_ours or covered or (known and scores[best] >= _VERY_LIKE)):
+    known = len(about & index.topics) / max(len(about), 1)
+    enough = _LIKE_ENOUGH if known >= _KNOWN_ENOUGH else _PLAINLY_LIKE if known else 1
+    if is_ours or scores[best] >= (enough if about else _NEARLY_THE_SAME):
+        return _read(clause, best, scores)
+    return None
+
+
+def owner(text: str, index: Index) -> str | None:
+    """The expert that a few words plainly ask to read from."""
+    scores = index.scores(text)
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is None or best.writes or not subjects(text) & best.topics:
         return None
-    return _read(clause, best, scores)
+    return best.expert if scores[best] >= _PLAINLY_LIKE else None
 
 
 def _write(clause: Clause, scores: dict[Target, float]) -> Target | None:
@@ -42,28 +52,27 @@ def _write(clause: Clause, scores: dict[Target, float]) -> Target | None:
         if not (target.operation and target.writes):
             continue
         for verb in target.operation.verbs:
-            said = mood.object_of(verb, clause.text)
+            said = commands.object_of(verb, clause.text)
             if said is None:
                 continue
-            near = topics(" ".join(said[:5])) - topics(verb)
+            near = topics(" ".join(said[:5])) - topics(verb) - {"0"}
             has_id = bool(find_ids([s for s in target.slots if s.examples], clause.whole()))
+            is_sure = bool(near & target.topics) or (has_id and ("0" in said[:6] or not near))
             # "Return my lamp" names nothing on the card. That is safe while there is more to ask.
-            will_ask = any(slot.required and slot.kind == "id" for slot in target.slots)
-            is_vague = not near or (said[0] in ("my", "the", "these", "this") and will_ask)
-            is_own = stem(words(verb)[0]) in topics(target.operation.name) or " " in verb
-            is_named = bool(near & target.topics)
-            if is_named or (has_id and "0" in said[:6]) or (is_vague and (is_own or has_id)):
-                fits[target] = (is_named or has_id, score + 0.2 * _named(target, said))
-    if len(fits) > 1 and not any(sure for sure, _ in fits.values()):
+            will_ask = not has_id and any(s.required and s.kind == "id" for s in target.slots)
+            is_mine = not near or said[0] in ("my", "the", "these", "this", "it", "them")
+            if is_sure or (will_ask and is_mine):
+                fits[target] = (is_sure, score + 0.2 * _named(target, verb, said))
+    if len(fits) > 1 and not any(is_sure for is_sure, _ in fits.values()):
         return None  # "Change my password", where several things can be changed
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def _named(target: Target, said: list[str]) -> float:
-    """The share of the nouns in an operation's name that were said."""
+def _named(target: Target, verb: str, said: list[str]) -> float:
+    """The share of the operation's name that was said."""
     assert target.operation is not None
-    nouns = topics(target.operation.name.partition("_")[2])
-    return len(nouns & topics(" ".join(said))) / max(len(nouns), 1)
+    name = topics(target.operation.name)
+    return len(name & {stem(word) for word in [*words(verb), *said]}) / max(len(name), 1)
 
 
 def _read(clause: Clause, best: Target, scores: dict[Target, float]) -> Target:
@@ -79,10 +88,8 @@ def _read(clause: Clause, best: Target, scores: dict[Target, float]) -> Target:
         return scores[target] + (0.25 if found else 0)
 
     read = max(reads, key=fit, default=None)
-    about = subjects(clause.whole())
-    if read and about & read.topics and fit(read) >= 0.5 * scores[best]:
-        return read
-    if read and ID.search(clause.text) and find_ids(read.slots, clause.text):
+    is_about_it = read and (subjects(clause.whole()) & read.topics or fit(read) >= 0.25)
+    if read and is_about_it and fit(read) >= 0.5 * scores[best]:
         return read
     searches = [each for each in reads if any(slot.kind == "prose" for slot in each.slots)]
-    return max(searches, key=fit) if searches else own[-1]
+    return max(searches, key=fit) if searches else next(t for t in own if t.operation is None)

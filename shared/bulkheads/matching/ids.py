@@ -15,7 +15,8 @@ def find_ids(slots: list[Slot], text: str) -> dict[str, list[str]]:
     """The ids for each argument. One that takes a single id gets several only from "A and B"."""
     slots = [slot for slot in slots if slot.kind == "id"]
     found: dict[str, list[str]] = {}
-    last, end = None, 0
+    last: Slot | None = None
+    end = 0
     for each in ID.finditer(text):
         gap, end = text[end : each.start()], each.end()
         fitting = {slot.name: value for slot in slots if (value := _read(slot, each[0], gap))}
@@ -26,12 +27,9 @@ def find_ids(slots: list[Slot], text: str) -> dict[str, list[str]]:
         free = [slot for slot in takers if slot.many or slot.name not in found]
         # In "swap A for B and C for D", C starts a new pair.
         starts_pair = len(takers) > 1 and re.match(r"\s+(?:for|to)\s+\S*\d", text[end:])
-        if last in takers and _AND.fullmatch(gap) and not starts_pair and (last.many or not free):
-            pass
-        elif len(free) > 1 and free[0].name in found and _INSTEAD.search(gap):
-            last = free[1]
-        else:
-            last = next((slot for slot in free if slot.is_named_by(gap)), free[0] if free else None)
+        goes_on = last and last in takers and _AND.fullmatch(gap) and (last.many or not free)
+        if starts_pair or not goes_on:
+            last = _taker(free, found, gap)
         if last:
             found.setdefault(last.name, []).append(fitting[last.name])
     return found
@@ -43,6 +41,12 @@ def as_arguments(slots: list[Slot], found: dict[str, list[str]]) -> dict[str, An
         for slot in slots
         if slot.name in found
     }
+
+
+def _taker(free: list[Slot], found: dict[str, list[str]], before: str) -> Slot | None:
+    if len(free) > 1 and free[0].name in found and _INSTEAD.search(before):
+        return free[1]
+    return next((slot for slot in free if slot.is_named_by(before)), free[0] if free else None)
 
 
 def _read(slot: Slot, identifier: str, before: str) -> str | None:

@@ -1,6 +1,7 @@
 """How much a clause is like each operation: TF-IDF over the cards' own words."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from itertools import pairwise
 from bulkheads.contract import Card, Operation
 from bulkheads.matching import mood
 from bulkheads.matching.slots import Slot, slots_of
-from bulkheads.matching.words import FUNCTION_WORDS, ID, shape, stem, topics, words
+from bulkheads.matching.words import FUNCTION_WORDS, ID, shape, stem, topics
 
 Vector = dict[str, float]
 
@@ -38,12 +39,16 @@ def subjects(text: str) -> set[str]:
 
 def features(text: str) -> Vector:
     """Small words count a little: they tell "can I return" from "did I return"."""
-    said = words(ID.sub(" 0 ", text))
+    said = mood.spaced(text).split()
     vector = {f"~{word}": 0.35 for word in said if word in FUNCTION_WORDS}
     vector |= {f"{stem(one)} {stem(two)}": 0.4 for one, two in pairwise(said)}
     vector |= {each: 1.6 if each.startswith("id:") else 1.0 for each in subjects(text)}
     if mood.is_about_rules(text):
-        vector["?rules"] = 1.6
+        vector["?rules"] = 1.4
+    elif mood.is_personal(text):
+        vector["?personal"] = 0.6
+    elif mood.is_general(text):
+        vector["?rules"] = 0.7
     return vector
 
 
@@ -58,9 +63,7 @@ class Index:
             if operation.kind == "write"
             for verb in operation.verbs
         }
-        self.topics: dict[str, set[str]] = defaultdict(set)
-        for target in self.targets:
-            self.topics[target.expert] |= target.topics
+        self.topics: set[str] = set().union(*(target.topics for target in self.targets))
 
         vectors = {target: [features(text) for text in own] for target, own in texts.items()}
         holders = Counter(name for own in vectors.values() for name in set().union(*own))
@@ -126,6 +129,7 @@ def _targets(card: Card) -> Iterator[tuple[Target, list[str]]]:
         terms = [operation.name, *operation.verbs]
         for slot in slots:
             terms += [*map(str, slot.choices), *slot.examples[:1]]
+            terms += [slot.name] if slot.kind == "text" else []
         texts = [" ".join(terms), _purpose(operation.description), *operation.examples]
         yield target(operation, slots, texts)
     yield target(None, [], [f"{card.name} {_purpose(card.description)}", *card.examples])
@@ -133,4 +137,4 @@ def _targets(card: Card) -> Iterator[tuple[Target, list[str]]]:
 
 def _purpose(description: str) -> str:
     """Without "Not for refunds", which would attract the very requests that it turns away."""
-    return mood.DISCLAIMER.sub("", description)
+    return re.sub(r"(?i)\b(?:not|no|never|cannot)\b[^.;]*", "", description)

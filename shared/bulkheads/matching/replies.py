@@ -5,7 +5,7 @@ from typing import Any
 
 from bulkheads.matching.arguments import recognise, spread
 from bulkheads.matching.slots import Slot
-from bulkheads.matching.words import ID, topics, words
+from bulkheads.matching.words import FUNCTION_WORDS, ID, topics, words
 
 _ORDINALS = ["first", "second", "third", "fourth", "fifth"]
 _YES_OR_NO = {"yes": True, "yeah": True, "sure": True, "no": False, "nope": False}
@@ -58,7 +58,7 @@ def _bare(slot: Slot, reply: str) -> dict[str, Any]:
         for place, (ordinal, choice) in enumerate(zip(_ORDINALS, slot.choices, strict=False), 1):
             if said in ([ordinal], [ordinal, "one"], [str(place)]):
                 value = choice
-    elif slot.kind == "id" and len(reply.split()) == 1 and not slot.pattern:
-        is_unshaped = not slot.examples and topics(reply)
-        value = reply.strip(" .") if is_unshaped or re.search(r"\d", reply) else None
+    elif slot.kind == "id" and not slot.pattern and 0 < len(said) <= 3:
+        # It may be a name, or an id of a shape that no example shows. The expert will say.
+        value = None if FUNCTION_WORDS & set(said) else re.sub(r"(?i)^the ", "", reply.strip(" ."))
     return {} if value is None else {slot.name: [value] if slot.many else value}
