@@ -141,7 +141,15 @@ async def test_reports_share_a_catch_up_but_not_one_that_began_before_them(shop,
         assert (await read_model.position(db)).seq == 4
 
 
-async def test_many_reports_at_once_are_all_up_to_date(shop, reports):
+async def test_waiting_reports_leave_a_connection_for_the_catch_up(shop, reports, monkeypatch):
+    keeper, crowd = follower.follower_of(reports.database), asyncio.Barrier(32)
+    catch_up = keeper.catch_up
+
+    async def all_together():
+        await crowd.wait()
+        await catch_up()
+
+    monkeypatch.setattr(keeper, "catch_up", all_together)
     shop.log.append(order("D", ("Pen", 100), status="processed"))
     results = await asyncio.gather(*(reports.call("my_spending") for _ in range(32)))
     assert all(("processed", 1, 1) in rows(result) for result in results)

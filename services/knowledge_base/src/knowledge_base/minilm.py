@@ -17,7 +17,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 class MiniLM(Embeddings):
     def __init__(self, name: str) -> None:
         """`name` is a repository on the model hub, or a folder laid out like one."""
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
 
         tokenizer = Tokenizer.from_file(_fetch(name, "tokenizer.json"))
         tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MAX_TOKENS), None
