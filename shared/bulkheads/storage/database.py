@@ -40,6 +40,8 @@ class Database:
                 else {"timeout": 30, "isolation_level": None}
             ),
             pool_pre_ping=self.postgres,
+            # Every task in flight holds one, and may wait on work that needs another.
+            max_overflow=45,
             hide_parameters=True,
         )
 
