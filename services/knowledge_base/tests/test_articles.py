@@ -13,7 +13,7 @@ from knowledge_base.formats import read_markdown
 from knowledge_base.passages import split
 from knowledge_base.tables import Base
 
-CHINESE = "# 退货政策\n\n收到商品后七天内可以申请退货，运费由我们承担。\n\n# 发票\n\n下单时可以选择开具电子发票。\n"
+CHINESE = "# 退货政策\n\n七天内可以退货，运费由我们承担。\n\n# 发票\n\n可以开具电子发票。\n"
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def save_pdf(path, *pages, bookmarks=False):
         content.set_data(f"BT /F 12 Tf 50 700 Td {shown}ET".encode())
         page.replace_contents(content)
         if bookmarks:
-            writer.add_outline_item(lines[0], number)
+            writer.add_outline_item(title=lines[0], page_number=number)
     writer.write(path)
 
 

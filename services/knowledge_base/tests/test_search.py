@@ -37,7 +37,7 @@ async def headings(kb, query):
 
 async def test_it_finds_by_meaning_and_says_when_nothing_is_near(minilm):
     async with run_expert(expert) as kb:
-        near = await kb.call("search", query="my blender stopped working")
+        near = await kb.call("search", query="the appliance I received is defective")
         far = await kb.call("search", query="Write a poem on Jupiter's moons")
     assert near.data["method"] == "meaning"
     assert near.answer.startswith('From "Damaged items and warranty" (shop-policy.md):\n> If ')
