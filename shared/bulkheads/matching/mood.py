@@ -78,7 +78,9 @@ def is_personal(text: str) -> bool:
 
 def is_general(text: str) -> bool:
     """Whether it asks how things are for anyone, as "are refunds instant?" does."""
-    return bool(re.match(rf"{OPENING}(?:do|does|is|are|can|will|who|when|why) (?!you |we )", spaced(text)))
+    return bool(
+        re.match(rf"{OPENING}(?:do|does|is|are|can|will|who|when|why) (?!you |we )", spaced(text))
+    )
 
 
 def is_unreal(text: str) -> bool:

@@ -32,15 +32,15 @@ _SPELLINGS = [
 
 _FUNCTION_WORDS = """
     a about actually after again all already also am an and another any anything are as at be
-    doing because been before being both but by can check could curious did do does done each either
-    else even ever every find for from get gets getting give go going got had has have having he
-    hello help her here hey hi him his how i if in into is it its just kindly know let like look
-    many may me might mine more most much must my need no not now of off ok okay on once one only
-    or other our out over own per please pull quick really right say see shall she should show so
-    some something somewhere still such tell than thank thanks that the their them then there these they
-    thing things this those though through to too up us very want was way we well were what whatever
-    when where whether which while who why will with wondering would yes yet you your
-    day days far good last long make new take takes time times today use way ways work works
+    because been before being both but by can check could curious day days did do does doing done
+    each either else even ever every far find for from get gets getting give go going good got had
+    has have having he hello help her here hey hi him his how i if in into is it its just kindly
+    know last let like long look make many may me might mine more most much must my need new no
+    not now of off ok okay on once one only or other our out over own per please pull quick really
+    right say see shall she should show so some something somewhere still such take takes tell
+    than thank thanks that the their them then there these they thing things this those though
+    through time times to today too up us use very want was way ways we well were what whatever
+    when where whether which while who why will with wondering work works would yes yet you your
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 

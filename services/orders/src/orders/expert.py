@@ -30,9 +30,11 @@ expert.importer(import_shop)
     examples=[
         "Show my account details",
         "What address do you have on file for me?",
+        "Which shipping address and zip code is my default?",
         "How much is left on my gift card?",
-        "Which payment methods have I saved?",
-        "What email is on my profile?",
+        "What is my gift card balance?",
+        "Which payment methods and cards have I saved?",
+        "What name and email are on my profile?",
     ],
 )
 async def get_customer(call: Call) -> Reply:
@@ -55,9 +57,13 @@ async def get_customer(call: Call) -> Reply:
     examples=[
         "List my orders",
         "What have I ordered?",
-        "Show my recent purchases",
+        "What did I buy most recently?",
+        "Show my purchase history",
         "Do I have any orders still pending?",
+        "Has my latest order shipped or been delivered?",
         "Where is my stuff?",
+        "When will my package arrive?",
+        "My parcel is late and has not come",
     ],
 )
 async def list_orders(call: Call) -> Reply:
@@ -77,8 +83,9 @@ async def list_orders(call: Call) -> Reply:
         "Where is my order #W1234567?",
         "What is the status of #W1234567?",
         "Has order #W1234567 shipped yet?",
-        "Show me what is in order #W1234567",
+        "Show me which items are in order #W1234567",
         "I need the tracking number for #W1234567",
+        "How much did I pay for #W1234567?",
     ],
 )
 async def get_order(call: Call, order_id: OrderId) -> Reply:
@@ -95,6 +102,8 @@ async def get_order(call: Call, order_id: OrderId) -> Reply:
         "Is product 1234567890 in stock?",
         "What does product 1234567890 cost?",
         "What other colours and sizes are available?",
+        "Do you have it in black, white, blue or red?",
+        "Do you sell other versions or models, and at what price?",
     ],
 )
 async def get_product(call: Call, product_id: ProductId) -> Reply:
@@ -135,11 +144,11 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
 
 @expert.write(
     scope="orders:write",
-    verbs=["return", "send back"],
+    verbs=["return", "send back", "refund"],
     examples=[
         "Return item 1234567890 from order #W1234567 and refund gift_card_1234567",
-        "I want to return the lamp that I received",
-        "Send back these shoes and give me my money back",
+        "I want to return what I received",
+        "Send back my purchase and give me my money back",
     ],
 )
 async def return_items(
@@ -168,8 +177,9 @@ async def return_items(
     verbs=["exchange", "swap", "trade"],
     examples=[
         "Exchange item 1234567890 in order #W1234567 for 2345678901, using paypal_1234567",
-        "The jacket arrived and is too small, exchange it for a larger one",
-        "Swap the kettle that was delivered for another colour",
+        "Mine arrived and does not fit, exchange it for a bigger or smaller size",
+        "It came broken, swap it for another one",
+        "Trade what was delivered for a different colour",
     ],
 )
 async def exchange_items(
@@ -241,10 +251,10 @@ async def change_items(
 
 @expert.write(
     scope="orders:write",
-    verbs=["change", "update", "redirect", "correct"],
+    verbs=["change", "update", "modify", "redirect", "correct"],
     examples=[
         "Change the shipping address of order #W1234567",
-        "Redirect #W1234567 to my office",
+        "Redirect #W1234567 to my work address",
         "Update the delivery address on my pending order",
     ],
 )
@@ -272,7 +282,7 @@ async def change_order_address(
 
 @expert.write(
     scope="orders:write",
-    verbs=["change", "switch", "update"],
+    verbs=["change", "switch", "update", "modify"],
     examples=[
         "Change the payment method of order #W1234567 to credit_card_1234567",
         "Switch #W1234567 to my gift card",
@@ -295,7 +305,7 @@ async def change_payment(
 
 @expert.write(
     scope="orders:write",
-    verbs=["change", "update", "set"],
+    verbs=["change", "update", "modify", "set"],
     examples=[
         "Change my default address",
         "I have moved, update the address on my account",
