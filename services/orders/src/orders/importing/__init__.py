@@ -26,6 +26,4 @@ def _read(path: Path, options: dict[str, str]) -> Shop:
         return read_line_items(path, options)
     if path.suffix.lower() != ".json":
         raise BulkheadsError(f"Cannot import {path}. Give one .json, .csv or .xlsx file.")
-    if options:
-        raise BulkheadsError(f"A JSON file takes no --option, but got {', '.join(options)}.")
-    return read_shop(path)
+    return read_shop(path, options)

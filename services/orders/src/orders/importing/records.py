@@ -1,6 +1,5 @@
 """The records of a shop's JSON file, and the rows that they become."""
 
-from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
@@ -17,16 +16,12 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _without_time(value: Any) -> Any:
-    return value.replace("T", " ").partition(" ")[0] or None if isinstance(value, str) else value
-
-
-def listed(value: Any) -> Any:
+def _listed(value: Any) -> Any:
     """Records come as a list, or as an object by id."""
     return list(value.values()) if isinstance(value, dict) else value
 
 
-Many = Annotated[list[T], BeforeValidator(listed)]
+Many = Annotated[list[T], BeforeValidator(_listed)]
 Text = Annotated[
     str, BeforeValidator(lambda value: "" if value is None else value), AfterValidator(clean)
 ]
@@ -161,7 +156,7 @@ class Order(Request):
     order_id: Id
     user_id: Id
     status: Annotated[tables.Status, BeforeValidator(_lower)]
-    ordered_at: Annotated[date | None, BeforeValidator(_without_time)] = None
+    ordered_at: Text = ""
     address: Address
     items: Annotated[list[Item], Field(min_length=1)]
     payment_history: list[Payment]

@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from bulkheads.errors import explain
+from bulkheads.errors import BulkheadsError, explain
 from bulkheads.text import read_text
+from orders.importing import spelling
 from orders.importing.records import Order, Product, Record, User
 from orders.importing.shop import Shop, broken
 
@@ -18,7 +19,9 @@ R = TypeVar("R", bound=Record)
 _SECTIONS = ("products", "users", "orders")
 
 
-def read_shop(path: Path) -> Shop:
+def read_shop(path: Path, options: Mapping[str, str]) -> Shop:
+    if unknown := options.keys() - {"dates"}:
+        raise BulkheadsError(f"There is no --option {min(unknown)} for JSON, only dates.")
     document = _parse(path)
     shop = Shop()
     faults: list[str] = []
@@ -28,6 +31,12 @@ def read_shop(path: Path) -> Shop:
         shop.customers.append(user.row())
         shop.methods += user.method_rows()
     shop.orders = [order.row() for order in _records(Order, document, "orders", faults)]
+    day = spelling.dates((row["ordered_at"] for row in shop.orders), options.get("dates"))
+    for row in shop.orders:
+        try:
+            row["ordered_at"] = day(row["ordered_at"]) if row["ordered_at"] else None
+        except ValueError as error:
+            faults.append(f"orders record {row['order_id']}: ordered_at: {error}")
     if faults := faults or list(_contradictions(shop)):
         raise broken(path, *faults)
     return shop

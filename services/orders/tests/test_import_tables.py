@@ -1,0 +1,218 @@
+import csv
+import io
+from datetime import date, datetime
+
+import pytest
+from openpyxl import Workbook
+
+from bulkheads import BulkheadsError
+from bulkheads.expert.importing import run_import
+from orders.importing import import_shop
+from orders.importing.line_items import read_line_items
+
+CLEAN = """\
+order_id,customer,status,ordered_at,product,quantity,price,zip,country
+#1001,ana,pending,2026-03-04,机械键盘,1,1249.50,02134,USA
+#1001,ana,pending,2026-03-04,Mug,2,8.25,02134,USA
+#1002,li,delivered,2026-01-25,茶壶,1,30.00,78704,USA
+"""
+SHOPIFY = """\
+Name,Email,Financial Status,Fulfillment Status,Currency,Total,Created at,Lineitem quantity,\
+Lineitem name,Lineitem price,Lineitem sku,Shipping Zip,Shipping Province,Notes,Cancelled at,\
+Payment Method,Refunded Amount,Id
+#1001,Ana@example.com,paid,fulfilled,USD,90.00,2026-03-04 23:15:00 -0500,1,Table - Oak,100.00,\
+TB-1,'02134,MA,"Ring twice,
+then wait",,Shopify Payments,0.00,5501
+#1001,Ana@example.com,,,,,2026-03-04 23:15:00 -0500,2,Mug,8.25,,,,,,,,
+#1002,ana@example.com,refunded,unfulfilled,USD,30.00,2026-01-25 08:00:01 -0500,1,Teapot,30.00,,\
+'02134,MA,,2026-01-26 08:00:01 -0500,PayPal Express Checkout,30.00,5502
+#1003,ana@example.com,pending,unfulfilled,USD,8.25,2026-03-05 08:00:01 -0500,1,Mug,8.25,\
+,,,,,,0.00,5503
+#1004,,paid,fulfilled,USD,8.25,2026-03-06 08:00:01 -0500,1,Mug,8.25,,,,,,Cash,0.00,5504
+"""
+
+
+def edited(text, *pairs):
+    for old, new in pairs:
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def dated(first, second):
+    return edited(CLEAN, ("2026-03-04", first), ("2026-01-25", second))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (path := tmp_path / "orders.csv").write_bytes(text.encode(encoding))
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(saved):
+    return lambda text, encoding="utf-8", **options: read_line_items(saved(text, encoding), options)
+
+
+async def test_rows_become_orders_that_their_customer_can_cancel(empty, saved):
+    assert "Orders: 2 new" in await empty.load(saved(CLEAN))
+    assert "Orders: 2 unchanged" in await empty.load(saved(CLEAN))
+    empty.user = "ana"
+    order = (await empty.call("get_order", order_id="1001")).data
+    items = [(item["name"], item["price"]) for item in order["items"]]
+    assert items == [("机械键盘", 1249.5), ("Mug", 8.25), ("Mug", 8.25)]
+    assert (order["ordered_at"], order["address"]["zip"]) == ("2026-03-04", "02134")
+    result = await empty.write("cancel_order", order_id="1001", reason="no longer needed")
+    assert "$1,266.00 is refunded" in result.answer
+
+
+async def test_shopifys_export_is_read_as_it_comes(empty, saved):
+    assert "Orders: 4 new" in await empty.load(saved(SHOPIFY))
+    empty.user = "ana@example.com"
+    orders = [(await empty.call("get_order", order_id=f"100{n}")).data for n in (1, 2, 3)]
+    assert [(o["status"], o["ordered_at"], len(o["items"]), o["net_paid"]) for o in orders] == [
+        ("delivered", "2026-03-04", 3, 90),
+        ("cancelled", "2026-01-25", 1, 0),
+        ("pending", "2026-03-05", 1, 0),
+    ]
+    assert orders[0]["address"]["zip"] == "02134"
+    discounted = await empty.call(
+        "return_items", order_id="1001", item_ids=["TB-1"], payment_method_id="shopify_payments"
+    )
+    assert "$90.00 will be refunded" in discounted.answer
+
+
+async def test_a_table_never_overwrites_a_known_customer_or_gift_card(shop, saved):
+    await shop.write("cancel_order", order_id="#W1000001", reason="no longer needed")
+    table = "order,user,status,item,price,payment method\n7,demo,pending,Mug,5,gift_card_1000001"
+    await shop.load(saved(table), replace=True)
+    customer = (await shop.call("get_customer")).data
+    assert customer["payment_methods"]["gift_card_1000001"]["balance"] == 129
+    assert (customer["address"]["city"], len(customer["orders"])) == ("Portland", 5)
+
+
+async def test_a_dry_run_reports_progress_to_the_end_and_saves_nothing(empty, saved):
+    seen = []
+    await run_import(
+        empty.database,
+        import_shop,
+        saved(CLEAN),
+        dry_run=True,
+        progress=lambda *at: seen.append(at),
+    )
+    assert (seen[0], seen[-1]) == ((0, 9), (9, 9))
+    assert (await empty.call("read_feed")).data["head"] == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "gbk"])
+def test_an_encoding_makes_no_difference(read, encoding):
+    assert read(CLEAN.replace("\n", "\r\n"), encoding) == read(CLEAN)
+
+
+SAME = {
+    "semicolons and decimal commas": edited(CLEAN, (",", ";"), (".", ","), ("1249", "1.249")),
+    "tabs": edited(CLEAN, (",", "\t")),
+    "thousands and dollar signs": edited(CLEAN, ("1249.50", '"$1,249.50"'), ("30.00", "30 USD")),
+    "other case and words": edited(CLEAN, ("order_id", "Order No."), ("pending", " PENDING ")),
+    "a title, gaps and a total": f"Orders, 2026\n\n{CLEAN}\n,,,\nTotal,,,,,4,1296.00,,\n",
+    "two exports joined": edited(CLEAN, ("#1002", CLEAN.splitlines()[0] + "\n#1002")),
+    "an order's fields only once": edited(
+        CLEAN, ("#1001,ana,pending,2026-03-04,Mug", ",,,,Mug"), ("8.25,02134,USA", "8.25,,")
+    ),
+    "a zip code without its zero": edited(CLEAN, ("02134", "2134")),
+    "day first": dated("04.03.2026", "25.01.2026"),
+    "month first": dated("3/4/26 9:30 PM", "1/25/26"),
+    "month names": dated("4 Mar 2026", '"January 25, 2026"'),
+    "Chinese dates": dated("2026年3月4日", "2026/1/25"),
+    "serial dates": dated("46085", "46047"),
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(read, text):
+    assert read(text) == read(CLEAN)
+
+
+def test_an_ambiguous_date_is_named_with_the_option_that_settles_it(read):
+    text = dated("04/03/2026", "01/02/2026")
+    with pytest.raises(BulkheadsError, match=r"row 2.*'04/03/2026'.*--option dates=day-first"):
+        read(text)
+    assert read(text, dates="day-first").orders[0]["ordered_at"] == date(2026, 3, 4)
+    assert read(text, dates="month-first").orders[0]["ordered_at"] == date(2026, 4, 3)
+
+
+def test_an_ambiguous_number_is_named_with_the_option_that_settles_it(read):
+    text = "order;user;status;item;price\n1;ana;pending;Desk;1.250"
+    with pytest.raises(BulkheadsError, match=r"row 2.*'1.250'.*--option decimal=comma"):
+        read(text)
+    assert read(text, decimal="comma").orders[0]["items"][0]["price_cents"] == 1250_00
+    assert read(text, decimal="point").orders[0]["items"][0]["price_cents"] == 1_25
+
+
+def test_a_heading_that_we_do_not_know_can_be_named(read):
+    text = edited(CLEAN, ("price", "Stückpreis"))
+    with pytest.raises(BulkheadsError, match="--option price=HEADING"):
+        read(text)
+    assert read(text, price="Stückpreis") == read(CLEAN)
+
+
+def test_the_summary_says_what_was_left_out_or_assumed(read):
+    notes = read("order,user,status,item,price,Anzahl\n1,ana,pending,Desk,€5,2").notes
+    assert ["EUR" in notes[0], "Anzahl" in notes[1]] == [True, True]
+
+
+BROKEN = {
+    "row 4, column price: 'n/a' is not a number": ("30.00", "n/a"),
+    "row 4, column price: it is empty": ("30.00", ""),
+    "row 4, column price: 30.005 has a fraction": ("30.00", "30.005"),
+    "row 3, column quantity: '2.5' is not a whole": (",2,", ",2.5,"),
+    "row 4, column status: 'lost'": ("delivered", "lost"),
+    "row 4, column ordered_at: '2026-02-30' is not": ("2026-01-25", "2026-02-30"),
+    "row 4, column ordered_at: 'Jan 2026' is not": ("2026-01-25", "Jan 2026"),
+    "row 4, column order_id: 1.2E+12 has lost digits": ("#1002", "1.2E+12"),
+    "row 4, column product: #N/A": ("茶壶", "#N/A"),
+    "row 4: it has 10 cells": ("30.00", "30,00"),
+    "row 4: it has no order id": ("#1002", ""),
+    "row 4: order #1002 has no customer": (",li,", ",,"),
+    "row 4: its customer differs from row 2's": ("#1002", "#1001"),
+    "row 3: a quote is opened": ("Mug", '"Mug'),
+    "row 1: two columns are headed": ("zip", "Price"),
+    "amounts: in EUR and USD": (
+        "8.25,02134,USA\n#1002,li,delivered,2026-01-25,茶壶,1,",
+        "$8,,\n2,li,pending,,Pot,1,€",
+    ),
+}
+
+
+@pytest.mark.parametrize(("fault", "edit"), BROKEN.items(), ids=BROKEN)
+def test_a_fault_is_named_by_file_and_row(read, fault, edit):
+    with pytest.raises(BulkheadsError) as error:
+        read(edited(CLEAN, edit))
+    assert f"orders.csv, {fault}" in str(error.value)
+
+
+def test_a_workbook_reads_like_the_same_table_in_csv(read, tmp_path):
+    book = Workbook()
+    book.active.append(["Notes on this export"])
+    sheet = book.create_sheet("Orders")
+    header, *rows = csv.reader(io.StringIO(CLEAN))
+    for row in (["Orders of 2026"], [], header):
+        sheet.append(row)
+    for *start, day, product, units, price, code, country in rows:
+        typed = [datetime.fromisoformat(day), product, int(units), float(price), int(code)]
+        sheet.append([*start, *typed, country])
+    book.save(path := tmp_path / "orders.xlsx")
+    assert read_line_items(path, {}) == read(CLEAN)
+
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(BulkheadsError, match="--option sheet=NAME"):
+        read_line_items(path, {})
+    assert read_line_items(path, {"sheet": "Orders"}) == read(CLEAN)
+
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(BulkheadsError, match=r"orders\.xlsx.*cannot be opened"):
+        read_line_items(path, {})
