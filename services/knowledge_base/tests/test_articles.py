@@ -134,12 +134,14 @@ async def test_a_namesake_from_elsewhere_replaces_only_when_told_to(kb, tmp_path
 
 
 async def test_broken_files_are_all_named_and_nothing_is_imported(kb, tmp_path):
-    await kb.load(save(tmp_path, a="apples"))
-    save(tmp_path, a="apricots")
+    await kb.load(save(tmp_path, a="apples", b="bananas"))
+    save(tmp_path, a="apricots", b="")
     (tmp_path / "cut.pdf").write_bytes(b"%PDF-1.7\n1 0 obj")
     (tmp_path / "photo.txt").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
     save_pdf(tmp_path / "scan.pdf", [])
-    with pytest.raises(BulkheadsError, match=r"(?s)cut\.pdf.*photo\.txt.*scan\.pdf.*OCR"):
+    with pytest.raises(
+        BulkheadsError, match=r"(?s)b\.md is empty.*cut\.pdf.*photo\.txt.*scan\.pdf.*OCR"
+    ):
         await kb.load(tmp_path)
     assert (await kb.call("read_article", source="a.md")).data["text"] == "apples"
 

@@ -17,8 +17,8 @@ async def import_articles(job: ImportJob) -> str:
         raise BulkheadsError(f"Articles take no options. Leave out: {', '.join(job.options)}.")
     root, files, notes = await asyncio.to_thread(_find, job.path)
     articles = {each.source: each for each in await job.db.scalars(select(Article))}
-    texts = await _read_all(job, files, notes)
     own = {each.path: each for each in articles.values() if Path(each.path).is_relative_to(root)}
+    texts = await _read_all(job, files, own, notes)
     if not texts and not own:
         raise BulkheadsError(f"{job.path} holds no text to import. We read {', '.join(READERS)}.")
 
@@ -68,12 +68,16 @@ def _find(path: Path) -> tuple[Path, list[Path], list[str]]:
     return root, [each for each in files if each.suffix.lower() in READERS], notes
 
 
-async def _read_all(job: ImportJob, files: list[Path], notes: list[str]) -> dict[Path, str]:
+async def _read_all(
+    job: ImportJob, files: list[Path], own: dict[str, Article], notes: list[str]
+) -> dict[Path, str]:
     texts, faults = {}, []
     for done, path in enumerate(files, start=1):
         try:
             if text := await asyncio.to_thread(read_markdown, path):
                 texts[path] = text
+            elif str(path) in own:  # more likely a failed save than a wish to remove it
+                faults.append(f"- {path} is empty now. To remove its article, delete the file.")
             else:
                 notes.append(f"Skipped, as empty: {path.name}.")
         except BulkheadsError as error:

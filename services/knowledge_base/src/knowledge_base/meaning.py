@@ -16,6 +16,8 @@ from knowledge_base.passages import Passage
 from knowledge_base.tables import Vector
 
 _BATCH = 64
+_FRAGMENT = 30
+"""A paragraph of no more characters means too little by itself."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ def _what_to_embed(
     places, digests, texts = [], [], {}
     for passage in passages:
         # A broad question is nearest to a whole passage, a narrow one to a paragraph.
-        for number, part in dict.fromkeys([(0, passage.text), *enumerate(passage.paragraphs)]):
-            text = f"{passage.heading}\n{part}"
+        parts = [(n, text) for n, text in enumerate(passage.paragraphs) if len(text) > _FRAGMENT]
+        for number, text in [(0, f"{passage.heading}\n{passage.text}"), *parts]:
             if understands(name, text):
                 digest = hashlib.sha256(text.encode()).hexdigest()
                 places.append((passage, number))
