@@ -1,0 +1,97 @@
+"""Carrying out one decision. Any number of runs may try at once, and may die half-way."""
+
+from bulkheads.contract import Proposal, Result, Task
+from bulkheads.identity.tokens import Approval
+from orchestrator.approvals import book
+from orchestrator.approvals.decisions import Decision
+from orchestrator.calls import call_expert
+from orchestrator.run import Run
+from orchestrator.service import experts, settings
+from orchestrator.tables import Write
+from orchestrator.turn import Turn
+
+
+class Applier:
+    def __init__(self, run: Run, turn: Turn) -> None:
+        self._run = run
+        self._turn = turn
+
+    async def decide(self, row: Write, decision: Decision) -> Result:
+        if row.state != "pending":
+            return await self._join(row)
+        proposal = Proposal.model_validate(row.proposal)
+        task = task_of(row)
+        if decision.type == "reject":
+            declined = f"Not done, as you declined it: {proposal.effect}"
+            return await self._decline(row, Result.of(task, "rejected", declined))
+        if self._run.received_at > (row.raised_at or 0) + settings.approval_seconds:
+            expired = f"Not done, as the approval had expired: {proposal.effect}"
+            return await self._decline(row, Result.of(task, "rejected", expired))
+
+        if decision.type == "edit" and decision.edited_action:
+            task.arguments = decision.edited_action.args
+            checked = await self._call(row, task, None)
+            if checked.status != "needs_approval" or not checked.proposals:
+                return await self._decline(row, checked)
+            # It keeps its key, so that the edited write and the original cannot both happen.
+            proposal = checked.proposals[0].model_copy(update={"key": proposal.key})
+
+        if not await book.mark_sent(self._run, row, proposal):
+            return await self._join(row)
+        row.proposal, row.approved_at = proposal.model_dump(), self._run.received_at
+        return await self._send(row)
+
+    async def _decline(self, row: Write, result: Result) -> Result:
+        return result if await book.decline(self._run, row, result) else await self._join(row)
+
+    async def _join(self, row: Write) -> Result:
+        """Another run decided this first. Report its outcome, and finish its work if need be."""
+        in_flight = await book.mark_resent(self._run, row)
+        row = (await book.find(self._run, [row.id]))[row.id]
+        if row.state == "closed":
+            return Result.model_validate(row.result)
+        if in_flight:
+            return await self._send(row)
+        proposal = Proposal.model_validate(row.proposal)
+        return Result.of(task_of(row), "needs_approval", proposal.effect, proposals=[proposal])
+
+    async def _send(self, row: Write) -> Result:
+        result = await self._call(row, task_of(row), approval_of(row))
+        if result.status == "needs_approval" and not result.proposals:
+            result = await settle(self._run, row)
+        elif result.status in ("ok", "unknown"):
+            await book.record(self._run, row, result)
+        elif not await book.record(self._run, row, result, if_sent_once=True):
+            # This copy did nothing, but another may yet. Only a settled key rules that out.
+            settled = await settle(self._run, row)
+            keep_reason = settled.status == "failed" and result.status == "refused"
+            result = result if keep_reason else settled
+        return result
+
+    async def _call(self, row: Write, task: Task, approval: Approval | None) -> Result:
+        step = next(step for step in self._turn.steps if row.id in step.writes)
+        task = task.model_copy(
+            update={
+                "id": step.task.id,
+                "trace_id": self._turn.trace_id,
+                "inputs": self._turn.inputs(step.task),
+            }
+        )
+        result, span = await call_expert(self._run, task, approval)
+        step.spans.append(span)
+        return result
+
+
+async def settle(run: Run, row: Write) -> Result:
+    result = await experts.settle(task_of(row), run.who, approval_of(row))
+    await book.record(run, row, result)
+    return result
+
+
+def task_of(row: Write) -> Task:
+    proposal = row.proposal
+    return Task(expert=row.expert, operation=proposal["operation"], arguments=proposal["arguments"])
+
+
+def approval_of(row: Write) -> Approval:
+    return Approval(key=row.proposal["key"], digest=row.proposal["digest"], at=row.approved_at or 0)

@@ -1,0 +1,102 @@
+"""The record of proposals. Each change of state is one conditional update, so the first wins."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, or_, select, update
+
+from bulkheads.contract import Proposal, Result, fingerprint
+from orchestrator.run import Run
+from orchestrator.service import database
+from orchestrator.tables import Write
+
+_SETTLE_FOR_SECONDS = 7 * 24 * 3600
+
+
+async def propose(run: Run, turn_id: str, expert: str, proposals: list[Proposal]) -> list[str]:
+    """Record proposals and return their ids. One that is already on its way is left alone."""
+    ids = []
+    async with database.write() as db:
+        for proposal in proposals:
+            ids.append(fingerprint(run.who.user, expert, proposal.key))
+            fresh = {
+                "thread_id": run.thread,
+                "turn_id": turn_id,
+                "proposal": proposal.model_dump(),
+                "state": "pending",
+                "raised_at": None,
+            }
+            row = database.insert(Write).values(
+                id=ids[-1], user_id=run.who.user, expert=expert, **fresh
+            )
+            at_rest = or_(Write.state == "pending", Write.state == "closed")
+            await db.execute(
+                row.on_conflict_do_update(index_elements=["id"], set_=fresh, where=at_rest)
+            )
+    return ids
+
+
+async def mark_raised(run: Run, ids: list[str]) -> None:
+    """Note when a person could first have seen these."""
+    await _change(run, Write.id.in_(ids), Write.raised_at.is_(None), raised_at=time.time())
+
+
+async def find(run: Run, ids: list[str]) -> dict[str, Write]:
+    rows = {row.id: row for row in await _select(run, Write.id.in_(ids))}
+    return {id: rows[id] for id in ids if id in rows}
+
+
+async def left_open(run: Run, turn_id: str) -> list[Write]:
+    """What this thread's other turns left open, and all the user's doubtful writes."""
+    here = and_(Write.thread_id == run.thread, Write.turn_id != turn_id)
+    doubtful = and_(Write.state == "unknown", Write.approved_at > time.time() - _SETTLE_FOR_SECONDS)
+    return await _select(run, or_(and_(here, Write.state.in_(["pending", "sent"])), doubtful))
+
+
+async def decline(run: Run, row: Write, result: Result) -> bool:
+    """Close a proposal that was never approved. False if someone decided it first."""
+    return await _change(
+        run, *_as_shown(row), state="closed", result=result.model_dump(mode="json")
+    )
+
+
+async def mark_sent(run: Run, row: Write, proposal: Proposal) -> bool:
+    """Record an approval before its write is sent. False if someone decided it first."""
+    sent = {"proposal": proposal.model_dump(), "approved_at": run.received_at, "sends": 1}
+    return await _change(run, *_as_shown(row), state="sent", **sent)
+
+
+async def mark_resent(run: Run, row: Write) -> bool:
+    """Record that another copy is on its way. False if the write is no longer in flight."""
+    return await _change(run, *_in_flight(row), sends=Write.sends + 1)
+
+
+async def record(run: Run, row: Write, result: Result, *, if_sent_once: bool = False) -> bool:
+    """Record what became of a sent write."""
+    outcome: dict[str, Any] = {"state": "closed", "result": result.model_dump(mode="json")}
+    if result.status == "unknown":
+        outcome = {"state": "unknown"}
+    elif result.status == "needs_approval":  # its effect has changed, so it is asked again
+        proposal = result.proposals[0].model_dump()
+        outcome = {"state": "pending", "proposal": proposal, "raised_at": None}
+    once = [Write.sends == 1] if if_sent_once else []
+    return await _change(run, *_in_flight(row), *once, **outcome)
+
+
+def _as_shown(row: Write) -> list[ColumnElement[bool]]:
+    return [Write.id == row.id, Write.state == "pending", Write.raised_at == row.raised_at]
+
+
+def _in_flight(row: Write) -> list[ColumnElement[bool]]:
+    return [Write.id == row.id, Write.state.in_(["sent", "unknown"])]
+
+
+async def _select(run: Run, condition: ColumnElement[bool]) -> list[Write]:
+    async with database.read() as db:
+        return list(await db.scalars(select(Write).where(Write.user_id == run.who.user, condition)))
+
+
+async def _change(run: Run, *conditions: ColumnElement[bool], **values: Any) -> bool:
+    change = update(Write).where(Write.user_id == run.who.user, *conditions).values(values)
+    async with database.write() as db:
+        return (await db.scalars(change.returning(Write.id))).first() is not None

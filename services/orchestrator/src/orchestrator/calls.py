@@ -1,0 +1,43 @@
+"""One call to one expert: what it is told, and the span that records it."""
+
+import logging
+import time
+
+from bulkheads.contract import Result, Task
+from bulkheads.identity.tokens import Approval
+from orchestrator.run import Run
+from orchestrator.service import database, experts
+from orchestrator.turn import Span
+
+logger = logging.getLogger(__name__)
+
+
+async def call_expert(
+    run: Run, task: Task, approval: Approval | None = None
+) -> tuple[Result, Span]:
+    started = time.time()
+    task = await _as_sent(run, task)
+    result = await experts.send(task, run.who, approval)
+    logger.info(
+        "task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, result.status
+    )
+
+    manifest = experts.manifests.get(task.expert)
+    span = Span(
+        kind="write" if approval else "task",
+        started_at=started,
+        ms=round((time.time() - started) * 1000, 1),
+        task=task.model_dump(mode="json", exclude_defaults=True),
+        steps=result.steps if manifest and manifest.return_steps else [],
+        **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
+    )
+    return result.model_copy(update={"steps": []}), span
+
+
+async def _as_sent(run: Run, task: Task) -> Task:
+    manifest = experts.manifests.get(task.expert)
+    if manifest is None:
+        return task
+    known = await database.memory.load(run.who.user) if manifest.facts else {}
+    facts = {name: known[name] for name in manifest.facts if name in known}
+    return experts.with_deadline(task.model_copy(update={"facts": facts, "deadline": run.deadline}))

@@ -1,0 +1,73 @@
+"""Sending the ready tasks, taking in their results, and choosing what comes next."""
+
+from typing import Any
+
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+
+from bulkheads.contract import Result
+from orchestrator import ledger, schedule
+from orchestrator.approvals import book
+from orchestrator.calls import call_expert
+from orchestrator.output import publish
+from orchestrator.run import Run
+from orchestrator.service import experts, settings
+from orchestrator.state import Dispatch, State
+from orchestrator.turn import Step, Turn
+
+
+def next_step(state: State) -> str | list[Send]:
+    turn = Turn.model_validate(state["turn"])
+    if steps := schedule.ready(turn)[: settings.max_tasks]:
+        return [Send("run_task", each) for each in _dispatches(turn, steps)]
+    if turn.pending_writes():
+        return "approve"
+    return "plan" if turn.then == "plan" and not turn.stopped else "answer"
+
+
+def _dispatches(turn: Turn, steps: list[Step]) -> list[Dispatch]:
+    # Tasks in words share what is left of the budget, less one call for the answer.
+    in_words = [step.task.id for step in steps if step.task.instruction]
+    left = max(0, settings.max_model_calls - turn.model_calls - 1)
+    for step in steps:
+        task = step.task
+        task.request_key, task.trace_id = turn.request_key, turn.trace_id
+        if task.instruction:
+            share, spare = divmod(left, len(in_words))
+            task.max_model_calls = share + (in_words.index(task.id) < spare)
+        task.inputs = turn.inputs(task)
+    return [{"step": step.model_dump(mode="json"), "turn_id": turn.id} for step in steps]
+
+
+async def run_task(state: Dispatch, runtime: Runtime[Any]) -> State:
+    run, step = Run.of(runtime), Step.model_validate(state["step"])
+    step.result, span = await call_expert(run, step.task)
+    step.task.inputs = {}  # the span has them
+    step.spans.append(span)
+    if step.result.status == "needs_approval":
+        task, proposals = step.task, step.result.proposals
+        if 0 < len(proposals) <= settings.max_tasks:
+            ids = await book.propose(run, state["turn_id"], task.expert, proposals)
+            step.writes = dict.fromkeys(ids)
+        else:
+            step.result = Result.of(task, "failed", f"{task.expert} gave no usable reply.")
+    run.stream(step.result)
+    return {"returned": [step.model_dump(mode="json")]}
+
+
+async def gather(state: State, runtime: Runtime[Any]) -> State:
+    run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
+    returned = {step.task.id: step for step in map(Step.model_validate, state["returned"])}
+    turn.steps = [returned.get(step.task.id, step) for step in turn.steps]
+    for step in returned.values():
+        if step.result and step.result.status == "handoff":
+            schedule.follow_handoff(turn, step, experts.manifests, settings)
+    if run.seconds_left() <= 0 and (schedule.ready(turn) or turn.then):
+        turn.stopped = "I stopped because the request ran out of time."
+    for result in schedule.skip_blocked(turn):
+        run.stream(result)
+
+    if not schedule.ready(turn) and (pending := turn.pending_writes()):
+        await ledger.record(run, turn)  # an approval may never come
+        await book.mark_raised(run, pending)
+    return publish(turn) | {"returned": None}

@@ -1,0 +1,28 @@
+"""Facts that must agree everywhere. They live in the orchestrator's store, and only it writes."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints
+
+from orchestrator.service import database
+
+Word = Annotated[str, StringConstraints(max_length=40, pattern=r"^[\w ()-]*$")]
+
+
+class OwnFacts(BaseModel):
+    """What users may say of themselves. An empty value removes the fact."""
+
+    language: Word | None = None
+    preferences: Annotated[str, StringConstraints(max_length=500)] | None = None
+
+
+class Facts(OwnFacts, extra="forbid"):
+    tier: Word | None = None
+    """Only an operator sets it."""
+
+
+async def remember(user: str, facts: OwnFacts) -> dict[str, str]:
+    known = await database.memory.load(user) | facts.model_dump(exclude_none=True)
+    known = {name: value for name, value in known.items() if value}
+    await database.memory.save(user, known)
+    return known

@@ -1,0 +1,25 @@
+"""The orchestrator's own settings. The limits are set well above real use."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from bulkheads.settings import Settings
+
+
+class OrchestratorSettings(Settings):
+    language: str = "English"
+    """The language that the experts answer in."""
+    plan_format: Literal["json_object", "json_schema", "text"] = "json_object"
+    history_messages: int = 12
+    history_chars: int = 6_000
+    max_signatures: PositiveInt = 20
+
+    max_message_chars: PositiveInt = 20_000
+    max_tasks: PositiveInt = 100
+    max_nesting: PositiveInt = 20
+    max_rounds: PositiveInt = 6
+    max_model_calls: PositiveInt = 30
+    requests_per_minute: PositiveInt = 1_200
+    request_deadline_seconds: PositiveFloat = 180
+    approval_seconds: PositiveFloat = 3_600

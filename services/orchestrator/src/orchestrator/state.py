@@ -1,0 +1,42 @@
+"""The graph's input, output and state. All of it is JSON."""
+
+from typing import Annotated, Any, TypedDict
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph import add_messages
+
+Json = dict[str, Any]
+
+
+def _collect(so_far: list[Json], new: list[Json] | None) -> list[Json]:
+    return [] if new is None else so_far + new
+
+
+class Messages(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class Input(Messages, total=False):
+    tasks: list[Json] | None
+    idempotency_key: str | None
+
+
+class Output(Messages, total=False):
+    results: list[Json]
+    active_expert: str | None
+    planner: str | None
+    trace: Json
+    cost: Json
+
+
+class State(Input, Output, total=False):
+    turn: Json
+    returned: Annotated[list[Json], _collect]
+    """The steps that parallel `run_task` nodes bring back, until `gather` takes them in."""
+
+
+class Dispatch(TypedDict):
+    """What one `run_task` node is sent."""
+
+    step: Json
+    turn_id: str

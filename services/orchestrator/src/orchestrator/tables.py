@@ -1,0 +1,43 @@
+"""What the orchestrator must be able to trust, and so keeps out of its threads."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar = {dict[str, Any]: JSON, float: Double}
+
+
+class Write(Base):
+    """A proposal, from when an expert makes it until its fate is known."""
+
+    __tablename__ = "writes"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str] = mapped_column(index=True)
+    thread_id: Mapped[str]
+    turn_id: Mapped[str]
+    expert: Mapped[str]
+    proposal: Mapped[dict[str, Any]]
+    state: Mapped[str]
+    """`pending`, then `sent`, perhaps `unknown`, and at last `closed`."""
+    sends: Mapped[int] = mapped_column(default=0)
+    raised_at: Mapped[float | None]
+    approved_at: Mapped[float | None]
+    result: Mapped[dict[str, Any] | None]
+
+
+class LedgerRow(Base):
+    """One turn's trace and cost, without a word of what was said."""
+
+    __tablename__ = "ledger"
+
+    trace_id: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str]
+    thread_id: Mapped[str] = mapped_column(index=True)
+    started_at: Mapped[float] = mapped_column(index=True)
+    width: Mapped[int]
+    trace: Mapped[dict[str, Any]]
+    cost: Mapped[dict[str, Any]]
