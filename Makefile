@@ -1,0 +1,42 @@
+# Needs only Python 3.11+ and make: where uv is missing, a copy goes into .tools/.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := $(CURDIR)/.venv/bin
+SERVICE ?= orchestrator
+
+export LANGGRAPH_CLI_NO_ANALYTICS := 1
+export LANGGRAPH_NO_VERSION_CHECK := true
+
+.PHONY: demo setup up chat dev test lint format
+
+demo: setup  ## A tour of a throwaway fleet
+	@"$(BIN)/bulkheads" demo
+
+setup: $(UV)
+	@$(UV) sync --quiet --locked
+
+.tools/bin/uv:
+	@echo "Installing uv into .tools/"
+	@python3 -m venv .tools && .tools/bin/pip install --quiet --disable-pip-version-check uv
+
+up: setup  ## Run the fleet until Ctrl-C
+	@"$(BIN)/bulkheads" up
+
+chat: setup  ## Talk to it as the sample customer
+	@"$(BIN)/bulkheads" ask --user demo
+
+dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
+	cd services/$(SERVICE) && "$(BIN)/langgraph" dev --no-browser --n-jobs-per-worker 16 --port \
+		$(or $(shell sed -n 's/^url *=.*:\([0-9][0-9]*\).*/\1/p' deploy/experts/$(SERVICE).toml 2>/dev/null),2024)
+
+test: setup
+	"$(BIN)/pytest"
+
+lint: setup
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+format: setup
+	"$(BIN)/ruff" check --fix --quiet .
+	"$(BIN)/ruff" format .

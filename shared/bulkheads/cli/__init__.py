@@ -1,0 +1,33 @@
+"""The `bulkheads` command. It only parses and prints."""
+
+import sys
+
+import typer
+
+from bulkheads.cli import demo, importing, memory, running, talking
+from bulkheads.cli.terminal import errors
+from bulkheads.errors import BulkheadsError
+
+app = typer.Typer(
+    help="Experts that cannot read, break or impersonate each other.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(running.up)
+app.command()(running.down)
+app.command()(running.status)
+app.command()(talking.token)
+app.command()(talking.ask)
+app.command()(talking.call)
+app.command("import")(importing.import_)
+app.add_typer(memory.app, name="memory")
+
+
+def main() -> None:
+    try:
+        app()
+    except BulkheadsError as error:
+        errors.print(str(error), style="red")
+        sys.exit(1)

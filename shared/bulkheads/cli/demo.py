@@ -1,0 +1,62 @@
+"""`demo`: the tour in the workspace's `examples/tour.toml`, on a throwaway fleet."""
+
+import asyncio
+import tempfile
+import tomllib
+from contextlib import aclosing
+from typing import Any
+
+from rich.text import Text
+
+from bulkheads.cli import turns
+from bulkheads.cli.running import start
+from bulkheads.cli.terminal import exit_on_signals, local_fleet, out
+from bulkheads.errors import BulkheadsError
+from bulkheads.fleet.conversation import Conversation
+from bulkheads.local.fleet import LocalFleet
+from bulkheads.local.process import free_ports
+from bulkheads.local.settings import CommandSettings
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads.text import read_text
+
+
+def demo() -> None:
+    """Start a throwaway fleet, give a tour of it, and stop it."""
+    here = local_fleet()
+    root = here.settings.root
+    if not (path := root / "examples/tour.toml").exists():
+        raise BulkheadsError(f"There is no tour to give: {path} is missing.")
+    tour = tomllib.loads(read_text(path))
+    exit_on_signals()
+    with tempfile.TemporaryDirectory(prefix="bulkheads-demo-") as home:
+        # No real database, whatever a service's own .env names.
+        throwaway = {name: {"BULKHEADS_DATABASE_URL": ""} for name in here.services()}
+        fleet = LocalFleet(CommandSettings.only(workspace=root, home=home), here.shell, throwaway)
+        try:
+            out.print("Starting each service in its own process, with its own database:")
+            start(fleet, port=free_ports(len(throwaway)))
+            asyncio.run(_give(fleet, tour))
+        finally:
+            fleet.stop()
+    out.print(f"\n{tour['goodbye']}")
+
+
+async def _give(fleet: LocalFleet, tour: dict[str, Any]) -> None:
+    url, token = fleet.urls()[ORCHESTRATOR], fleet.token(tour["user"])
+    offline = False
+    async with aclosing(Conversation(url, token, on_result=turns.show_result)) as chat:
+        for number, stop in enumerate(tour["stops"], 1):
+            out.print()
+            out.rule(Text(f"{number}. {stop['title']}", style="bold"), align="left", style="dim")
+            if victim := stop.get("kill"):
+                out.print(f"kill -9 {fleet.processes()[victim].pid}  # {victim}", style="red")
+                fleet.kill(victim)
+            out.print(f"you> {stop['say']}", style="bold cyan")
+            output = await chat.say(stop["say"])
+            turns.show_reply(output)
+            offline |= output["planner"] == "offline"
+            if turns.actions(output):
+                out.print("you> [approve]", style="bold cyan")
+                turns.show_reply(await turns.see_through(chat, output, yes=True, ask=False))
+    if offline:
+        out.print("\nNo model is set, so the offline planner chose the experts.", style="dim")

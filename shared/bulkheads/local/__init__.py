@@ -1,0 +1,1 @@
+"""Running the fleet on one machine."""

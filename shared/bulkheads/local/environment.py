@@ -1,0 +1,63 @@
+"""Each service's environment: what it needs, and no other service's secrets."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads.text import read_text
+
+_SHARED_NAMES = {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "SYSTEMROOT"}
+_SHARED_PREFIXES = (
+    *("BULKHEADS_", "OPENAI_", "LANGSMITH_", "OTEL_", "HF_", "LC_", "XDG_", "SSL_"),
+    *("REQUESTS_CA_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+)
+OWN_SECRETS = ("BULKHEADS_DATABASE_URL", "BULKHEADS_SIGNING_KEY")
+"""Never shared: each belongs in one service's own `.env`."""
+
+_QUIET = {
+    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+    "LANGGRAPH_NO_VERSION_CHECK": "true",
+    "LANGSMITH_TRACING": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HTTP_MAX_REQUEST_BODY_BYTES": str(25 * 2**20),  # as on LangGraph Platform
+    "LOG_COLOR": "false",
+}
+
+
+def read_dotenv(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def load_dotenv(root: Path) -> None:
+    """Put the workspace's `.env` behind the shell's variables."""
+    for name, value in read_dotenv(root / ".env").items():
+        os.environ.setdefault(name, value)
+
+
+def service_environment(
+    service: str, folder: Path, shell: Mapping[str, str], *, alone: bool = False
+) -> dict[str, str]:
+    """The shared part of the shell, then the service's own `.env`.
+
+    A service that is the only one in question (`alone`) takes the shell's secrets as its own.
+    """
+    withheld = {"BULKHEADS_TOKEN", *(() if alone else OWN_SECRETS)}
+    if service != ORCHESTRATOR:
+        withheld.add("BULKHEADS_REDIS_URL")
+    shared = {
+        name: value
+        for name, value in shell.items()
+        if (name in _SHARED_NAMES or name.upper().startswith(_SHARED_PREFIXES))
+        and name not in withheld
+    }
+    env = _QUIET | shared | read_dotenv(folder / ".env")
+    # Then a service runs from its folder even where it is not installed.
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
+    return env

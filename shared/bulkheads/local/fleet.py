@@ -1,0 +1,217 @@
+"""The services of a workspace, as processes on this machine."""
+
+import json
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.identity.keys import Keyring
+from bulkheads.identity.tokens import user_token
+from bulkheads.local import dev_server
+from bulkheads.local.environment import service_environment
+from bulkheads.local.process import Process, port_is_free, stop
+from bulkheads.local.settings import CommandSettings
+from bulkheads.manifest import ADDRESSES_FILE, load_manifests, local_addresses, manifests_setting
+from bulkheads.settings import ORCHESTRATOR
+
+_START_SECONDS = 180
+
+
+class LocalFleet:
+    """All that it knows is in files under the home folder, so any command can pick it up.
+
+    `shell` is what the services may inherit; `extra` adds variables for single services.
+    """
+
+    def __init__(
+        self,
+        settings: CommandSettings,
+        shell: Mapping[str, str],
+        extra: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.home = settings.home_dir
+        self.shell = shell
+        self.extra = dict(extra or {})
+        self._http = httpx.Client(timeout=2)
+
+    def folder(self, service: str) -> Path:
+        return self.settings.root / "services" / service
+
+    def services(self) -> list[str]:
+        """Those with code here. An expert that has only a manifest runs somewhere else."""
+        if not self.folder(ORCHESTRATOR).is_dir():
+            raise BulkheadsError(
+                f"{self.settings.root} is not a Bulkheads workspace: it has no services/"
+                "orchestrator. Go to one, or make one with `bulkheads init`."
+            )
+        return [name for name in self.urls() if self.folder(name).is_dir()]
+
+    def urls(self) -> dict[str, str]:
+        own = local_addresses(self.settings).get(ORCHESTRATOR, "http://127.0.0.1:2024")
+        experts = {name: each.url for name, each in load_manifests(self.settings).items()}
+        return {ORCHESTRATOR: self.settings.url or own} | experts
+
+    def check_service(self, name: str) -> None:
+        if name not in (known := self.services()):
+            raise BulkheadsError(f"There is no service {name!r}. There are: {', '.join(known)}.")
+
+    def processes(self) -> dict[str, Process]:
+        """What was started and not yet stopped, running or not."""
+        paths = sorted(self.home.glob("processes/*.json"))
+        return {path.stem: Process.model_validate_json(path.read_bytes()) for path in paths}
+
+    def up(
+        self,
+        names: Sequence[str] = (),
+        *,
+        port: int | None = None,
+        empty: bool = False,
+        on_ready: Callable[[Process], None] = lambda _: None,
+    ) -> list[Process]:
+        """Start what is not running, side by side. If one fails, those just started are stopped."""
+        for name in names:
+            self.check_service(name)
+        running = {name for name, process in self.processes().items() if process.handle()}
+        wanted = [name for name in dict.fromkeys(names or self.services()) if name not in running]
+        try:
+            self._assign_addresses(port, running)
+            urls = self.urls()
+            for name in wanted:
+                _check_port(name, urls[name])
+            env = {"BULKHEADS_SAMPLE_DATA": "false"} if empty else {}
+            started = [self.start(name, urls[name], env=env) for name in wanted]
+            self.wait(started, on_ready)
+        except BaseException:
+            self.stop(wanted)
+            raise
+        self._introduce()
+        return started
+
+    def start(
+        self,
+        service: str,
+        url: str,
+        *,
+        name: str | None = None,
+        folder: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Process:
+        """Start one process of a service. Another replica or revision needs a `name` of its own."""
+        name, folder = name or service, folder or self.folder(service)
+        run_folder = self.home / "run" / name
+        self._make_folder(run_folder)
+        command = dev_server.command(folder, run_folder, urlsplit(url).port or 80)
+        environment = self.environment(service, folder) | dict(env or {})
+        log = self.home / "logs" / f"{name}.log"
+        process = Process.start(name, url, command, run_folder, environment, log)
+        self._make_folder(self.home / "processes")
+        (self.home / "processes" / f"{name}.json").write_text(process.model_dump_json())
+        return process
+
+    def environment(
+        self, service: str, folder: Path | None = None, *, alone: bool = False
+    ) -> dict[str, str]:
+        env = service_environment(service, folder or self.folder(service), self.shell, alone=alone)
+        ours = {
+            "BULKHEADS_WORKSPACE": str(self.settings.root),
+            "BULKHEADS_HOME": str(self.home),
+            "BULKHEADS_MANIFESTS": manifests_setting(load_manifests(self.settings), service),
+            "BULKHEADS_STUDIO": "false",
+        }
+        return env | ours | dict(self.extra.get(service, {}))
+
+    def wait(
+        self, processes: Sequence[Process], on_ready: Callable[[Process], None] = lambda _: None
+    ) -> None:
+        waiting, give_up = list(processes), time.monotonic() + _START_SECONDS
+        while waiting:
+            time.sleep(0.1)
+            for process in list(waiting):
+                if self.health(process.url):
+                    waiting.remove(process)
+                    on_ready(process)
+                elif not process.handle() or time.monotonic() > give_up:
+                    how = "is still not ready" if process.handle() else "stopped while starting"
+                    raise BulkheadsError(
+                        f"{process.name} {how}. The end of {process.log}:\n{process.last_lines()}"
+                    )
+
+    def stop(self, names: Sequence[str] | None = None) -> list[str]:
+        """Stop these processes, or all, and return the names of those that were running."""
+        chosen = [p for name, p in self.processes().items() if names is None or name in names]
+        running = [process.name for process in chosen if process.handle()]
+        stop(chosen)
+        for process in chosen:
+            (self.home / "processes" / f"{process.name}.json").unlink(missing_ok=True)
+        if not self.processes():
+            (self.home / ADDRESSES_FILE).unlink(missing_ok=True)
+        return running
+
+    def kill(self, name: str) -> None:
+        """End a process as a crash would."""
+        stop([self.processes()[name]], kill=True)
+
+    def status(self) -> list[dict[str, Any]]:
+        processes = self.processes()
+        rows = []
+        for name, url in (self.urls() | {name: p.url for name, p in processes.items()}).items():
+            health = self.health(url)
+            pid = processes[name].pid if name in processes and processes[name].handle() else None
+            revision = health.get("revision") if health else None
+            rows.append(
+                {"name": name, "revision": revision, "url": url, "pid": pid, "ready": bool(health)}
+            )
+        return rows
+
+    def health(self, url: str) -> dict[str, Any] | None:
+        with suppress(httpx.HTTPError, ValueError):
+            return dict(self._http.get(f"{url.rstrip('/')}/health").raise_for_status().json())
+        return None
+
+    def token(self, user: str, role: str = "customer") -> str:
+        """`BULKHEADS_TOKEN` where it is set; else a development sign-in."""
+        if self.settings.token:
+            return self.settings.token.get_secret_value()
+        if self.settings.production:
+            raise BulkheadsError(
+                "In production, set BULKHEADS_TOKEN to a token from your provider."
+            )
+        return user_token(Keyring(self.settings), user, role)
+
+    def _assign_addresses(self, port: int | None, running: set[str]) -> None:
+        path = self.home / ADDRESSES_FILE
+        if port is None:
+            return
+        urls = {name: f"http://127.0.0.1:{port + n}" for n, name in enumerate(self.services())}
+        if any(self.urls()[name] != urls[name] for name in running if name in urls):
+            raise BulkheadsError("The fleet is running on other ports. Run `bulkheads down` first.")
+        self._make_folder(self.home)
+        path.write_text(json.dumps(urls))
+
+    def _make_folder(self, folder: Path) -> None:
+        self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def _introduce(self) -> None:
+        """Have the orchestrator fetch the cards now, so that it knows even an expert that dies."""
+        with suppress(httpx.HTTPError, BulkheadsError):
+            headers = {"Authorization": f"Bearer {self.token('bulkheads')}"}
+            self._http.get(f"{self.urls()[ORCHESTRATOR]}/cards", headers=headers, timeout=10)
+
+
+def _check_port(service: str, url: str) -> None:
+    address = urlsplit(url)
+    if address.hostname not in ("127.0.0.1", "localhost") or not address.port:
+        raise BulkheadsError(f"{service} belongs at {url}, not on this machine. Give --port.")
+    if not port_is_free(address.port):
+        raise BulkheadsError(
+            f"Port {address.port}, which {service} needs, is taken. Stop what uses it, or choose "
+            "other ports with --port."
+        )

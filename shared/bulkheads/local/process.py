@@ -1,0 +1,105 @@
+"""A server process, known by a small file so that a later command can find it."""
+
+import random
+import socket
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+from pydantic import BaseModel
+
+_STOP_SECONDS = 20
+
+
+class Process(BaseModel):
+    name: str
+    url: str
+    pid: int
+    created: float
+    """With the pid, it tells our process from a later one that was given the same number."""
+    log: Path
+    log_start: int = 0
+
+    @classmethod
+    def start(
+        cls, name: str, url: str, command: list[str], cwd: Path, env: dict[str, str], log: Path
+    ) -> Self:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") as output:
+            log_start = output.tell()
+            child = psutil.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # Ctrl-C reaches us, and we stop it in good order
+            )
+        created = child.create_time()
+        return cls(name=name, url=url, pid=child.pid, created=created, log=log, log_start=log_start)
+
+    def handle(self) -> psutil.Process | None:
+        """The running process, or None if it has ended."""
+        with suppress(psutil.Error):
+            found = psutil.Process(self.pid)
+            if abs(found.create_time() - self.created) < 2 and found.status() != "zombie":
+                return found
+        return None
+
+    def last_lines(self, count: int = 15) -> str:
+        """The end of its log."""
+        lines = self.log.read_bytes()[self.log_start :].decode(errors="replace").splitlines()
+        return "\n".join(line[:300] for line in lines[-count:])
+
+
+def stop(processes: Iterable[Process], *, kill: bool = False) -> None:
+    """Ask them all to end, and kill what has not after a while."""
+    running = [handle for process in processes if (handle := process.handle())]
+    family = list(running)
+    for handle in running:
+        with suppress(psutil.Error):
+            family += handle.children(recursive=True)
+            if not kill:
+                handle.terminate()
+                handle.resume()  # a frozen process cannot act on the request
+    _wait(running, 0 if kill else _STOP_SECONDS)
+    for handle in family:
+        with suppress(psutil.Error):
+            handle.kill()
+    _wait(family, 5)
+
+
+def _wait(handles: list[psutil.Process], seconds: float) -> None:
+    # In short spells: a zombie that nobody reaps has ended, though psutil would wait for it.
+    for _ in range(int(seconds * 10)):
+        _, alive = psutil.wait_procs(handles, timeout=0.1)
+        if not any(map(_is_running, alive)):
+            return
+
+
+def _is_running(handle: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return handle.status() != "zombie"
+    return False
+
+
+def port_is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except (OSError, OverflowError):
+            return False
+    return True
+
+
+def free_ports(count: int) -> int:
+    """The first of `count` free ports in a row, below those that outgoing connections take."""
+    while True:
+        first = random.SystemRandom().randrange(10_000, 32_000)
+        if all(port_is_free(first + offset) for offset in range(count)):
+            return first
