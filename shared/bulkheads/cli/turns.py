@@ -2,11 +2,10 @@
 
 import re
 import sys
+import textwrap
 from typing import Any
 
 import typer
-from rich.padding import Padding
-from rich.text import Text
 
 from bulkheads.cli.terminal import out
 from bulkheads.fleet.conversation import Conversation, Output
@@ -50,7 +49,9 @@ def show_reply(output: Output) -> None:
         text = "\n\n".join(done + waiting)
     else:
         text = output["messages"][-1]["content"]
-    out.print(Padding(Text(plain(text)), (0, 0, 0, 4), expand=False))
+    for line in plain(text).splitlines():
+        wrapped = textwrap.fill(line, min(out.width, 100) - 4, break_long_words=False)
+        out.print(textwrap.indent(wrapped, "    "), soft_wrap=True)
 
 
 def show_bill(output: Output) -> None:

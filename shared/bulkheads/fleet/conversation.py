@@ -56,11 +56,11 @@ class Conversation:
     async def _run(self, **request: Any) -> Output:
         async with self._explained():
             await self.client.threads.create(thread_id=self.thread, if_exists="do_nothing")
-            run, interrupts = "", []
+            run = ""
             async for part in self.client.runs.stream(
                 self.thread,
                 ORCHESTRATOR,
-                stream_mode=["custom", "updates"],
+                stream_mode="custom",
                 on_disconnect="cancel",
                 **request,
             ):
@@ -70,10 +70,11 @@ class Conversation:
                     raise BulkheadsError(f"The orchestrator failed: {part.data}. See its log.")
                 elif part.event == "custom" and self._on_result:
                     self._on_result(part.data["result"])
-                elif part.event == "updates":
-                    interrupts += part.data.get("__interrupt__", [])
-            values = await self.client.runs.join(self.thread, run)
-        interrupts = interrupts or values.get("__interrupt__", [])
+            # Joining an interrupted run gives only the interrupt, so the rest is read afterwards.
+            await self.client.runs.join(self.thread, run)
+            state: Any = await self.client.threads.get_state(self.thread)
+        values = state["values"]
+        interrupts = [each for task in state["tasks"] for each in task["interrupts"]]
         self._interrupt = interrupts[0]["id"] if interrupts else None
         output = {key: values.get(key) for key in _OUTPUT_KEYS} | {"thread_id": self.thread}
         return output | ({"__interrupt__": interrupts} if interrupts else {})

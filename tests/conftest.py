@@ -1,0 +1,46 @@
+"""Fleets are slow to start, so tests share these. Never kill one, or use up its sample orders."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from bulkheads.testing import ScriptedModel
+from tests.fleets import ROOT, make_workspace, running
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """The sample shop, with no model."""
+    with running(make_workspace(tmp_path_factory.mktemp("shop"))) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server):
+    """The model of every service in `scripted_shop`, with an empty script."""
+    model_server.script()
+    return model_server
+
+
+@pytest.fixture(scope="session")
+def scripted_shop(tmp_path_factory, model_server):
+    """The sample shop, with `model` behind the real ChatOpenAI."""
+    workspace = make_workspace(tmp_path_factory.mktemp("scripted"))
+    with running(workspace, env=model_server.env) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="session")
+def retail():
+    """The folder of the τ²-bench retail data."""
+    folder = Path(os.environ.get("RETAIL_DATA", ROOT.parent / "shared/retail"))
+    if not (folder / "db.json").exists():
+        pytest.skip(f"The τ²-bench retail data is not in {folder}. Set RETAIL_DATA.")
+    return folder

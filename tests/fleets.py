@@ -1,0 +1,109 @@
+"""Real fleets for system tests: a throwaway workspace, with each service in its own process."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from bulkheads.fleet.conversation import Conversation
+from bulkheads.local.fleet import LocalFleet
+from bulkheads.local.process import free_ports
+from bulkheads.local.settings import CommandSettings
+
+ROOT = Path(__file__).parent.parent
+SHOP = ("orders", "knowledge_base", "reports")
+
+# No test can reach a real model or database by accident.
+SHELL = {k: v for k, v in os.environ.items() if not k.startswith(("BULKHEADS_", "OPENAI_"))}
+
+
+def make_workspace(folder, shop=SHOP, experts=None, manifests=None):
+    """A workspace with the orchestrator, these of the shop's experts, and test experts.
+
+    `experts` maps a name to a Python file that defines `expert`, or all of `graph`, `app` and
+    `auth`. `manifests` maps a name to the TOML of its manifest, less the `url`.
+    """
+    (folder / "deploy/experts").mkdir(parents=True)
+    skipped = shutil.ignore_patterns(".*", "__pycache__", "tests")
+    for name in ("orchestrator", *shop):
+        shutil.copytree(ROOT / "services" / name, folder / "services" / name, ignore=skipped)
+    for name in shop:
+        shutil.copy(ROOT / f"deploy/experts/{name}.toml", folder / "deploy/experts")
+    for name, source in (experts or {}).items():
+        write_service(folder / "services" / name, name, Path(source).read_text())
+    for name, toml in (manifests or {}).items():
+        (folder / f"deploy/experts/{name}.toml").write_text(f'url = "http://127.0.0.1:1"\n{toml}')
+    return folder
+
+
+def write_service(folder, name, source):
+    package = folder / "src" / name
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "expert.py").write_text(source)
+    (package / "graph.py").write_text(
+        f"from {name}.expert import *\n"
+        "if 'graph' not in globals():\n"
+        "    graph, app, auth = expert.compile(), expert.app(), expert.auth()\n"
+    )
+    config = (ROOT / "services/orders/langgraph.json").read_text()
+    (folder / "langgraph.json").write_text(config.replace("orders", name))
+
+
+class Fleet(LocalFleet):
+    """A local fleet, with a user's ways in."""
+
+    def __init__(self, workspace, env=None, extra=None):
+        shell = SHELL | {"BULKHEADS_WORKSPACE": str(workspace)} | (env or {})
+        super().__init__(CommandSettings.only(workspace=workspace), shell, extra)
+
+    def chat(self, user="demo", role="customer", **options):
+        """A new thread on the orchestrator. Its `client` is a signed-in langgraph-sdk client."""
+        return Conversation(self.urls()["orchestrator"], self.token(user, role), **options)
+
+    def cli(self, *arguments, check=True, **options):
+        command = [sys.executable, "-c", "from bulkheads.cli import main; main()"]
+        done = subprocess.run(
+            [*command, *map(str, arguments)],
+            env=self.shell,
+            capture_output=True,
+            text=True,
+            **({"stdin": subprocess.DEVNULL} if "input" not in options else {}) | options,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.cli(*arguments, "--json").stdout)
+
+
+@contextmanager
+def running(workspace, *, env=None, extra=None, empty=False, only=()):
+    """Start a workspace's services (or `only` some) on free ports, and stop them afterwards."""
+    fleet = Fleet(workspace, env, extra)
+    try:
+        fleet.up(only, port=free_ports(len(fleet.services())), empty=empty)
+        yield fleet
+    finally:
+        fleet.stop()
+
+
+def task(expert, operation, *, id=None, after=(), **arguments):
+    typed = {"expert": expert, "operation": operation, "arguments": arguments}
+    return typed | {"after": list(after)} | ({"id": id} if id else {})
+
+
+def statuses(output):
+    return [result["status"] for result in output["results"]]
+
+
+def reply(output):
+    return output["messages"][-1]["content"]
+
+
+def pending(output):
+    interrupts = output.get("__interrupt__", [])
+    return [action for each in interrupts for action in each["value"]["action_requests"]]
