@@ -118,6 +118,7 @@ SAME = {
     "thousands and dollar signs": edited(CLEAN, ("1249.50", '"$1,249.50"'), ("30.00", "30 USD")),
     "other case and words": edited(CLEAN, ("order_id", "Order No."), ("pending", " PENDING ")),
     "a title, gaps and a total": f"Orders, 2026\n\n{CLEAN}\n,,,\nTotal,,,,,4,1296.00,,\n",
+    "units and a footnote": edited(CLEAN, ("country\n", "country\n,,,,,pcs,USD,,\n")) + "By Jo",
     "two exports joined": edited(CLEAN, ("#1002", CLEAN.splitlines()[0] + "\n#1002")),
     "an order's fields only once": edited(
         CLEAN, ("#1001,ana,pending,2026-03-04,Mug", ",,,,Mug"), ("8.25,02134,USA", "8.25,,")
@@ -133,7 +134,7 @@ SAME = {
 
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)
 def test_a_file_as_people_save_it_reads_as_a_clean_one(read, text):
-    assert read(text) == read(CLEAN)
+    assert read(text).orders == read(CLEAN).orders
 
 
 def test_an_ambiguous_date_is_named_with_the_option_that_settles_it(read):
@@ -160,8 +161,12 @@ def test_a_heading_that_we_do_not_know_can_be_named(read):
 
 
 def test_the_summary_says_what_was_left_out_or_assumed(read):
-    notes = read("order,user,status,item,price,Anzahl\n1,ana,pending,Desk,€5,2").notes
-    assert ["EUR" in notes[0], "Anzahl" in notes[1]] == [True, True]
+    notes = read("order,user,status,item,price,Anzahl\n1,ana,pending,Desk,€5,2\nTotal").notes
+    assert notes == [
+        "Amounts in EUR are not converted, and are shown with $.",
+        "Columns not read: Anzahl.",
+        "Rows with no item: 3.",
+    ]
 
 
 BROKEN = {

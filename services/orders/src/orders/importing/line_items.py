@@ -11,7 +11,7 @@ from typing import Any
 
 from bulkheads import BulkheadsError
 from orders.importing import columns
-from orders.importing.lines import Line, read_lines
+from orders.importing.lines import Line, read_table
 from orders.importing.sheet import read_sheet
 from orders.importing.shop import Row, Shop, broken
 from orders.money import dollars
@@ -37,10 +37,10 @@ def read_line_items(path: Path, options: Mapping[str, str]) -> Shop:
         known = ", ".join([*_OPTIONS, *columns.PLAIN])
         raise BulkheadsError(f"There is no --option {unknown[0]}. There are: {known}.")
     sheet = read_sheet(path, options.get("sheet"), headings)
-    lines, signs = read_lines(path, sheet, options)
+    table = read_table(path, sheet, options)
 
     faults: list[str] = []
-    orders = _group(lines, faults)
+    orders = _group(table.lines, faults)
     shopify = columns.is_shopify(sheet.header)
     rows = []
     for order in orders:
@@ -48,7 +48,8 @@ def read_line_items(path: Path, options: Mapping[str, str]) -> Shop:
             rows.append((_order_row(order, shopify), order.fields))
         except ValueError as error:
             faults.append(f"row {order.row}: order {order.fields['order_id']} {error}")
-    codes = {order.fields["currency"].upper() for order in orders if "currency" in order.fields}
+    codes = {order.fields["currency"] for order in orders if "currency" in order.fields}
+    signs = table.currencies
     if len(codes) > 1 or len(signs) > 1:
         faults.append(f"amounts: in {' and '.join(sorted(codes | signs))}. A shop has one currency")
     if faults:
@@ -61,6 +62,9 @@ def read_line_items(path: Path, options: Mapping[str, str]) -> Shop:
     unread = [name for at, name in enumerate(sheet.header) if name and at not in read]
     if unread and not shopify:
         shop.notes.append(f"Columns not read: {', '.join(unread)}.")
+    if table.skipped:
+        more = " and more" if table.skipped[10:] else ""
+        shop.notes.append(f"Rows with no item: {', '.join(map(str, table.skipped[:10]))}{more}.")
     return shop
 
 

@@ -37,10 +37,19 @@ class Line:
     """By field. An empty cell has no entry."""
 
 
-def read_lines(path: Path, sheet: Sheet, options: Mapping[str, str]) -> tuple[list[Line], set[str]]:
-    """The line items, and the currency signs that stood beside their amounts."""
+@dataclass
+class Table:
+    lines: list[Line]
+    currencies: set[str]
+    """Those that stood beside the amounts."""
+    skipped: list[int]
+    """Rows that hold something, but no line item."""
+
+
+def read_table(path: Path, sheet: Sheet, options: Mapping[str, str]) -> Table:
     faults: list[str] = []
-    lines = list(_filled(sheet, faults))
+    skipped: list[int] = []
+    lines = list(_line_items(sheet, faults, skipped))
 
     def cells(*fields: str) -> set[Cell]:
         return {line.values[field] for line in lines for field in fields if field in line.values}
@@ -59,6 +68,7 @@ def read_lines(path: Path, sheet: Sheet, options: Mapping[str, str]) -> tuple[li
         "quantity": quantity,
         "ordered_at": spelling.dates(cells("ordered_at"), options.get("dates")),
         "status": _status,
+        "currency": lambda cell: spelling.currency(_text(cell).upper()) or _text(cell),
     }
     needed = [field for field in ("product", "price", "quantity") if field in sheet.columns]
     for line in lines:
@@ -76,11 +86,10 @@ def read_lines(path: Path, sheet: Sheet, options: Mapping[str, str]) -> tuple[li
         faults.append(f"row {sheet.header_row}: there are no orders below the header")
     if faults:
         raise broken(path, *faults)
-    return lines, signs
+    return Table(lines, signs, skipped)
 
 
-def _filled(sheet: Sheet, faults: list[str]) -> Iterator[Line]:
-    """Without empty rows, totals, and the header again where two exports were joined."""
+def _line_items(sheet: Sheet, faults: list[str], skipped: list[int]) -> Iterator[Line]:
     width = len(sheet.header)
     for row, cells in sheet.rows:
         values = {
@@ -88,9 +97,11 @@ def _filled(sheet: Sheet, faults: list[str]) -> Iterator[Line]:
             for field, at in sheet.columns.items()
             if at < len(cells) and str(cells[at]).strip()
         }
-        if not values or cells == sheet.header or _is_total(cells, values):
+        if not values or cells == sheet.header:  # the header comes again where exports were joined
             continue
-        if any(str(cell).strip() for cell in cells[width:]):
+        if _is_remark(cells, values):
+            skipped.append(row)
+        elif any(str(cell).strip() for cell in cells[width:]):
             faults.append(
                 f"row {row}: it has {len(cells)} cells, and the header {width}. "
                 "Put quotes around a value that holds the separator"
@@ -99,10 +110,15 @@ def _filled(sheet: Sheet, faults: list[str]) -> Iterator[Line]:
             yield Line(row, values)
 
 
-def _is_total(cells: list[Cell], values: dict[str, Cell]) -> bool:
-    if "order_id" in values and "product" in values:
+def _is_remark(cells: list[Cell], values: dict[str, Cell]) -> bool:
+    """A total, a footnote, or a row of units."""
+    named = values.keys() & {"order_id", "product"}
+    if len(named) == 2:
         return False
-    return any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells)
+    if any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells):
+        return True
+    priced = re.search(r"\d", str(values.get("price", "")))
+    return not priced and (len(values) == 1 or not named)
 
 
 def _text(cell: Cell) -> str:
