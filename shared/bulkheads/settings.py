@@ -64,6 +64,8 @@ class Settings(EnvSettings):
     price_input: float | None = Field(default=None, ge=0)
     price_output: float | None = Field(default=None, ge=0)
 
+    otel: bool = False
+
     @property
     def production(self) -> bool:
         return self.env == "production"

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bulkheads.cli import demo, importing, memory, running, talking
+from bulkheads.cli import demo, evaluate, importing, ledger, memory, running, talking
 from bulkheads.cli.terminal import errors
 from bulkheads.errors import BulkheadsError
 
@@ -22,6 +22,9 @@ app.command()(talking.token)
 app.command()(talking.ask)
 app.command()(talking.call)
 app.command("import")(importing.import_)
+app.command()(ledger.trace)
+app.command()(ledger.cost)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(memory.app, name="memory")
 
 

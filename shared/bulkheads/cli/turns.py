@@ -8,15 +8,8 @@ from typing import Any
 import typer
 
 from bulkheads.cli.terminal import out
+from bulkheads.contract import FAILURES
 from bulkheads.fleet.conversation import Conversation, Output
-
-_COLOURS = {
-    "ok": "green",
-    "failed": "red",
-    "unavailable": "red",
-    "timeout": "red",
-    "unknown": "red",
-}
 
 
 def actions(output: Output) -> list[dict[str, Any]]:
@@ -39,7 +32,7 @@ def show_result(result: dict[str, Any]) -> None:
     """One line as each expert finishes."""
     status = result["status"]
     line = f"  {result['expert']}: {status.replace('_', ' ')}"
-    out.print(plain(line), style=_COLOURS.get(status, "yellow"))
+    out.print(plain(line), style=colour(status))
 
 
 def show_reply(output: Output) -> None:
@@ -65,6 +58,10 @@ def show_bill(output: Output) -> None:
     out.print(
         "  " + " · ".join([*parts, f"thread {output['thread_id']}"]), style="dim", soft_wrap=True
     )
+
+
+def colour(status: str) -> str:
+    return "green" if status == "ok" else "red" if status in FAILURES else "yellow"
 
 
 def plain(text: str) -> str:

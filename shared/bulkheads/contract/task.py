@@ -59,6 +59,8 @@ class Task(BaseModel):
     """With `request_key`, it lets a repeated request find its writes done."""
     max_model_calls: int | None = None
     trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
+    traceparent: str | None = None
+    """The caller's W3C trace context, where OpenTelemetry is on."""
     shadow: bool = False
     """A copy sent to a candidate revision: it must change nothing."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
+from bulkheads import telemetry
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cap
 from bulkheads.errors import explain
@@ -36,7 +37,9 @@ async def execute(service: Service, payload: Any, caller: Caller) -> Result:
     task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
     budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
     job = Job(service, task, caller, Meter(service.settings, budget))
-    result = await _outcome(job)
+    with telemetry.task_span(task, "server") as span:
+        result = await _outcome(job)
+        telemetry.note_status(span, result.status)
     logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)
 
     result.task_id, result.expert, result.revision = task.id, service.name, revision

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import MetaData
 
+from bulkheads import telemetry
 from bulkheads.contract import Card
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert.importing import Importer, load_sample
@@ -63,7 +64,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         blueprint, settings = self.blueprint, self.settings
-        async with self.database.opened():
+        async with self.database.opened(), telemetry.exporting(self.name, settings):
             wanted = settings.sample_data and not settings.production
             await load_sample(self.database, blueprint.importer, blueprint.sample, wanted)
             jobs = [asyncio.create_task(self._watch(job)) for job in blueprint.background]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from bulkheads import telemetry
 from bulkheads.contract import Card, Result, Task
 from bulkheads.fleet import wire
 from bulkheads.fleet.cards import Cards
@@ -91,7 +92,16 @@ class Experts:
             return Result.of(
                 task, "refused", f"There is no expert {task.expert!r}. There are: {known}."
             )
-        task = self.with_deadline(task)
+        with telemetry.task_span(task, "client") as span:
+            task = self.with_deadline(task)
+            task.traceparent = telemetry.traceparent(span)
+            result = await self._deliver(task, who, approval, url)
+            telemetry.note_status(span, result.status)
+        return result
+
+    async def _deliver(
+        self, task: Task, who: Principal, approval: Approval | None, url: str | None
+    ) -> Result:
         assert task.deadline
         # The expert stops itself at the deadline. The grace lets it say so, with what it spent.
         seconds = (task.deadline - datetime.now(UTC)).total_seconds() + 0.1

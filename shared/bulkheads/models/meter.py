@@ -10,6 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
+from bulkheads import telemetry
 from bulkheads.contract import Usage
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import Settings
@@ -45,12 +46,17 @@ class Meter:
         tools: list[Any] | None = None,
     ) -> AIMessage:
         """The whole reply of `send()`, or `ModelError`. `prompt` and `tools` serve estimates."""
-        reply = await self._retrying(send)
-        if counts := reply.usage_metadata:
-            self._add(counts["input_tokens"], counts["output_tokens"], estimated=False)
-        else:
-            sent = count_tokens_approximately(prompt, tools=tools)
-            self._add(sent, count_tokens_approximately([reply]), estimated=True)
+        with telemetry.model_span(self._settings.model) as span:
+            reply = await self._retrying(send)
+            if counts := reply.usage_metadata:
+                tokens = counts["input_tokens"], counts["output_tokens"]
+            else:
+                tokens = (
+                    count_tokens_approximately(prompt, tools=tools),
+                    count_tokens_approximately([reply]),
+                )
+            telemetry.note_tokens(span, *tokens)
+        self._add(*tokens, estimated=not counts)
 
         ending = reply.response_metadata.get("finish_reason")
         if ending == "length":

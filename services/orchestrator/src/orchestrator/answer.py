@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langgraph.runtime import Runtime
 
+from bulkheads import telemetry
 from bulkheads.models.meter import ModelError
 from orchestrator import ledger
 from orchestrator.output import publish
@@ -40,6 +41,7 @@ async def answer(state: State, runtime: Runtime[Any]) -> State:
                     text = await ask([rules, HumanMessage(notes)]) or text
 
     await ledger.record(run, turn)
+    telemetry.turn_span(turn.trace_id, turn.started_at)
     logger.info("turn ended: trace=%s tasks=%d", turn.trace_id, len(turn.steps))
     return publish(turn) | {"messages": [AIMessage(text)]}
 

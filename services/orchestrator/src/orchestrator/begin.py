@@ -33,7 +33,7 @@ async def begin(state: State, runtime: Runtime[Any]) -> State:
         turn.stopped = "There is nothing to do: send a message, or a list of tasks."
     else:
         _take_message(turn, message.text, previous.get("active"))
-    return publish(turn) | {"tasks": None, "idempotency_key": None, "returned": None}
+    return {**publish(turn), "tasks": None, "idempotency_key": None, "returned": None}
 
 
 def _new_message(state: State) -> HumanMessage | None:

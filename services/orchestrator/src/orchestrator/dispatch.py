@@ -57,7 +57,7 @@ async def run_task(state: Dispatch, runtime: Runtime[Any]) -> State:
 
 async def gather(state: State, runtime: Runtime[Any]) -> State:
     run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
-    returned = {step.task.id: step for step in map(Step.model_validate, state["returned"])}
+    returned = {step.task.id: step for step in map(Step.model_validate, state["returned"] or [])}
     turn.steps = [returned.get(step.task.id, step) for step in turn.steps]
     for step in returned.values():
         if step.result and step.result.status == "handoff":
@@ -70,4 +70,4 @@ async def gather(state: State, runtime: Runtime[Any]) -> State:
     if not schedule.ready(turn) and (pending := turn.pending_writes()):
         await ledger.record(run, turn)  # an approval may never come
         await book.mark_raised(run, pending)
-    return publish(turn) | {"returned": None}
+    return {**publish(turn), "returned": None}

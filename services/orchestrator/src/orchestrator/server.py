@@ -8,7 +8,7 @@ from bulkheads.identity.auth import make_auth
 from bulkheads.identity.routes import make_app
 from bulkheads.identity.tokens import Caller
 from bulkheads.settings import ORCHESTRATOR
-from orchestrator.routes import fleet, memory
+from orchestrator.routes import fleet, ledger, memory
 from orchestrator.service import counters, database, running, settings, verifier
 
 
@@ -24,4 +24,6 @@ async def _within_rate(caller: Caller) -> None:
 
 
 auth = make_auth(verifier, database, admit=_within_rate)
-app = make_app(ORCHESTRATOR, settings, verifier, running, fleet.router, memory.router)
+app = make_app(
+    ORCHESTRATOR, settings, verifier, running, fleet.router, ledger.router, memory.router
+)

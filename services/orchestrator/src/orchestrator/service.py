@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from bulkheads import telemetry
 from bulkheads.fleet.experts import Experts
 from bulkheads.identity.production import check_settings
 from bulkheads.identity.verify import UserVerifier
@@ -25,7 +26,7 @@ model = chat_model(settings)
 
 @asynccontextmanager
 async def running() -> AsyncIterator[None]:
-    async with database.opened():
+    async with database.opened(), telemetry.exporting(ORCHESTRATOR, settings):
         try:
             yield
         finally:

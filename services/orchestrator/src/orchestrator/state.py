@@ -31,7 +31,7 @@ class Output(Messages, total=False):
 
 class State(Input, Output, total=False):
     turn: Json
-    returned: Annotated[list[Json], _collect]
+    returned: Annotated[list[Json] | None, _collect]
     """The steps that parallel `run_task` nodes bring back, until `gather` takes them in."""
 
 

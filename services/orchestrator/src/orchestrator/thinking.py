@@ -9,6 +9,7 @@ from typing import Any, Literal
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 
+from bulkheads import telemetry
 from bulkheads.models.meter import Meter, ModelError
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator.run import Run
@@ -31,7 +32,8 @@ async def thinking(
 
     try:
         async with asyncio.timeout(run.seconds_left()):
-            yield ask
+            with telemetry.within_turn(turn.trace_id):
+                yield ask
         status = "ok"
     except TimeoutError:
         raise ModelError("the model did not answer in time") from None

@@ -1,0 +1,1 @@
+"""Checks that people run on a fleet."""
