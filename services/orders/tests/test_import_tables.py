@@ -112,6 +112,15 @@ def test_an_encoding_makes_no_difference(read, encoding):
     assert read(CLEAN.replace("\n", "\r\n"), encoding) == read(CLEAN)
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("茶壶", "gbk"), ("书", "gbk"), ("Größe", "cp1252"), ("Café", "cp1252")]
+)
+def test_one_foreign_word_in_a_long_file_is_read_rightly(read, name, encoding):
+    rows = [f"{n},ana,pending,{'Mug' if n else name},5" for n in range(300)]
+    shop = read("\n".join(["order,user,status,item,price", *rows]), encoding)
+    assert shop.orders[0]["items"][0]["name"] == name
+
+
 SAME = {
     "semicolons and decimal commas": edited(CLEAN, (",", ";"), (".", ","), ("1249", "1.249")),
     "tabs": edited(CLEAN, (",", "\t")),
