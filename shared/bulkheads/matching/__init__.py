@@ -6,12 +6,12 @@ from typing import Any
 from bulkheads.contract import Card, Question
 from bulkheads.matching import commands, mood
 from bulkheads.matching.arguments import free_text, question_for, recognise
-from bulkheads.matching.choosing import owner, pick
+from bulkheads.matching.choosing import look_up, owner, pick
 from bulkheads.matching.clauses import Clause, Splitter, rough_split
 from bulkheads.matching.index import Index, Target, index_of
 from bulkheads.matching.references import carry_ids, one_each
-from bulkheads.matching.replies import answers
-from bulkheads.matching.words import ID, topics
+from bulkheads.matching.replies import answers, asked_about
+from bulkheads.matching.words import ID, topics, words
 
 _LONGEST = 4000
 """Characters of a request that are read, which bounds the work on the event loop."""
@@ -55,13 +55,15 @@ def carry_on(reply: str, question: Question, card: Card) -> Match | None:
     target = next(
         each for each in index.targets if each.operation and each.operation.name == operation.name
     )
-    wanted = {s.kind for s in target.slots if s.required and s.name not in question.arguments}
+    wanted = {slot.kind for slot in asked_about(target.slots, question.arguments)}
     if "boolean" not in wanted and (
         commands.withdraws(reply) or commands.refuses(reply, index.verbs)
     ):
         return None
     if "prose" not in wanted and _asks_for_more(reply, target, index):
         return None
+    if "other" in words(reply) and (anew := _matches(reply, index)):  # "Cancel my other one"
+        return anew[0] if anew[0].operation == operation.name else None
     added = answers(target.slots, reply, question.arguments, topics(operation.name))
     if not added and not ("choice" in wanted and mood.states(reply)):
         return None
@@ -89,8 +91,11 @@ def _matches(
 ) -> list[Match]:
     found: list[Match] = []
     for clause in carry_ids(_clauses(request[:_LONGEST], index), earlier):
-        if target := pick(clause, index, is_ours=is_ours):
-            for each in (_fill(target, one) for one in one_each(clause, target.slots)):
+        target = pick(clause, index, is_ours=is_ours)
+        if target is None:
+            continue
+        for taker in filter(None, (look_up(clause, target, index), target)):
+            for each in (_fill(taker, one) for one in one_each(clause, taker.slots)):
                 if not any(_repeats(each, other) for other in found):
                     found.append(each)
     return found

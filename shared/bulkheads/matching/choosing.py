@@ -6,10 +6,10 @@ from bulkheads.matching.ids import find_ids
 from bulkheads.matching.index import Index, Target, subjects
 from bulkheads.matching.words import stem, topics, words
 
-_KNOWN_ENOUGH = 1 / 3
+_KNOWN_ENOUGH = 1 / 2
 """The share of a clause's subjects that some card must mention."""
-_LIKE_ENOUGH = 0.1
-_PLAINLY_LIKE = 0.2
+_LIKE_ENOUGH = 0.08
+_PLAINLY_LIKE = 0.14
 _NEARLY_THE_SAME = 0.6
 
 
@@ -36,13 +36,30 @@ def pick(clause: Clause, index: Index, *, is_ours: bool = False) -> Target | Non
     return None
 
 
+def look_up(clause: Clause, target: Target, index: Index) -> Target | None:
+    """Another expert's read for an id that `target` has no use for: "can I still cancel #W1?"."""
+    named = {each for each in subjects(clause.whole()) if each.startswith("id:")} - target.topics
+    # A bare number is too often a year or a price.
+    named = {each for each in named if not each.endswith("9")}
+    if not named or target.writes:
+        return None
+    scores = index.scores(clause.whole())
+    reads = [
+        each
+        for each in scores
+        if each.expert != target.expert and not each.writes and named & each.topics
+        if find_ids(each.slots, clause.whole())
+    ]
+    return max(reads, key=scores.__getitem__, default=None)
+
+
 def owner(text: str, index: Index) -> str | None:
     """The expert that a few words plainly ask to read from."""
     scores = index.scores(text)
-    best = max(scores, key=scores.__getitem__, default=None)
-    if best is None or best.writes or not subjects(text) & best.topics:
-        return None
-    return best.expert if scores[best] >= _PLAINLY_LIKE else None
+    about = subjects(text)
+    reads = [target for target in scores if not target.writes and about & target.topics]
+    best = max(reads, key=scores.__getitem__, default=None)
+    return best.expert if best and scores[best] >= _PLAINLY_LIKE else None
 
 
 def _write(clause: Clause, scores: dict[Target, float]) -> Target | None:
@@ -60,11 +77,11 @@ def _write(clause: Clause, scores: dict[Target, float]) -> Target | None:
             is_sure = bool(near & target.topics) or (has_id and ("0" in said[:6] or not near))
             # "Return my lamp" names nothing on the card. That is safe while there is more to ask.
             will_ask = not has_id and any(s.required and s.kind == "id" for s in target.slots)
-            is_mine = not near or said[0] in ("my", "the", "these", "this", "it", "them")
-            if is_sure or (will_ask and is_mine):
+            is_mine = not near or said[0] in ("my", "the", "these", "this", "it", "them", "what")
+            # "Change my password" is not, where "change" could mean several things.
+            is_shared = sum(verb in t.operation.verbs for t in scores if t.operation) > 1
+            if is_sure or (will_ask and is_mine and not is_shared):
                 fits[target] = (is_sure, score + 0.2 * _named(target, verb, said))
-    if len(fits) > 1 and not any(is_sure for is_sure, _ in fits.values()):
-        return None  # "Change my password", where several things can be changed
     return max(fits, key=fits.__getitem__, default=None)
 
 

@@ -9,7 +9,9 @@ from bulkheads.matching.words import ID, topics, words
 
 _SENTENCE = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！；])|(?<!:)\n")
 _AND = r"(?:and|but|plus|then|so(?! far)|also|as well as|along with|together with)"
-_JOINT = re.compile(rf"((?:[,:，—]|\s[-–&]+\s|\s(?={_AND}\s))\s*(?:{_AND},?\s+)*)", re.IGNORECASE)
+_JOINT = re.compile(rf"((?:[,:，—]|\s[-–&+]+\s|\s(?={_AND}\s))\s*(?:{_AND},?\s+)*)", re.IGNORECASE)
+_MOST_JOINTS = 16
+_SUBJECT = re.compile(r"(?:i|we|it|its|they|you)\b", re.IGNORECASE)
 _NOUN_PHRASE = re.compile(r"(?:my|our|the|your|an?)\s", re.IGNORECASE)
 
 
@@ -22,6 +24,7 @@ class Clause:
     refused: str = ""
     """What the user has just said not to do: a pronoun may point into it."""
     asks: bool = True
+    """False for a statement, and for a heading such as "sales by month"."""
 
     def whole(self) -> str:
         parts = [part for part in (self.before, self.text, self.after) if part]
@@ -48,7 +51,7 @@ class Splitter:
             elif commands.refuses(text, self.verbs):
                 refused = text
             elif asks or self._is_heading(text, last):
-                clauses.append(Clause(text, before=" ".join(waiting), refused=refused))
+                clauses.append(Clause(text, " ".join(waiting), refused=refused, asks=asks))
                 waiting, refused = [], ""
             elif clauses:
                 clauses[-1].after = f"{clauses[-1].after} {text}".strip()
@@ -59,7 +62,7 @@ class Splitter:
     def _pieces(self, request: str) -> Iterator[tuple[str, bool]]:
         """Each piece, and whether it asks for something."""
         for sentence in _sentences(request):
-            first, *rest = _JOINT.split(sentence)
+            first, *rest = _JOINT.split(sentence, maxsplit=_MOST_JOINTS)
             texts = [first]
             for joint, text in zip(rest[::2], rest[1::2], strict=True):
                 if self._starts_anew(texts, joint, text):
@@ -81,13 +84,17 @@ class Splitter:
             return commands.insists(text) or not carried
         if mood.asks(text) or commands.refuses(text, self.verbs):
             return True
-        is_listed = bool(re.search("and|plus|as|with|&", joint))
+        is_listed = bool(re.search("and|plus|as|with|&|[+]", joint))
         if self._commands(last):
             return commands.withdraws(text) or (is_listed and self._is_heading(text, last))
-        if mood.is_about_rules(last) and not _NOUN_PHRASE.match(text) and not ID.search(text):
+        is_apart = _NOUN_PHRASE.match(text) or mood.is_about_totals(text) or ID.search(text)
+        if mood.is_about_rules(last) and not is_apart and not (is_listed and "," in joint):
             return False  # "the rules for refunds and gift cards"
-        is_thing = is_listed and _NOUN_PHRASE.match(text) and self.owner(text)
-        return bool(is_thing) or (bool(self.owner(last)) and self._is_heading(text, last))
+        # An id ends what is said of one thing, so even a word after "and" is another.
+        is_thing = _NOUN_PHRASE.match(text) or (ID.search(last) and not ID.search(text))
+        if is_listed and is_thing and not _SUBJECT.match(text) and self.owner(text):
+            return True
+        return bool(self.owner(last)) and self._is_heading(text, last)
 
     def _is_heading(self, text: str, last: str) -> bool:
         """Whether it asks another expert for something with no verb, like "sales by month"."""
@@ -103,7 +110,11 @@ class Splitter:
 
 def rough_split(request: str) -> list[str]:
     """The pieces between punctuation and conjunctions: quick, and enough for a shortlist."""
-    pieces = [text for each in _sentences(request) for text in _JOINT.split(each)[::2]]
+    pieces = [
+        text
+        for each in _sentences(request)
+        for text in _JOINT.split(each, maxsplit=_MOST_JOINTS)[::2]
+    ]
     return [text for text in pieces if " " in text.strip()]
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 
 from bulkheads.matching.mood import OPENING, WISH, spaced
-from bulkheads.matching.words import ID, plain, stem, words
+from bulkheads.matching.words import ID, plain, stem
 
 _LEAD = re.compile(
     rf"{OPENING}(?:(?P<question>(?:can|could|would|will) (?:you|we) (?:possibly )?)|let us "
@@ -30,16 +30,18 @@ _NOT_AN_OBJECT = re.compile(
     r"(?:me|us|on|of|or|nothing|none|no|neither) "
     r"|(?:(?!0 |it |them )\w+ ){0,2}(?:polic(?:y|ies)|rules?|status|history|window|fees?|list"
     r"|deadline|process|details|total)\b"
-    r"|(?:(?!0 |it |them |that |which |i )\w+ ){0,3}(?:is|are|was|were|does|did|has) "
+    r"|(?:(?!0 |it |them |that |which |what |i )\w+ ){0,3}(?:is|are|was|were|does|did|has) "
     r"|.*\b(?:if i|or not|or should|would (?:be|mean|cost)|is (?:what|not what))\b"
 )
 
 
 def object_of(verb: str, text: str) -> list[str] | None:
     """The words after `verb`, an id among them as "0", if the text asks us to do it."""
-    parts, said = words(verb), spaced(text)
+    parts, said = spaced(verb).split(), spaced(text)
+    if not parts or stem(parts[0]) not in said:
+        return None
     lead = _LEAD.match(said)
-    if not parts or not lead or text.lstrip().startswith(tuple("\"“'‘>`")):
+    if not lead or text.lstrip().startswith(tuple("\"“'‘>`")):
         return None
     first, *rest = said[lead.end() :].split() or [""]
     if first != parts[0]:
@@ -57,7 +59,7 @@ def object_of(verb: str, text: str) -> list[str] | None:
     if first == parts[0] and not lead.group() and text.rstrip().endswith("?"):
         return None
     # "Can you cancel orders that have shipped?" is about no order in particular.
-    is_general = not _OBJECTS & set(rest[:3]) and not {"0", "me", "please"} & set(said.split())
+    is_general = not _OBJECTS & set(rest[:1]) and not {"0", "me", "please"} & set(said.split())
     return None if lead["question"] and is_general else rest
 
 
@@ -66,7 +68,7 @@ def _object_of_wish(said: str, verb: str) -> list[str]:
     wish = rf"{OPENING}(?:{WISH}|please|(?:can|could) you)(?: to)?(?: have| get| request| start)?"
     done = rf"{wish} ((?:it|(?:my |the |this )?(?:\w+ )?0|(?:my|this) \w+)) (?:to be )?(\w+ed) (.*)"
     found = re.match(done, said)
-    if found and stem(found[2]) == stem(verb) and not re.search(r"check|see|you 0", found[1]):
+    if found and stem(found[2]) == stem(verb) and not re.search(r"check|see", found[1]):
         return [*found[1].split(), *found[3].split()]
     found = re.match(rf"{wish} an? (\w+) (?:of|for|on) (.*)", said)
     # "An update on it" asks for news.

@@ -37,18 +37,28 @@ def subjects(text: str) -> set[str]:
     return named | {topic for topic in topics(ID.sub(" ", text)) if not topic.isdigit()}
 
 
-def features(text: str) -> Vector:
-    """Small words count a little: they tell "can I return" from "did I return"."""
-    said = mood.spaced(text).split()
+def features(text: str, actions: set[str]) -> Vector:
+    """Its subjects, its small words, and the kind of question. `actions` are the writes' stems."""
+    said, about = mood.spaced(text).split(), subjects(text)
+    # Small words tell "can I return" from "did I return".
     vector = {f"~{word}": 0.35 for word in said if word in FUNCTION_WORDS}
     vector |= {f"{stem(one)} {stem(two)}": 0.4 for one, two in pairwise(said)}
-    vector |= {each: 1.6 if each.startswith("id:") else 1.0 for each in subjects(text)}
+    vector |= {each: 1.6 if each.startswith("id:") else 1.0 for each in about}
+    is_ours, is_totals = bool({"we", "our", "us"} & set(said)), mood.is_about_totals(text)
+    if is_ours:
+        vector["?ours"] = 1.0
+    if is_totals:
+        vector["?totals"] = 1.2
     if mood.is_about_rules(text):
-        vector["?rules"] = 1.4
+        vector["?rules"] = 1.6
     elif mood.is_personal(text):
-        vector["?personal"] = 0.6
-    elif mood.is_general(text):
-        vector["?rules"] = 0.7
+        vector["?personal"] = 0.7
+    elif not (is_ours or is_totals) and (mood.asks(text) or len(said) <= 4):
+        # "Who handles a return?" is about nobody's return.
+        if about & actions and not {"much", "many"} & set(said):
+            vector["?rules"] = 1.4
+        elif mood.is_general(text):
+            vector["?rules"] = 0.7
     return vector
 
 
@@ -63,9 +73,12 @@ class Index:
             if operation.kind == "write"
             for verb in operation.verbs
         }
+        self._actions = {stem(verb.lower()) for verb in self.verbs}
         self.topics: set[str] = set().union(*(target.topics for target in self.targets))
 
-        vectors = {target: [features(text) for text in own] for target, own in texts.items()}
+        vectors = {
+            target: [features(text, self._actions) for text in own] for target, own in texts.items()
+        }
         holders = Counter(name for own in vectors.values() for name in set().union(*own))
         self._rarity = {name: 1 / (1 + 0.4 * math.log(count)) for name, count in holders.items()}
 
@@ -82,7 +95,7 @@ class Index:
 
     def scores(self, text: str, context: str = "") -> dict[Target, float]:
         """From 0 to 1: the likeness to a target's nearest text and to all of them, averaged."""
-        query = {name: 0.4 * weight for name, weight in features(context).items()} | features(text)
+        query = dict.fromkeys(subjects(context), 0.4) | features(text, self._actions)
         cosines: dict[int, float] = defaultdict(float)
         for name, weight in self._unit(query).items():
             for row, other in self._postings.get(name, ()):

@@ -7,7 +7,8 @@ from bulkheads.matching.words import ID, words
 
 OPENING = (
     r"(?:(?:hi|hello|hey|ok|okay|yes|so|oh|and|also|plus|but|then|now|just|first|finally|next"
-    r"|lastly|actually|please|kindly|thanks|sorry|instead|if so|go ahead and|go ahead) )*"
+    r"|second|third|lastly|actually|please|kindly|thanks|sorry|instead|if so|if it is|if not"
+    r"|while you are at it|by the way|overall|in total|separately|go ahead and|go ahead) )*"
 )
 WISH = (
     r"(?:i|we) (?:\w+ly |just |also |still |now |do )?"
@@ -20,7 +21,8 @@ _QUESTION = (
 )
 _LOOK = (
     r"(?:show|tell|list|give|find|look|check|explain|get|pull|remind|see|read|search|break|track"
-    r"|summari[sz]e|describe|display|view|compare|fetch|bring|run|rank|add up|sum|total)\b"
+    r"|summari[sz]e|describe|display|view|compare|fetch|bring|run|rank"
+    r"|add up|sum|total|tally|count|calculate|work out|walk me)\b"
 )
 _ASKS = re.compile(
     rf"{OPENING}(?:(?:(?:in|for|on|to|from|at|by) )?{_QUESTION}|{_LOOK}|let me"
@@ -31,15 +33,25 @@ _STATES = re.compile(
     r"|\b(?:i|we|it|they|is|are|was|were|has|had|not|no)\b(?<!what i)(?<!much i)(?<!what we)"
 )
 _RULES = re.compile(
-    r"\b(?:polic(?:y|ies)|rules?|allow\w*|permit\w*|possible|eligible|accept\w*|in general|terms"
-    r"|generally|usually|normally|typically|what (?:happens|would happen|if)|suppose|if (?:i|an?)"
+    r"\b(?:polic(?:y|ies)|rules?|terms|restrictions?|conditions|circumstances|procedure|explain"
+    r"|allow\w*|permit\w*|possible|eligible|accept\w*|is it (?:ok|okay|fine|too late)|any way to"
+    r"|in general|generally|usually|normally|typically"
+    r"|what (?:happens|would happen|if)|suppose|if (?:i|an?)|would you let"
     r"|(?:can|could|may|must|should|am|will|would) i(?! (?:please )?(?:see|get|have|check|view))"
-    r"|(?:whether|when|what|how) i can|do i (?:have|need) to|how (?:do|does|to|long|soon)|will i"
-    r"|(?:can|do|does|is|are|when|once|after) an?|do you(?! (?:have|know|see|sell))|explain"
-    r"|can (?!i |you |we )(?:\w+ ){1,4}be)\b"
+    r"|(?:whether|when|what|how) i can|do i (?:have|need) to|will i"
+    r"|do you(?! have| know| see| sell)"
+    r"|how (?:do|does|to|long|soon|fast|quickly|often|many (?:\w+ )?(?:days|times))"
+    r"|how (?:\w+ ){1,3}works?|can (?!i |you |we )(?:\w+ ){1,4}be"
+    r"|(?<!what )(?:can|do|does|is|are|when|once|after) an?)\b"
 )
 _PERSONAL = re.compile(
-    r"\b(?:0|my|mine|(?:did|have|had) i|i (?:have|[a-z]+ed|bought|spent|paid))\b"
+    r"\b(?:0|my|mine|for me|(?:did|have|had) i|i (?:have|[a-z]+ed|bought|spent|paid))\b"
+)
+_TOTALS = re.compile(
+    r"\b(?:total\w*|sum|summary|tally|overall|altogether|combined|in all|all told|all in all|across"
+    r"|add(?:s|ed)? up|average|break\w*(?: \w+){0,4} down|breakdown|per|(?:grouped|split) by|each"
+    r"|most(?! recent)|least|top|biggest|highest|lowest|rank\w*|rate|share|percent\w*|versus|vs"
+    r"|to date|so far|worth|how much(?: \w+)? (?:have|did|has) (?:i|we))\b"
 )
 _UNREAL = re.compile(
     r"\b(?:(?:if|when|whether|before|after|unless|can|could|should|may|do) (?:i|we)|suppos\w+"
@@ -81,6 +93,10 @@ def is_general(text: str) -> bool:
     return bool(
         re.match(rf"{OPENING}(?:do|does|is|are|can|will|who|when|why) (?!you |we )", spaced(text))
     )
+
+
+def is_about_totals(text: str) -> bool:
+    return bool(_TOTALS.search(spaced(text)))
 
 
 def is_unreal(text: str) -> bool:

@@ -18,7 +18,8 @@ def carry_ids(clauses: list[Clause], earlier: str = "") -> Iterator[Clause]:
         own = {shape(each) for each in ID.findall(f"{clause.text} {clause.after}")}
         named = [each for each in dict.fromkeys(ID.findall(earlier)) if shape(each) not in own]
         is_clear = named and len({shape(each) for each in named}) == len(named)
-        if is_clear and mood.points_back(clause.text) and not mood.is_about_rules(clause.text):
+        is_wider = mood.is_about_rules(clause.text) or mood.is_about_totals(clause.text)
+        if is_clear and mood.points_back(clause.text) and not is_wider:
             text = clause.text.rstrip(".?!;")
             yield replace(clause, text=f"{text} ({', '.join(named)}){clause.text[len(text) :]}")
         else:

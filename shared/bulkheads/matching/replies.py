@@ -11,13 +11,18 @@ _ORDINALS = ["first", "second", "third", "fourth", "fifth"]
 _YES_OR_NO = {"yes": True, "yeah": True, "sure": True, "no": False, "nope": False}
 
 
+def asked_about(slots: list[Slot], known: dict[str, Any]) -> list[Slot]:
+    """With nothing required missing, the operation itself asked, about any of the others."""
+    open_ = [slot for slot in slots if slot.name not in known]
+    return [slot for slot in open_ if slot.required] or open_
+
+
 def answers(
     slots: list[Slot], reply: str, known: dict[str, Any], given: set[str]
 ) -> dict[str, Any]:
     """The arguments that the reply adds or corrects."""
     open_ = [slot for slot in slots if slot.name not in known]
-    # With nothing required missing, the operation itself asked, about any of the others.
-    asked = [slot for slot in open_ if slot.required] or open_
+    asked = asked_about(slots, known)
     texts = [slot for slot in asked if slot.kind in ("text", "prose")]
     is_labelled = re.search(r"\w\s*[:=]", reply)
     if len(texts) > 1 and not is_labelled and (found := _in_order(asked, reply, given)):

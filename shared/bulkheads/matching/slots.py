@@ -23,6 +23,8 @@ class Slot:
     choices: list[Any] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
     pattern: str | None = None
+    nouns: set[str] = field(default_factory=set)
+    """What comes before it in the examples: "parcel", for a `tracking_id`."""
 
     @property
     def label(self) -> str:
@@ -31,7 +33,7 @@ class Slot:
     def is_named_by(self, text: str) -> bool:
         """Whether the text ends in a word of its name, as "from order" does for `order_id`."""
         said = [word for word in words(text[-40:]) if word not in ("id", "number", "no", "is")]
-        return bool(said) and stem(said[-1]) in topics(self.name)
+        return bool(said) and stem(said[-1]) in topics(self.name) | self.nouns
 
     def spell(self, identifier: str) -> str | None:
         """The id as the operation writes it, or None if it is of another shape."""
@@ -115,3 +117,4 @@ def _learn_ids(slots: list[Slot], examples: list[str]) -> None:
             if takers:
                 takers[0].kind = "id"
                 takers[0].examples.append(found[0])
+                takers[0].nouns |= topics(" ".join(example[: found.start()].split()[1:][-1:]))

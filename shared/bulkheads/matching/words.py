@@ -1,6 +1,7 @@
 """English, as far as matching needs it: spelling, stems and the words that say little."""
 
 import re
+from functools import lru_cache
 
 ID = re.compile(
     r"(?<![\w#$€£.@-])(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+"  # an email address
@@ -31,16 +32,17 @@ _SPELLINGS = [
 ]
 
 _FUNCTION_WORDS = """
-    a about actually after again all already also am an and another any anything are as at be
-    because been before being both but by can check could curious day days did do does doing done
-    each either else even ever every far find for from get gets getting give go going good got had
-    has have having he hello help her here hey hi him his how i if in into is it its just kindly
-    know last let like long look make many may me might mine more most much must my need new no
-    not now of off ok okay on once one only or other our out over own per please pull quick really
-    right say see shall she should show so some something somewhere still such take takes tell
-    than thank thanks that the their them then there these they thing things this those though
-    through time times to today too up us use very want was way ways we well were what whatever
-    when where whether which while who why will with wondering work works would yes yet you your
+    a about actually after again all already also am among an and another any anything are as at
+    be because been before being between both but by can check could curious day days did do does
+    doing done each either else even ever every exactly far find for from get gets getting give go
+    going good got guys had has have having he hello help her here hey hi him his how i idea if in
+    into is it its just kindly know last let like long look make many may me might mine more most
+    much must my need new no not now of off ok okay on once one only or other our out over own per
+    please pull quick really right roughly say see shall she should show so some something
+    somewhere still such take takes tell than thank thanks that the their them then there these
+    they thing things this those though through time times to today too until up us use very want
+    was way ways we week well were what whatever when where whether which while who why will with
+    wondering work works would year years yes yet you your
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
@@ -54,7 +56,7 @@ _IRREGULAR = {
     "spent": "spend",
     "took": "take",
 }
-_ENDING = re.compile(r"(?<=...)(?:ation|ment|ing|ed|ly|ie|y|e)$")
+_ENDING = re.compile(r"(?<=...)(?:ation|able|ment|ing|ed|ly|ie|y|e)$")
 
 
 def plain(text: str) -> str:
@@ -71,6 +73,7 @@ def words(text: str) -> list[str]:
     return [pair or word for pair, word in found]
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     word = re.sub(r"(?<=..[^su])s$", "", _IRREGULAR.get(word, word))
     word = _ENDING.sub("", _ENDING.sub("", word))

@@ -34,6 +34,8 @@ expert.importer(import_articles)
         "How long does a refund take?",
         "How many days before a refund reaches a credit card, PayPal or a gift card?",
         "Are refunds immediate, and where does the money go?",
+        "When do I get my money back, and how soon am I reimbursed?",
+        "When will the money be paid back to my card?",
         "What are the rules for cancelling an order?",
         "Which reasons are valid for a cancellation?",
         "Is it too late to cancel once an order is processed, shipped or delivered?",

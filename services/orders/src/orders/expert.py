@@ -35,6 +35,8 @@ expert.importer(import_shop)
         "What is my gift card balance?",
         "Which payment methods and cards have I saved?",
         "What name and email are on my profile?",
+        "Where do you think I live, and what contact info is registered?",
+        "How many credits or funds remain in my wallet?",
     ],
 )
 async def get_customer(call: Call) -> Reply:
@@ -60,10 +62,12 @@ async def get_customer(call: Call) -> Reply:
         "What did I buy most recently?",
         "Show my purchase history",
         "Do I have any orders still pending?",
-        "Has my latest order shipped or been delivered?",
+        "Has my latest order been dispatched, shipped or delivered?",
         "Where is my stuff?",
         "When will my package arrive?",
-        "My parcel is late and has not come",
+        "My parcel is late and has not turned up",
+        "Is my shipment on its way, or still in the warehouse?",
+        "Any news or ETA on what I am waiting for?",
     ],
 )
 async def list_orders(call: Call) -> Reply:
@@ -103,7 +107,7 @@ async def get_order(call: Call, order_id: OrderId) -> Reply:
         "What does product 1234567890 cost?",
         "What other colours and sizes are available?",
         "Do you have it in black, white, blue or red?",
-        "Do you sell other versions or models, and at what price?",
+        "Which versions or models do you carry, and at what price?",
     ],
 )
 async def get_product(call: Call, product_id: ProductId) -> Reply:
@@ -148,7 +152,7 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
     examples=[
         "Return item 1234567890 from order #W1234567 and refund gift_card_1234567",
         "I want to return what I received",
-        "Send back my purchase and give me my money back",
+        "Send back my purchase, I do not like it",
     ],
 )
 async def return_items(
@@ -178,7 +182,8 @@ async def return_items(
     examples=[
         "Exchange item 1234567890 in order #W1234567 for 2345678901, using paypal_1234567",
         "Mine arrived and does not fit, exchange it for a bigger or smaller size",
-        "It came broken, swap it for another one",
+        "It came broken, cracked or faulty, swap it for another one",
+        "Mine is the wrong size, too small or too large, so exchange it",
         "Trade what was delivered for a different colour",
     ],
 )
