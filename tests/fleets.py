@@ -1,5 +1,7 @@
 """Real fleets for system tests: a throwaway workspace, with each service in its own process."""
 
+import asyncio
+import inspect
 import json
 import os
 import shutil
@@ -14,6 +16,7 @@ from bulkheads.local.process import free_ports
 from bulkheads.local.settings import CommandSettings
 
 ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-c", "from bulkheads.cli import main; main()"]
 SHOP = ("orders", "knowledge_base", "reports")
 
 # No test can reach a real model or database by accident.
@@ -65,9 +68,8 @@ class Fleet(LocalFleet):
         return Conversation(self.urls()["orchestrator"], self.token(user, role), **options)
 
     def cli(self, *arguments, check=True, **options):
-        command = [sys.executable, "-c", "from bulkheads.cli import main; main()"]
         done = subprocess.run(
-            [*command, *map(str, arguments)],
+            [*COMMAND, *map(str, arguments)],
             env=self.shell,
             capture_output=True,
             text=True,
@@ -107,3 +109,13 @@ def reply(output):
 def pending(output):
     interrupts = output.get("__interrupt__", [])
     return [action for each in interrupts for action in each["value"]["action_requests"]]
+
+
+async def eventually(check, seconds=120):
+    """Poll until `check()`, which may be a coroutine, gives something true, and return that."""
+    async with asyncio.timeout(seconds):
+        while True:
+            found = check()
+            if found := (await found if inspect.isawaitable(found) else found):
+                return found
+            await asyncio.sleep(0.1)
