@@ -134,8 +134,8 @@ def test_a_changed_card_is_not_answered_from_the_cache():
 
 def test_an_expert_with_no_operations_is_matched_by_its_examples():
     card = Card(name="chef", description="Suggests recipes.", examples=["What can I cook tonight?"])
-    [found] = match("Give me a recipe for soup", [card, SHIPPING])
-    assert (found.expert, found.operation) == ("chef", None)
+    found = match("Give me a recipe for soup. What can I cook with rice?", [card, SHIPPING])
+    assert [(each.expert, each.operation) for each in found] == [("chef", None)] * 2
 
 
 def test_an_expert_that_was_chosen_searches_or_says_that_it_is_unclear():

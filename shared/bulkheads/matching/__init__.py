@@ -126,7 +126,9 @@ def _repeats(one: Match, other: Match) -> bool:
     """Whether it adds nothing to an earlier match, as in "Where is X? Has it left?"."""
     if one.expert != other.expert:
         return False
-    return one.operation is None or replace(one, clause="") == replace(other, clause="")
+    if one.operation is None:  # an expert that shows no operations must get each of its clauses
+        return other.operation is not None
+    return replace(one, clause="") == replace(other, clause="")
 
 
 def _asks_for_more(reply: str, target: Target, index: Index) -> bool:
