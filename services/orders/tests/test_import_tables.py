@@ -85,6 +85,16 @@ async def test_shopifys_export_is_read_as_it_comes(empty, saved):
     assert "$90.00 will be refunded" in discounted.answer
 
 
+async def test_a_cheaper_item_in_an_unpaid_order_refunds_nothing(shop, saved):
+    header = "order,user,status,item,product id,sku,price,paid"
+    await shop.load(saved(f"{header}\n7,demo,pending,Desk Lamp,1000000003,2000000301,48,0"))
+    swap = {"item_ids": ["2000000301"], "new_item_ids": ["2000000302"]}
+    result = await shop.write(
+        "change_items", order_id="7", payment_method_id="gift_card_1000001", **swap
+    )
+    assert (result.status, result.data["payment_history"]) == ("ok", [])
+
+
 async def test_a_table_never_overwrites_a_known_customer_or_gift_card(shop, saved):
     await shop.write("cancel_order", order_id="#W1000001", reason="no longer needed")
     table = "order,user,status,item,price,payment method\n7,demo,pending,Mug,5,gift_card_1000001"
