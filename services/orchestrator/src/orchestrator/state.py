@@ -8,8 +8,8 @@ from langgraph.graph import add_messages
 Json = dict[str, Any]
 
 
-def _collect(so_far: list[Json], new: list[Json] | None) -> list[Json]:
-    return [] if new is None else so_far + new
+def _collect(so_far: list[Json] | None, new: list[Json] | None) -> list[Json]:
+    return [] if new is None else (so_far or []) + new
 
 
 class Messages(TypedDict, total=False):
