@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bulkheads.cli import demo, evaluate, importing, ledger, memory, running, talking
+from bulkheads.cli import demo, deploying, evaluate, importing, ledger, memory, running, talking
 from bulkheads.cli.terminal import errors
 from bulkheads.errors import BulkheadsError
 
@@ -25,6 +25,7 @@ app.command("import")(importing.import_)
 app.command()(ledger.trace)
 app.command()(ledger.cost)
 app.command("eval")(evaluate.evaluate)
+app.command()(deploying.deploy_files)
 app.add_typer(memory.app, name="memory")
 
 

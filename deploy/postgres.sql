@@ -1,0 +1,50 @@
+-- Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it.
+\set ON_ERROR_STOP on
+
+\getenv password PASSWORD_OF_ORCHESTRATOR
+SELECT 'CREATE ROLE bulkheads_orchestrator' WHERE to_regrole('bulkheads_orchestrator') IS NULL \gexec
+ALTER ROLE bulkheads_orchestrator LOGIN PASSWORD :'password';
+\unset password
+GRANT bulkheads_orchestrator TO CURRENT_USER;
+SELECT 'CREATE DATABASE bulkheads_orchestrator OWNER bulkheads_orchestrator'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_orchestrator') \gexec
+REVOKE ALL ON DATABASE bulkheads_orchestrator FROM PUBLIC;
+SELECT 'CREATE DATABASE langgraph_orchestrator OWNER bulkheads_orchestrator'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_orchestrator') \gexec
+REVOKE ALL ON DATABASE langgraph_orchestrator FROM PUBLIC;
+
+\getenv password PASSWORD_OF_KNOWLEDGE_BASE
+SELECT 'CREATE ROLE bulkheads_knowledge_base' WHERE to_regrole('bulkheads_knowledge_base') IS NULL \gexec
+ALTER ROLE bulkheads_knowledge_base LOGIN PASSWORD :'password';
+\unset password
+GRANT bulkheads_knowledge_base TO CURRENT_USER;
+SELECT 'CREATE DATABASE bulkheads_knowledge_base OWNER bulkheads_knowledge_base'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_knowledge_base') \gexec
+REVOKE ALL ON DATABASE bulkheads_knowledge_base FROM PUBLIC;
+SELECT 'CREATE DATABASE langgraph_knowledge_base OWNER bulkheads_knowledge_base'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_knowledge_base') \gexec
+REVOKE ALL ON DATABASE langgraph_knowledge_base FROM PUBLIC;
+
+\getenv password PASSWORD_OF_ORDERS
+SELECT 'CREATE ROLE bulkheads_orders' WHERE to_regrole('bulkheads_orders') IS NULL \gexec
+ALTER ROLE bulkheads_orders LOGIN PASSWORD :'password';
+\unset password
+GRANT bulkheads_orders TO CURRENT_USER;
+SELECT 'CREATE DATABASE bulkheads_orders OWNER bulkheads_orders'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_orders') \gexec
+REVOKE ALL ON DATABASE bulkheads_orders FROM PUBLIC;
+SELECT 'CREATE DATABASE langgraph_orders OWNER bulkheads_orders'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_orders') \gexec
+REVOKE ALL ON DATABASE langgraph_orders FROM PUBLIC;
+
+\getenv password PASSWORD_OF_REPORTS
+SELECT 'CREATE ROLE bulkheads_reports' WHERE to_regrole('bulkheads_reports') IS NULL \gexec
+ALTER ROLE bulkheads_reports LOGIN PASSWORD :'password';
+\unset password
+GRANT bulkheads_reports TO CURRENT_USER;
+SELECT 'CREATE DATABASE bulkheads_reports OWNER bulkheads_reports'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_reports') \gexec
+REVOKE ALL ON DATABASE bulkheads_reports FROM PUBLIC;
+SELECT 'CREATE DATABASE langgraph_reports OWNER bulkheads_reports'
+  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_reports') \gexec
+REVOKE ALL ON DATABASE langgraph_reports FROM PUBLIC;

@@ -1,0 +1,1 @@
+"""Making workspaces, experts and the files that deploy them."""
