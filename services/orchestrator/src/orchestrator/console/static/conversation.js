@@ -1,0 +1,117 @@
+// The open conversation: its turns, the one in progress, and the approval that waits.
+
+import { approvalCard } from "./approval.js";
+import { button, fill, h, problem } from "./dom.js";
+import { Thread } from "./thread.js";
+import { TurnView } from "./turn.js";
+
+export class Conversation {
+  busy = false;
+  #thread;
+  #views = [];
+  #events;
+  #log = h("div.turns", { role: "log", "aria-label": "Conversation" });
+  #notice = h("div");
+  element = h("div.scroller", this.#log, this.#notice);
+
+  /** `events` are `onThread(thread)`, `onBusy(busy)` and `onSettled(approvalCard)`. */
+  constructor(events) {
+    this.#events = events;
+  }
+
+  greet(welcome) {
+    fill(this.#notice, welcome);
+  }
+
+  open(thread) {
+    this.#thread = thread;
+    return this.#work(async () => {
+      fill(this.#notice, h("p.working", { role: "status" }, "Loading the conversation…"));
+      const runs = await thread.unfinished();
+      if (runs.length) await this.#redraw(true);
+      await Promise.all(runs.map((run) => thread.join(run)));
+    }, true);
+  }
+
+  /** Resolves to whether the message was sent and answered. */
+  say(text) {
+    return this.#work(async () => {
+      this.#views.at(-1)?.end();
+      const view = this.#view(this.#views.length);
+      view.show({ asked: text });
+      const onResult = this.#follow(view);
+      if (!this.#thread) {
+        this.#thread = await Thread.create(text);
+        this.#events.onThread(this.#thread);
+      }
+      await this.#thread.say(text, onResult);
+    });
+  }
+
+  #decide(approval, decisions) {
+    return this.#work(() => this.#thread.decide(approval, decisions, this.#follow(this.#views.at(-1))));
+  }
+
+  #follow(view) {
+    view.begin();
+    this.#scroll();
+    return (result) => {
+      view.add(result);
+      this.#scroll();
+    };
+  }
+
+  /** Do one thing at a time, then show what the thread holds. */
+  async #work(action, withHistory = false) {
+    if (this.busy) return false;
+    this.#events.onBusy((this.busy = true));
+    fill(this.#notice);
+    try {
+      await action();
+      const card = await this.#redraw(withHistory);
+      fill(this.#notice);
+      this.#events.onSettled(card);
+      return true;
+    } catch (error) {
+      this.#fail(error);
+      return false;
+    } finally {
+      this.#events.onBusy((this.busy = false));
+      this.#scroll();
+    }
+  }
+
+  async #redraw(withHistory) {
+    const { turns, approval } = await this.#thread.read({ withHistory });
+    const card = approval && approvalCard(approval, (made) => this.#decide(approval, made));
+    for (const view of this.#views.splice(turns.length)) view.element.remove();
+    turns.forEach((turn, n) => this.#view(n).show(turn, n === turns.length - 1 && card));
+    return card;
+  }
+
+  #fail(error) {
+    this.#views.at(-1)?.end();
+    if ([404, 422].includes(error.status)) {
+      this.#thread = undefined;
+      this.#views = [];
+      fill(this.#log);
+      const gone = "You have no such conversation. Choose another, or write to begin a new one.";
+      return fill(this.#notice, problem(gone));
+    }
+    // The run may have gone on without us, so look before sending anything twice.
+    const look = this.#thread && button("Check the conversation", () => this.open(this.#thread));
+    return fill(this.#notice, problem(error.message, look));
+  }
+
+  #view(n) {
+    if (!this.#views[n]) {
+      this.#views[n] = new TurnView();
+      this.#log.append(this.#views[n].element);
+    }
+    return this.#views[n];
+  }
+
+  #scroll() {
+    this.element.scrollTop = this.element.scrollHeight;
+  }
+}

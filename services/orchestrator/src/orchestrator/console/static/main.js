@@ -1,0 +1,82 @@
+// Signing in, and choosing the view that the address names: #fleet, #chat or #thread=ID.
+
+import { get, session } from "./api.js";
+import { showChat } from "./chat.js";
+import { button, empty, fill, form, h, problem } from "./dom.js";
+import { showFleet } from "./fleet.js";
+
+const [main, nav, account] = ["main", "nav", "#account"].map((s) => document.querySelector(s));
+let leaving = new AbortController();
+
+/** Stop the view that is showing. The signal tells the next one when its own time has come. */
+function leave() {
+  leaving.abort();
+  leaving = new AbortController();
+  return leaving.signal;
+}
+
+async function route() {
+  const signal = leave();
+  const address = new URLSearchParams(location.hash.slice(1));
+  if (address.has("token")) {
+    history.replaceState(null, "", location.pathname);
+    return signIn(address.get("token"));
+  }
+  if (!session.token()) return signOut();
+
+  let me;
+  try {
+    me = await get("me");
+  } catch (error) {
+    if (signal.aborted) return;
+    const again = [button("Try again", route), button("Sign out", () => signOut())];
+    return fill(main, h("div.page", problem(error.message, again)));
+  }
+  if (signal.aborted) return;
+
+  // Hiding a view is a courtesy. It is the API that refuses everyone else.
+  const operator = me.role === "operator";
+  const fleet = operator && !address.has("chat") && !address.has("thread");
+  const tab = (name, current) =>
+    h("a", { href: `#${name.toLowerCase()}`, "aria-current": current && "page" }, name);
+  fill(nav, operator && [tab("Fleet", fleet), tab("Chat", !fleet)]);
+  fill(
+    account,
+    h("span", h("b", me.user), " ", h("span.quiet", me.role)),
+    button("Sign out", () => signOut()),
+  );
+  if (fleet) showFleet(main, signal);
+  else showChat(main, address.get("thread"), signal);
+}
+
+function signIn(token) {
+  if (!/^[\w.=+/~-]+$/.test(token)) return signOut("That is not a token. Paste all of one, alone.");
+  session.begin(token);
+  return route();
+}
+
+function signOut(why) {
+  leave();
+  session.end();
+  const token = h("input", { type: "password", required: "", autocomplete: "off" });
+  fill(nav);
+  fill(account);
+  fill(
+    main,
+    empty(
+      "Sign in",
+      why && problem(why),
+      h("p", "Run ", h("code", "bulkheads console"), " to open this page signed in."),
+      form(
+        ".sign-in",
+        () => signIn(token.value.trim()),
+        h("label", "Or paste a token", token),
+        h("button.primary", "Sign in"),
+      ),
+    ),
+  );
+}
+
+addEventListener("hashchange", route);
+addEventListener("signedout", (event) => signOut(event.detail.message));
+route();

@@ -1,0 +1,88 @@
+// One conversation on the server. The page keeps nothing: every turn is rebuilt from the thread.
+
+import { get, post, stream } from "./api.js";
+
+// A turn writes about six checkpoints. Turns before these keep their words but lose their trace.
+const CHECKPOINTS = 300;
+
+export class Thread {
+  // By the id of the user's message. A turn of typed tasks has none, and goes by its reply's place.
+  #traced = new Map();
+
+  constructor(id) {
+    this.id = id;
+    this.path = `threads/${encodeURIComponent(id)}`;
+  }
+
+  static async create(title) {
+    const metadata = { title: [...title].slice(0, 80).join("") };
+    return new Thread((await post("threads", { metadata })).thread_id);
+  }
+
+  static recent() {
+    return post("threads/search", { limit: 30 });
+  }
+
+  /** Each turn as `{ asked, reply, results, trace, cost }`, and the approval that waits. */
+  async read({ withHistory }) {
+    const [state, history] = await Promise.all([
+      get(`${this.path}/state`),
+      withHistory ? post(`${this.path}/history`, { limit: CHECKPOINTS }) : [],
+    ]);
+    for (const { values } of [...history.reverse(), state]) this.#note(values ?? {});
+    const approval = state.tasks?.flatMap((task) => task.interrupts ?? [])[0];
+    return { turns: this.#turns(state.values?.messages ?? []), approval };
+  }
+
+  /** The runs that are still going, as after a reload in the middle of a turn. */
+  async unfinished() {
+    const runs = await get(`${this.path}/runs`);
+    const going = runs.filter((run) => ["pending", "running"].includes(run.status));
+    return going.map((run) => run.run_id);
+  }
+
+  join(run) {
+    return get(`${this.path}/runs/${run}/join`);
+  }
+
+  say(text, onResult) {
+    return this.#run({ input: { messages: [{ role: "user", content: text }] } }, onResult);
+  }
+
+  /** By the interrupt's id, an answer can meet only the approval that it was meant for. */
+  decide(approval, decisions, onResult) {
+    return this.#run({ command: { resume: { [approval.id]: { decisions } } } }, onResult);
+  }
+
+  async #run(request, onResult) {
+    const options = { assistant_id: "orchestrator", stream_mode: ["custom"] };
+    const body = { ...options, ...request, on_disconnect: "continue" };
+    let run;
+    for await (const { event, data } of stream(`${this.path}/runs/stream`, body)) {
+      if (event === "metadata") run = data.run_id;
+      if (event === "custom" && data.result) onResult(data.result);
+      if (event === "error") throw new Error("The orchestrator failed. Its log says why.");
+    }
+    await this.join(run); // a stream can end before the run's last write
+  }
+
+  #note({ messages = [], results, trace, cost, turn }) {
+    if (!trace) return;
+    const known = [...this.#traced].find(([, each]) => each.trace.id === trace.id);
+    const key = turn?.message_id ?? known?.[0] ?? messages.length;
+    this.#traced.set(key, { results, trace, cost });
+  }
+
+  #turns(messages) {
+    const turns = [];
+    for (const [n, { id, type, content }] of messages.entries()) {
+      const text = Array.isArray(content) ? content.map((b) => b.text ?? "").join("") : content;
+      const answers = messages[n - 1]?.type === "human" && !this.#traced.has(n);
+      if (type === "human") turns.push({ asked: text, ...this.#traced.get(id) });
+      else if (answers) turns.at(-1).reply = text;
+      else turns.push({ reply: text, ...this.#traced.get(n) });
+    }
+    const open = this.#traced.get(messages.length);
+    return open ? [...turns, open] : turns;
+  }
+}

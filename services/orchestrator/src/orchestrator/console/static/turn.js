@@ -1,0 +1,58 @@
+// One turn: what was asked, each expert's result as it comes, the reply, and the waterfall.
+
+import { badge, fill, h } from "./dom.js";
+import { waterfall } from "./waterfall.js";
+import { json, tone } from "./words.js";
+
+export class TurnView {
+  #asked = h("div");
+  #results = h("ul.results");
+  #reply = h("div");
+  #footer = h("div");
+  #trace = h("div.trace", { "aria-live": "off" });
+  #rows = new Map();
+  #shown;
+  element = h(
+    "article.turn",
+    this.#asked,
+    h("div.answer", h("div.said", this.#results, this.#reply, this.#footer), this.#trace),
+  );
+
+  /** Draw a turn as the thread has it. One that is unchanged keeps what the reader has opened. */
+  show(turn, approvalCard) {
+    fill(this.#footer, approvalCard);
+    if (this.#shown === json(turn)) return;
+    this.#shown = json(turn);
+    const { asked, reply, results = [], trace, cost } = turn;
+    fill(this.#asked, asked && h("p.asked", asked));
+
+    // The reply is mostly the experts' answers in a row. Then it is shown under their names.
+    const told = results.filter((result) => result.answer && reply?.includes(result.answer));
+    const rest = told.reduce((text, result) => text.replace(result.answer, ""), reply ?? "").trim();
+    this.#rows.clear();
+    fill(this.#results);
+    for (const result of reply ? told : results) {
+      if (!(approvalCard && result.status === "needs_approval")) this.add(result);
+    }
+    fill(this.#reply, rest && h("p.text", rest.replace(/\n{3,}/g, "\n\n")));
+    fill(this.#trace, trace && waterfall(trace, cost));
+  }
+
+  add({ task_id, expert, status, answer }) {
+    if (!this.#rows.has(task_id)) {
+      this.#rows.set(task_id, this.#results.appendChild(h("li.result")));
+    }
+    const heading = h("h2", expert, status !== "ok" && badge(status, tone(status)));
+    fill(this.#rows.get(task_id), heading, h("p.text", answer));
+  }
+
+  begin() {
+    this.#shown = undefined;
+    fill(this.#footer, h("p.working", "Working…"));
+  }
+
+  /** Take away what belongs to a turn in progress: the sign of work, or the approval. */
+  end() {
+    fill(this.#footer);
+  }
+}

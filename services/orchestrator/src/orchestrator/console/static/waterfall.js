@@ -1,0 +1,61 @@
+// Who worked on a turn and when, what each expert received, and what it cost.
+
+import { badge, h } from "./dom.js";
+import * as words from "./words.js";
+
+const IDLE_MS = 500;
+
+export function waterfall(trace, cost) {
+  const { spans, total, idle } = withoutWaits(trace.spans);
+  const summary = [words.duration(total), words.cost(cost)];
+  if (!spans.length) return h("p.quiet.bill", `No expert was called · ${words.cost(cost)}`);
+  return h(
+    "section.waterfall",
+    { "aria-label": "Waterfall" },
+    h("p.bill", summary.join(" · ")),
+    spans.map((span) => row(span, total)),
+    idle > 0 && h("p.quiet.bill", `Not drawn: ${words.duration(idle)} of waiting between calls`),
+  );
+}
+
+/** A person's pause before approving would leave every bar a sliver, so it is cut out. */
+function withoutWaits(spans) {
+  let [end, idle] = [0, 0];
+  const moved = spans.map((span) => {
+    const gap = span.start_ms - idle - end;
+    if (end && gap > IDLE_MS) idle += gap;
+    end = Math.max(end, span.start_ms - idle + span.ms);
+    return { ...span, start_ms: span.start_ms - idle };
+  });
+  return { spans: moved, total: end, idle };
+}
+
+function row(span, total) {
+  const share = (ms) => `${(100 * ms) / (total || 1)}%`;
+  const tone = span.task ? words.tone(span.status) : span.status === "ok" ? "model" : "bad";
+  const what = span.task ? (span.task.operation ?? "a task in words") : span.kind;
+  const facts = [
+    span.revision && `revision ${span.revision}`,
+    span.retries > 0 && `${span.retries + 1} attempts`,
+    words.cost(span.usage),
+  ];
+  const bar = h(`span.bar.${tone}`, { style: { left: share(span.start_ms), width: share(span.ms) } });
+  return h(
+    "details.span",
+    h(
+      "summary",
+      h("span.who", h("b", span.expert), " ", h("span.quiet", what)),
+      span.status !== "ok" && badge(span.status, tone),
+      span.status === "ok" && span.kind === "write" && badge("written", tone),
+      h("span.took", words.duration(span.ms)),
+      h("span.track", bar),
+    ),
+    h("p.quiet", facts.filter(Boolean).join(" · ")),
+    span.task && payload(`Sent to ${span.expert}`, span.task),
+    span.steps?.length > 0 && payload("Its steps", span.steps),
+  );
+}
+
+function payload(caption, value) {
+  return h("figure", h("figcaption", caption), h("pre", words.json(value)));
+}
