@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from bulkheads.cli import demo, deploying, evaluate, importing, ledger, memory, running, talking
+from bulkheads.cli import (
+    console,
+    demo,
+    deploying,
+    evaluate,
+    importing,
+    ledger,
+    memory,
+    running,
+    talking,
+)
 from bulkheads.cli.terminal import errors
 from bulkheads.errors import BulkheadsError
 
@@ -21,6 +31,7 @@ app.command()(running.status)
 app.command()(talking.token)
 app.command()(talking.ask)
 app.command()(talking.call)
+app.command()(console.console)
 app.command("import")(importing.import_)
 app.command()(ledger.trace)
 app.command()(ledger.cost)

@@ -5,6 +5,7 @@ import time
 
 from bulkheads.contract import Result, Task
 from bulkheads.identity.tokens import Approval
+from orchestrator import metrics
 from orchestrator.run import Run
 from orchestrator.service import database, experts
 from orchestrator.turn import Span
@@ -31,6 +32,7 @@ async def call_expert(
         steps=result.steps if manifest and manifest.return_steps else [],
         **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
     )
+    metrics.observe(span)
     return result.model_copy(update={"steps": []}), span
 
 

@@ -27,7 +27,9 @@ _seconds = Histogram(
 _retries = Counter("bulkheads_retries", "Attempts after a call's first.", _WHO, registry=_registry)
 _model_calls = Counter("bulkheads_model_calls", "Calls to a model.", _WHO, registry=_registry)
 _tokens = Counter("bulkheads_tokens", "Model tokens.", [*_WHO, "direction"], registry=_registry)
-_open = Gauge("bulkheads_breaker_open", "1 while calls are refused.", ["expert"], registry=_registry)
+_open = Gauge(
+    "bulkheads_breaker_open", "1 while calls are refused.", ["expert"], registry=_registry
+)
 _busy = Gauge("bulkheads_in_flight", "Calls in flight or queued.", ["expert"], registry=_registry)
 _revisions: defaultdict[str, set[str]] = defaultdict(set)
 

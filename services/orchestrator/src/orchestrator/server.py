@@ -8,6 +8,7 @@ from bulkheads.identity.auth import make_auth
 from bulkheads.identity.routes import make_app
 from bulkheads.identity.tokens import Caller
 from bulkheads.settings import ORCHESTRATOR
+from orchestrator import console
 from orchestrator.routes import fleet, ledger, memory
 from orchestrator.service import counters, database, running, settings, verifier
 
@@ -27,3 +28,4 @@ auth = make_auth(verifier, database, admit=_within_rate)
 app = make_app(
     ORCHESTRATOR, settings, verifier, running, fleet.router, ledger.router, memory.router
 )
+app.include_router(console.router)  # the page alone needs no token

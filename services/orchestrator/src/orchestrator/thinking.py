@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage
 from bulkheads import telemetry
 from bulkheads.models.meter import Meter, ModelError
 from bulkheads.settings import ORCHESTRATOR
+from orchestrator import metrics
 from orchestrator.run import Run
 from orchestrator.service import settings
 from orchestrator.turn import Span, Turn
@@ -49,3 +50,4 @@ async def thinking(
             usage=meter.usage,
         )
         turn.spans.append(span)
+        metrics.observe(span)
