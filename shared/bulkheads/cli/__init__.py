@@ -14,6 +14,7 @@ from bulkheads.cli import (
     memory,
     running,
     talking,
+    verify,
 )
 from bulkheads.cli.terminal import errors
 from bulkheads.errors import BulkheadsError
@@ -37,6 +38,7 @@ app.command()(ledger.trace)
 app.command()(ledger.cost)
 app.command("eval")(evaluate.evaluate)
 app.command()(deploying.deploy_files)
+app.command()(verify.verify)
 app.add_typer(memory.app, name="memory")
 
 

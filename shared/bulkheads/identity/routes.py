@@ -1,10 +1,13 @@
 """The web app that every service mounts beside its graph."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import BadToken, Verifier
@@ -38,8 +41,24 @@ def make_app(
         return {"name": service, "revision": settings.revision}
 
     if not settings.studio_is_open:  # Studio needs the server's own /info
+        app.add_middleware(_WithoutDevRoutes)
         # Agent Chat UI asks here whether its key works.
         app.add_api_route("/info", health, dependencies=[Depends(_signed_in)])
     for router in routers:
         app.include_router(router, dependencies=[Depends(_signed_in)])
     return app
+
+
+class _WithoutDevRoutes:
+    """`langgraph dev` lets anyone read a thread, erase them all or start a deployment.
+
+    No setting turns those routes off, and they pass neither the auth handler nor ours.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        closed = re.match(r"/(internal|deploy)(/|$)", scope.get("path", ""))
+        app = JSONResponse({"detail": "This route is closed."}, 403) if closed else self._app
+        await app(scope, receive, send)

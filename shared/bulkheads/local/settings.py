@@ -10,3 +10,5 @@ class CommandSettings(Settings):
     """The orchestrator, where it is not on this machine."""
     token: SecretStr | None = None
     """A user's token from the OIDC provider. It replaces `--user` and `--role`."""
+    probe_tokens: tuple[SecretStr, SecretStr] | None = None
+    """For `verify` under OIDC: a JSON list of two spare users' tokens. It erases their memory."""
