@@ -7,10 +7,10 @@ ALTER ROLE bulkheads_orchestrator LOGIN PASSWORD :'password';
 \unset password
 GRANT bulkheads_orchestrator TO CURRENT_USER;
 SELECT 'CREATE DATABASE bulkheads_orchestrator OWNER bulkheads_orchestrator'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_orchestrator') \gexec
+  WHERE 'bulkheads_orchestrator' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE bulkheads_orchestrator FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_orchestrator OWNER bulkheads_orchestrator'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_orchestrator') \gexec
+  WHERE 'langgraph_orchestrator' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_orchestrator FROM PUBLIC;
 
 \getenv password PASSWORD_OF_KNOWLEDGE_BASE
@@ -19,10 +19,10 @@ ALTER ROLE bulkheads_knowledge_base LOGIN PASSWORD :'password';
 \unset password
 GRANT bulkheads_knowledge_base TO CURRENT_USER;
 SELECT 'CREATE DATABASE bulkheads_knowledge_base OWNER bulkheads_knowledge_base'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_knowledge_base') \gexec
+  WHERE 'bulkheads_knowledge_base' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE bulkheads_knowledge_base FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_knowledge_base OWNER bulkheads_knowledge_base'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_knowledge_base') \gexec
+  WHERE 'langgraph_knowledge_base' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_knowledge_base FROM PUBLIC;
 
 \getenv password PASSWORD_OF_ORDERS
@@ -31,10 +31,10 @@ ALTER ROLE bulkheads_orders LOGIN PASSWORD :'password';
 \unset password
 GRANT bulkheads_orders TO CURRENT_USER;
 SELECT 'CREATE DATABASE bulkheads_orders OWNER bulkheads_orders'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_orders') \gexec
+  WHERE 'bulkheads_orders' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE bulkheads_orders FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_orders OWNER bulkheads_orders'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_orders') \gexec
+  WHERE 'langgraph_orders' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_orders FROM PUBLIC;
 
 \getenv password PASSWORD_OF_REPORTS
@@ -43,8 +43,8 @@ ALTER ROLE bulkheads_reports LOGIN PASSWORD :'password';
 \unset password
 GRANT bulkheads_reports TO CURRENT_USER;
 SELECT 'CREATE DATABASE bulkheads_reports OWNER bulkheads_reports'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'bulkheads_reports') \gexec
+  WHERE 'bulkheads_reports' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE bulkheads_reports FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_reports OWNER bulkheads_reports'
-  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'langgraph_reports') \gexec
+  WHERE 'langgraph_reports' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_reports FROM PUBLIC;

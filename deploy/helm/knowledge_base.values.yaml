@@ -1,52 +1,88 @@
 # Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it.
 fullnameOverride: bulkheads-knowledge-base
 images:
-  apiServerImage: {repository: bulkheads-knowledge-base, tag: latest}
-config: {existingSecretName: langgraph-license, numberOfJobsPerWorker: 32}
-ingress: {enabled: false}
-studio: {enabled: false}
+  apiServerImage:
+    repository: bulkheads-knowledge-base
+    tag: latest
+config:
+  existingSecretName: langgraph-license
+  numberOfJobsPerWorker: 32
+ingress:
+  enabled: false
+studio:
+  enabled: false
 apiServer:
   containerPort: 8000
-  service: {type: ClusterIP}
-  serviceAccount: {automountServiceAccountToken: false}
-  pdb: {enabled: true}
+  service:
+    type: ClusterIP
+  serviceAccount:
+    automountServiceAccountToken: false
+  pdb:
+    enabled: true
   deployment:
     replicaCount: 2
-    labels: {bulkheads/service: knowledge-base}
+    labels:
+      bulkheads/service: knowledge-base
     envFrom:
-    - secretRef: {name: bulkheads-knowledge-base}
+    - secretRef:
+        name: bulkheads-knowledge-base
     extraEnv:
-    - {name: BULKHEADS_ENV, value: production}
-    - {name: BULKHEADS_MANIFESTS, value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]}}'}
-    - {name: HOME, value: /tmp}
-    - {name: LANGGRAPH_NO_VERSION_CHECK, value: 'true'}
-    startupProbe: {timeoutSeconds: 5, failureThreshold: 30}
-    readinessProbe: {timeoutSeconds: 5, failureThreshold: 2}
-    livenessProbe: {timeoutSeconds: 5, failureThreshold: 6}
+    - name: BULKHEADS_ENV
+      value: production
+    - name: BULKHEADS_MANIFESTS
+      value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]}}'
+    - name: HOME
+      value: /tmp
+    - name: LANGGRAPH_NO_VERSION_CHECK
+      value: 'true'
+    startupProbe:
+      timeoutSeconds: 5
+      failureThreshold: 30
+    readinessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 2
+    livenessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 6
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 10001
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 512Mi}
-      limits: {cpu: 1000m, memory: 1Gi}
+      requests:
+        cpu: 250m
+        memory: 512Mi
+      limits:
+        cpu: 1000m
+        memory: 1Gi
 postgres:
-  external: {enabled: true, existingSecretName: bulkheads-knowledge-base}
+  external:
+    enabled: true
+    existingSecretName: bulkheads-knowledge-base
 redis:
   deployment:
-    labels: {bulkheads/redis-of: knowledge-base}
+    labels:
+      bulkheads/redis-of: knowledge-base
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 64Mi}
-      limits: {cpu: 1000m, memory: 256Mi}
+      requests:
+        cpu: 250m
+        memory: 64Mi
+      limits:
+        cpu: 1000m
+        memory: 256Mi

@@ -1,52 +1,88 @@
 # Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it.
 fullnameOverride: bulkheads-orders
 images:
-  apiServerImage: {repository: bulkheads-orders, tag: latest}
-config: {existingSecretName: langgraph-license, numberOfJobsPerWorker: 32}
-ingress: {enabled: false}
-studio: {enabled: false}
+  apiServerImage:
+    repository: bulkheads-orders
+    tag: latest
+config:
+  existingSecretName: langgraph-license
+  numberOfJobsPerWorker: 32
+ingress:
+  enabled: false
+studio:
+  enabled: false
 apiServer:
   containerPort: 8000
-  service: {type: ClusterIP}
-  serviceAccount: {automountServiceAccountToken: false}
-  pdb: {enabled: true}
+  service:
+    type: ClusterIP
+  serviceAccount:
+    automountServiceAccountToken: false
+  pdb:
+    enabled: true
   deployment:
     replicaCount: 2
-    labels: {bulkheads/service: orders}
+    labels:
+      bulkheads/service: orders
     envFrom:
-    - secretRef: {name: bulkheads-orders}
+    - secretRef:
+        name: bulkheads-orders
     extraEnv:
-    - {name: BULKHEADS_ENV, value: production}
-    - {name: BULKHEADS_MANIFESTS, value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'}
-    - {name: HOME, value: /tmp}
-    - {name: LANGGRAPH_NO_VERSION_CHECK, value: 'true'}
-    startupProbe: {timeoutSeconds: 5, failureThreshold: 30}
-    readinessProbe: {timeoutSeconds: 5, failureThreshold: 2}
-    livenessProbe: {timeoutSeconds: 5, failureThreshold: 6}
+    - name: BULKHEADS_ENV
+      value: production
+    - name: BULKHEADS_MANIFESTS
+      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
+    - name: HOME
+      value: /tmp
+    - name: LANGGRAPH_NO_VERSION_CHECK
+      value: 'true'
+    startupProbe:
+      timeoutSeconds: 5
+      failureThreshold: 30
+    readinessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 2
+    livenessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 6
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 10001
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 512Mi}
-      limits: {cpu: 1000m, memory: 1Gi}
+      requests:
+        cpu: 250m
+        memory: 512Mi
+      limits:
+        cpu: 1000m
+        memory: 1Gi
 postgres:
-  external: {enabled: true, existingSecretName: bulkheads-orders}
+  external:
+    enabled: true
+    existingSecretName: bulkheads-orders
 redis:
   deployment:
-    labels: {bulkheads/redis-of: orders}
+    labels:
+      bulkheads/redis-of: orders
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 64Mi}
-      limits: {cpu: 1000m, memory: 256Mi}
+      requests:
+        cpu: 250m
+        memory: 64Mi
+      limits:
+        cpu: 1000m
+        memory: 256Mi

@@ -1,52 +1,88 @@
 # Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it.
 fullnameOverride: bulkheads-reports
 images:
-  apiServerImage: {repository: bulkheads-reports, tag: latest}
-config: {existingSecretName: langgraph-license, numberOfJobsPerWorker: 32}
-ingress: {enabled: false}
-studio: {enabled: false}
+  apiServerImage:
+    repository: bulkheads-reports
+    tag: latest
+config:
+  existingSecretName: langgraph-license
+  numberOfJobsPerWorker: 32
+ingress:
+  enabled: false
+studio:
+  enabled: false
 apiServer:
   containerPort: 8000
-  service: {type: ClusterIP}
-  serviceAccount: {automountServiceAccountToken: false}
-  pdb: {enabled: true}
+  service:
+    type: ClusterIP
+  serviceAccount:
+    automountServiceAccountToken: false
+  pdb:
+    enabled: true
   deployment:
     replicaCount: 2
-    labels: {bulkheads/service: reports}
+    labels:
+      bulkheads/service: reports
     envFrom:
-    - secretRef: {name: bulkheads-reports}
+    - secretRef:
+        name: bulkheads-reports
     extraEnv:
-    - {name: BULKHEADS_ENV, value: production}
-    - {name: BULKHEADS_MANIFESTS, value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'}
-    - {name: HOME, value: /tmp}
-    - {name: LANGGRAPH_NO_VERSION_CHECK, value: 'true'}
-    startupProbe: {timeoutSeconds: 5, failureThreshold: 30}
-    readinessProbe: {timeoutSeconds: 5, failureThreshold: 2}
-    livenessProbe: {timeoutSeconds: 5, failureThreshold: 6}
+    - name: BULKHEADS_ENV
+      value: production
+    - name: BULKHEADS_MANIFESTS
+      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'
+    - name: HOME
+      value: /tmp
+    - name: LANGGRAPH_NO_VERSION_CHECK
+      value: 'true'
+    startupProbe:
+      timeoutSeconds: 5
+      failureThreshold: 30
+    readinessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 2
+    livenessProbe:
+      timeoutSeconds: 5
+      failureThreshold: 6
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 10001
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 512Mi}
-      limits: {cpu: 1000m, memory: 1Gi}
+      requests:
+        cpu: 250m
+        memory: 512Mi
+      limits:
+        cpu: 1000m
+        memory: 1Gi
 postgres:
-  external: {enabled: true, existingSecretName: bulkheads-reports}
+  external:
+    enabled: true
+    existingSecretName: bulkheads-reports
 redis:
   deployment:
-    labels: {bulkheads/redis-of: reports}
+    labels:
+      bulkheads/redis-of: reports
     podSecurityContext:
       runAsNonRoot: true
       runAsUser: 999
-      seccompProfile: {type: RuntimeDefault}
+      seccompProfile:
+        type: RuntimeDefault
     securityContext:
       allowPrivilegeEscalation: false
       capabilities:
-        drop: [ALL]
+        drop:
+        - ALL
     resources:
-      requests: {cpu: 250m, memory: 64Mi}
-      limits: {cpu: 1000m, memory: 256Mi}
+      requests:
+        cpu: 250m
+        memory: 64Mi
+      limits:
+        cpu: 1000m
+        memory: 256Mi

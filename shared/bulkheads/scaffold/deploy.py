@@ -47,5 +47,5 @@ def _read(path: Path) -> str | None:
 
 
 def _yaml(*documents: dict[str, Any]) -> str:
-    text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=100)
+    text = yaml.safe_dump_all(documents, sort_keys=False)
     return f"# {_NOTICE}\n{text}"

@@ -117,7 +117,7 @@ def postgres_script(plan: Plan) -> str:
         for database in (role, server_database(service)):
             lines += [
                 f"SELECT 'CREATE DATABASE {database} OWNER {role}'",
-                f"  WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = '{database}') \\gexec",
+                f"  WHERE '{database}' NOT IN (SELECT datname FROM pg_database) \\gexec",
                 f"REVOKE ALL ON DATABASE {database} FROM PUBLIC;",
             ]
     return "\n".join(lines) + "\n"
