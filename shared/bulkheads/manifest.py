@@ -48,6 +48,8 @@ class Manifest(BaseModel):
     callers: dict[str, list[str]] = {}
     facts: list[str] = []
     handoffs: list[str] = []
+    direct_reads: bool = True
+    """Whether typed reads skip the server's queue. Writes and tasks in words are always runs."""
     return_steps: bool = False
     limits: Limits = Limits()
 

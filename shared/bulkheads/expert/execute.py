@@ -17,7 +17,7 @@ from bulkheads.expert.offline import work_offline
 from bulkheads.expert.service import Service
 from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
-from bulkheads.models.meter import Meter, ModelError, OutOfBudget
+from bulkheads.models.meter import Declined, Meter, ModelError, OutOfBudget
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +61,8 @@ async def _outcome(job: Job) -> Result:
         return Result.of(task, "unknown" if in_doubt else "timeout", f"{name} ran out of time.")
     except OutOfBudget as error:
         return Result.of(task, "skipped", f"{name} stopped because {error}.")
+    except Declined as error:  # not `failed`, or one user's requests could open the breaker
+        return Result.of(task, "refused", f"{name} could not finish because {error}.")
     except ModelError as error:
         return Result.of(task, "failed", f"{name} could not finish because {error}.")
     except Exception:

@@ -34,7 +34,7 @@ async def run_write(job: Job, handler: Handler, arguments: dict[str, Any]) -> Re
     session = database.read() if handler.outside else database.write(lock=f"user {user}")
     try:
         async with session as db:
-            if record := await db.get(WriteRecord, (user, write.key)):
+            if record := await write.earlier(db):
                 return write.repeat(record)
             async with job.deadline():
                 return await write.attempt(db)
@@ -72,6 +72,16 @@ class _Write:
             request = job.task.request_key or uuid.uuid4().hex
             occurrence = job.occurrence(name, arguments)
             self.key = fingerprint(job.caller.user, request, name, arguments, occurrence)
+
+    async def earlier(self, db: AsyncSession) -> WriteRecord | None:
+        """The record under this write's key, if it is a repeat."""
+        caller = self._job.caller
+        while record := await db.get(WriteRecord, (caller.user, self.key)):
+            if record.state != "void" or caller.approval:
+                return record
+            # That try can never land, so the request may propose again, under the next key.
+            self.key = fingerprint(self.key)
+        return None
 
     def repeat(self, record: WriteRecord) -> Result:
         """The first result again."""

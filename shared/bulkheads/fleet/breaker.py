@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+BreakerState = Literal["closed", "open", "half-open"]
+
 
 class Breaker:
     """Opens after some failures in a row. After a pause, one call goes through as a probe."""
@@ -13,7 +15,7 @@ class Breaker:
         self._opened_at = 0.0
         self._probing = False
 
-    def state(self, now: float) -> Literal["closed", "open", "half-open"]:
+    def state(self, now: float) -> BreakerState:
         if self._failures < self._threshold:
             return "closed"
         waiting = self._probing or now - self._opened_at < self._reset_seconds

@@ -1,10 +1,13 @@
 """The experts' cards, kept fresh without making a request wait for a sick expert."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
 from bulkheads.contract import Card
+
+logger = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 10
 _FETCH_SECONDS = 3
@@ -19,7 +22,7 @@ class Cards:
         self._slow: set[str] = set()
 
     async def of(self, experts: Iterable[str]) -> dict[str, Card]:
-        """The last card seen of each. One never seen is waited for, unless it hung last time."""
+        """The last card seen of each. One never seen is waited for, unless it has hung before."""
         experts = list(experts)
         for expert in experts:
             if expert not in self._fetching and time.monotonic() >= self._due.get(expert, 0):
@@ -41,7 +44,7 @@ class Cards:
             self._due[expert] = time.monotonic() + _FRESH_SECONDS
         except TimeoutError:
             self._slow.add(expert)
-        except Exception:  # it is down, and is asked again next time
-            self._slow.discard(expert)
+        except Exception as error:  # it is down, and is asked again next time
+            logger.debug("No card from %s: %s", expert, type(error).__name__)
         finally:
             del self._fetching[expert]

@@ -4,7 +4,7 @@ import copy
 import time
 from typing import Any, Self
 
-from bulkheads.contract import Card, Proposal, Result, Task
+from bulkheads.contract import FAILURES, Card, Proposal, Result, Task
 from bulkheads.fleet.experts import Experts, Principal
 from bulkheads.identity.tokens import Approval
 from bulkheads.settings import Settings
@@ -42,7 +42,10 @@ class Fleet:
         """Do a write that a person approved. After `unknown`, apply it again: it happens once."""
         task = Task(expert=expert, operation=proposal.operation, arguments=proposal.arguments)
         approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
-        return await self._experts.send(task, self._who, approval)
+        result = await self._experts.send(task, self._who, approval)
+        if result.status in FAILURES:  # this try did nothing, but an earlier one may have
+            return await self._experts.settle(task, self._who, approval)
+        return result
 
     async def cards(self) -> list[Card]:
         """The cards of the experts within reach, with the operations that we may call."""

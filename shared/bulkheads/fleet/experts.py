@@ -18,6 +18,7 @@ from bulkheads.manifest import load_manifests
 from bulkheads.settings import Settings
 
 _SETTLE_SECONDS = 3
+_GRACE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,16 @@ class Experts:
     ) -> Result:
         assert task.deadline
         # The expert stops itself at the deadline. The grace lets it say so, with what it spent.
-        seconds = (task.deadline - datetime.now(UTC)).total_seconds() + 0.1
+        seconds = (task.deadline - datetime.now(UTC)).total_seconds() + _GRACE_SECONDS
+        if seconds <= _GRACE_SECONDS:  # not the expert's fault, so its breaker hears nothing
+            return Result.of(task, "timeout", f"There was no time left to ask {task.expert}.")
         token = await self._task_token(task.expert, who, approval)
+        repeatable = approval is None and task.operation is not None
+        direct = repeatable and self.manifests[task.expert].direct_reads
         delivery = await self.link(task.expert, url).deliver(
-            lambda client: wire.send_task(client, task, token),
+            lambda client: wire.send_task(client, task, token, direct=direct),
             seconds,
-            repeatable=approval is None and task.operation is not None,
+            repeatable=repeatable,
         )
         if approval and (delivery.lost or delivery.result.status == "unknown"):
             return await self.settle(task, who, approval)

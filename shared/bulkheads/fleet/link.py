@@ -13,11 +13,15 @@ from langgraph_sdk.client import LangGraphClient
 
 from bulkheads.contract import FAILURES, Result, Status
 from bulkheads.contract.caps import cap
-from bulkheads.fleet.breaker import Breaker, RetryBudget
+from bulkheads.fleet.breaker import Breaker, BreakerState, RetryBudget
 from bulkheads.fleet.sdk import ReplyTooLarge, connect
 from bulkheads.manifest import Limits
 
 logger = logging.getLogger(__name__)
+
+# Cutting these would change their meaning, so a result with too much in them is refused whole.
+_UNCUT = {"proposals", "question", "handoff", "suggested_facts"}
+_MOST_UNCUT_CHARS = 500_000
 
 Send = Callable[[LangGraphClient], Awaitable[Result]]
 
@@ -47,8 +51,12 @@ class Link:
         self._retries = RetryBudget()
 
     @property
+    def state(self) -> BreakerState:
+        return self.breaker.state(time.monotonic())
+
+    @property
     def is_open(self) -> bool:
-        return self.breaker.state(time.monotonic()) == "open"
+        return self.state == "open"
 
     async def deliver(
         self, send: Send, seconds: float, *, repeatable: bool, settling: bool = False
@@ -114,7 +122,10 @@ class Link:
     async def _once(self, send: Send, deadline: float) -> Delivery:
         try:
             async with asyncio.timeout_at(deadline):
-                return Delivery(await send(self.client), heard=True)
+                result = await send(self.client)
+            if len(result.model_dump_json(include=_UNCUT)) > _MOST_UNCUT_CHARS:
+                raise ReplyTooLarge
+            return Delivery(result, heard=True)
         except Exception as error:
             logger.warning("A call to %s failed: %s", self.expert, type(error).__name__)
             return self._diagnose(error)

@@ -13,7 +13,9 @@ class ReplyTooLarge(Exception):
 def connect(url: str, token: str | None = None, *, max_bytes: int | None = None) -> LangGraphClient:
     """A client that never retries or times out by itself, and sends no LangSmith key."""
 
-    async def limit(response: httpx.Response) -> None:
+    async def tame(response: httpx.Response) -> None:
+        # Given this, the SDK would spend a minute trying to rejoin a run on a dead server.
+        response.headers.pop("location", None)
         if max_bytes is not None:
             if "content-encoding" in response.headers:  # unpacked, it could be any size
                 raise ReplyTooLarge
@@ -27,7 +29,7 @@ def connect(url: str, token: str | None = None, *, max_bytes: int | None = None)
             transport=httpx.AsyncHTTPTransport(limits=limits),
             timeout=httpx.Timeout(None, connect=5),
             headers={"Accept-Encoding": "identity"} | (bearer(token) if token else {}),
-            event_hooks={"response": [limit]},
+            event_hooks={"response": [tame]},
         )
     )
 

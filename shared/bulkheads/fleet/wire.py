@@ -4,7 +4,9 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
+import httpx
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import ConflictError
 
 from bulkheads.contract import Result, Task
 from bulkheads.fleet.sdk import bearer
@@ -12,12 +14,14 @@ from bulkheads.fleet.sdk import bearer
 _cleanups: set[asyncio.Task[None]] = set()
 
 
-async def send_task(client: LangGraphClient, task: Task, token: str) -> Result:
-    """A typed task goes by a route, which skips the server's queue; one in words is a run."""
+async def send_task(client: LangGraphClient, task: Task, token: str, *, direct: bool) -> Result:
+    """A run, unless `direct` offers the task to the route for typed reads and that takes it."""
     payload = {"task": task.model_dump(mode="json", exclude_defaults=True)}
-    if task.operation:
-        output = await client.http.post("/tasks", json=payload, headers=bearer(token))
-    else:
+    output = None
+    if direct:
+        with suppress(ConflictError):
+            output = await client.http.post("/tasks", json=payload, headers=bearer(token))
+    if output is None:
         output = await _run(client, task.expert, payload, token)
     return Result.model_validate(output["result"])
 
@@ -44,7 +48,10 @@ async def _run(client: LangGraphClient, graph: str, payload: dict[str, Any], tok
         ):
             if part.event == "metadata":
                 run = part.data["run_id"]
-        return await client.runs.join(thread, run, headers=headers)
+        try:
+            return await client.runs.join(thread, run, headers=headers)
+        except httpx.HTTPError as error:  # even a refused connection: the run has been made
+            raise httpx.ReadError("The run's result was lost.") from error
     finally:
         cleanup = asyncio.create_task(_delete(client, thread, token))
         _cleanups.add(cleanup)

@@ -25,7 +25,11 @@ class ModelError(BulkheadsError):
     """The model gave no usable reply. The message is safe to show to a user."""
 
 
-class ContextTooLong(ModelError):
+class Declined(ModelError):
+    """The model is well, and will not take this request."""
+
+
+class ContextTooLong(Declined):
     """Worth another try with less input."""
 
 
@@ -37,7 +41,7 @@ class Meter:
     def __init__(self, settings: Settings, budget: int) -> None:
         self.usage = Usage()
         self._settings = settings
-        self._budget = budget
+        self.budget = budget
 
     async def call(
         self,
@@ -62,13 +66,13 @@ class Meter:
         if ending == "length":
             raise ModelError("the model's reply was cut off at its length limit")
         if ending == "content_filter" or reply.additional_kwargs.get("refusal"):
-            raise ModelError("the model's content filter declined the request")
+            raise Declined("the model's content filter declined the request")
         return reply
 
     async def _retrying(self, send: Callable[[], Awaitable[AIMessage]]) -> AIMessage:
         attempt = 0
         while True:
-            if self.usage.model_calls >= self._budget:
+            if self.usage.model_calls >= self.budget:
                 raise OutOfBudget("the request's budget of model calls is used up")
             self.usage += Usage(model_calls=1)
             attempt += 1
@@ -114,7 +118,7 @@ def _diagnose(error: Exception, attempt: int) -> tuple[ModelError, float | None]
     if error.code == "context_length_exceeded" or "context" in error.message.lower():
         return ContextTooLong("the request is too long for the model"), None
     if error.code in ("content_filter", "content_policy_violation"):
-        return ModelError("the model's content filter declined the request"), None
+        return Declined("the model's content filter declined the request"), None
     if status in (401, 403):
         return ModelError("the model provider did not accept this service's key"), None
     return ModelError(f"the model provider refused the request (HTTP {status})"), None

@@ -35,8 +35,10 @@ class Counters:
             return local
         key = f"bulkheads:rate:{minute}:{name}"
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                shared, _ = await self.redis.pipeline().incr(key).expire(key, 120).execute()
+            async with asyncio.timeout(_PATIENCE_SECONDS), self.redis.pipeline() as both:
+                both.incr(key)
+                both.expire(key, 120)
+                shared, _ = await both.execute()
         except (RedisError, OSError):
             logger.warning("Redis does not answer; counting locally.")
             self._resting_until = time.monotonic() + _REST_SECONDS

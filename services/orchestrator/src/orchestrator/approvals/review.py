@@ -22,14 +22,14 @@ async def approve(state: State, runtime: Runtime[Any]) -> State:
     # What is shown and done comes from the database. The thread only points at it.
     rows = list((await book.find(run, turn.pending_writes())).values())
     answer = interrupt(decisions.question(rows, turn.resume_error)) if rows else {"decisions": []}
+    if any(_not_yet_shown(row, run) for row in rows):
+        return {}  # a second click on an earlier approval: ask again
     try:
         decided = decisions.read_answer(answer, rows)
         turn.resume_error = None
     except BulkheadsError as error:
         turn.resume_error = str(error)
         return {"turn": turn.model_dump(mode="json")}
-    if any(_not_yet_shown(row, run) for row in rows):
-        return {}  # a second click on an earlier approval: ask again
 
     applier = Applier(run, turn)
     outcomes: dict[str, Result] = {}
@@ -73,7 +73,7 @@ def _take_outcomes(step: Step, outcomes: dict[str, Result]) -> Result:
     statuses: list[Status] = [outcome.status for outcome in ended]
     # Any status but these two promises that nothing changed.
     first: tuple[Status, ...] = ("unknown", "ok")
-    summary = {
+    summary: dict[str, Any] = {
         "task_id": step.task.id,
         "status": next((each for each in first if each in statuses), statuses[0]),
         "answer": "\n".join(outcome.answer for outcome in ended),
