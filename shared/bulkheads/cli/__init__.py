@@ -8,11 +8,13 @@ from bulkheads.cli import (
     console,
     demo,
     deploying,
+    doctor,
     evaluate,
     importing,
     ledger,
     memory,
     running,
+    scaffold,
     talking,
     verify,
 )
@@ -39,6 +41,10 @@ app.command()(ledger.cost)
 app.command("eval")(evaluate.evaluate)
 app.command()(deploying.deploy_files)
 app.command()(verify.verify)
+app.command()(scaffold.init)
+app.command()(scaffold.new_expert)
+app.command()(scaffold.remove_expert)
+app.command()(doctor.doctor)
 app.add_typer(memory.app, name="memory")
 
 

@@ -1,9 +1,10 @@
-"""`demo`: the tour in the workspace's `examples/tour.toml`, on a throwaway fleet."""
+"""`demo`: the tour in `examples/tour.toml`, on a throwaway fleet."""
 
 import asyncio
 import tempfile
 import tomllib
 from contextlib import aclosing
+from pathlib import Path
 from typing import Any
 
 from rich.text import Text
@@ -16,6 +17,8 @@ from bulkheads.fleet.conversation import Conversation
 from bulkheads.local.fleet import LocalFleet
 from bulkheads.local.process import free_ports
 from bulkheads.local.settings import CommandSettings
+from bulkheads.manifest import read_manifests
+from bulkheads.scaffold.template import template_root
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.text import read_text
 
@@ -23,14 +26,14 @@ from bulkheads.text import read_text
 def demo() -> None:
     """Start a throwaway fleet, give a tour of it, and stop it."""
     here = local_fleet()
-    root = here.settings.root
-    if not (path := root / "examples/tour.toml").exists():
-        raise BulkheadsError(f"There is no tour to give: {path} is missing.")
-    tour = tomllib.loads(read_text(path))
+    inside = here.folder(ORCHESTRATOR).is_dir()
+    root = here.settings.root if inside else template_root()
+    services = [ORCHESTRATOR, *read_manifests(root)]
+    tour = _read_tour(root / "examples/tour.toml", services)
     exit_on_signals()
     with tempfile.TemporaryDirectory(prefix="bulkheads-demo-") as home:
         # No real database, whatever a service's own .env names.
-        throwaway = {name: {"BULKHEADS_DATABASE_URL": ""} for name in here.services()}
+        throwaway = {name: {"BULKHEADS_DATABASE_URL": ""} for name in services}
         fleet = LocalFleet(CommandSettings.only(workspace=root, home=home), here.shell, throwaway)
         try:
             out.print("Starting each service in its own process, with its own database:")
@@ -38,7 +41,21 @@ def demo() -> None:
             asyncio.run(_give(fleet, tour))
         finally:
             fleet.stop()
-    out.print(f"\n{tour['goodbye']}")
+    then = tour["goodbye"] if inside else "To make it yours: `bulkheads init FOLDER`."
+    out.print(f"\nThe fleet has stopped. {then}")
+
+
+def _read_tour(path: Path, services: list[str]) -> dict[str, Any]:
+    instead = "Try `bulkheads up`, or see the shop's tour with `bulkheads demo` in another folder."
+    if not path.exists():
+        raise BulkheadsError(f"This project has no tour: there is no {path}. {instead}")
+    try:
+        tour = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BulkheadsError(f"{path} is not valid TOML: {error}") from None
+    if gone := [name for name in tour.get("experts", ()) if name not in services]:
+        raise BulkheadsError(f"{path} needs {', '.join(gone)}, which this project lacks. {instead}")
+    return tour
 
 
 async def _give(fleet: LocalFleet, tour: dict[str, Any]) -> None:

@@ -1,0 +1,5 @@
+"""`python -m bulkheads`."""
+
+from bulkheads.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""Loads one service in a process of its own, in its own environment, as `up` would."""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+
+from pydantic import BaseModel
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.settings import EnvSettings
+
+_SECONDS = 180
+
+
+class Probe(BaseModel):
+    variables: set[str]
+    """Those that some settings class of the service reads."""
+    scopes: dict[str, str]
+    """The scope of each operation."""
+
+
+def probe(service: str, env: Mapping[str, str]) -> Probe | str:
+    """What the service declares, or why it cannot be loaded."""
+    command = [sys.executable, "-P", "-m", __name__, service]
+    try:
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"Importing it took over {_SECONDS} seconds."
+    if done.returncode:
+        return (done.stderr.strip() or "Its process died.").splitlines()[-1]
+    return Probe.model_validate_json(done.stdout.splitlines()[-1])
+
+
+def variables() -> set[str]:
+    """The names read by every settings class that this process has imported."""
+    return {f"BULKHEADS_{name.upper()}" for each in _classes() for name in each.model_fields}
+
+
+def _classes(base: type[EnvSettings] = EnvSettings) -> Iterator[type[EnvSettings]]:
+    for each in base.__subclasses__():
+        yield each
+        yield from _classes(each)
+
+
+def _load(service: str) -> Probe:
+    from bulkheads.expert.definition import Expert
+
+    found = vars(import_module(f"{service}.graph")).values()
+    for each in _classes():
+        each.read()
+    operations = [op for each in found if isinstance(each, Expert) for op in each.card.operations]
+    return Probe(variables=variables(), scopes={op.name: op.scope for op in operations})
+
+
+if __name__ == "__main__":
+    try:
+        print(f"\n{_load(sys.argv[1]).model_dump_json()}")
+    except BulkheadsError as error:
+        sys.exit(" ".join(str(error).split()))
