@@ -75,3 +75,10 @@ async def test_an_expert_answers_a_plain_sdk_run(shop):
         headers = {"Authorization": f"Bearer {token}"}
         output = await sdk.runs.wait(None, "orders", input={"task": LOOK}, headers=headers)
     assert output["result"]["data"]["order_id"] == "#W1000002"
+
+
+async def test_threads_deleted_at_once_take_no_other_with_them(shop):
+    threads = shop.chat("tidy").client.threads
+    made = [(await threads.create())["thread_id"] for _ in range(12)]
+    await asyncio.gather(*map(threads.delete, made[:6]))
+    assert {each["thread_id"] for each in await threads.search(limit=20)} == set(made[6:])

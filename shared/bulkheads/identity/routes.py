@@ -1,8 +1,9 @@
 """The web app that every service mounts beside its graph."""
 
+import asyncio
 import re
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
@@ -40,6 +41,8 @@ def make_app(
     async def health() -> dict[str, str]:
         return {"name": service, "revision": settings.revision}
 
+    if not settings.production:
+        app.add_middleware(_OneDeleteAtATime)
     if not settings.studio_is_open:  # Studio needs the server's own /info
         app.add_middleware(_WithoutDevRoutes)
         # Agent Chat UI asks here whether its key works.
@@ -62,3 +65,14 @@ class _WithoutDevRoutes:
         closed = re.match(r"/(internal|deploy)(/|$)", scope.get("path", ""))
         app = JSONResponse({"detail": "This route is closed."}, 403) if closed else self._app
         await app(scope, receive, send)
+
+
+class _OneDeleteAtATime:
+    """When two threads are deleted at once, `langgraph dev` can remove a third in place of one."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._lock = app, asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._lock if scope.get("method") == "DELETE" else nullcontext():
+            await self._app(scope, receive, send)
