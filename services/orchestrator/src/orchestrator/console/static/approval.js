@@ -67,7 +67,7 @@ function row(action, decide) {
 }
 
 /** A field for each argument: a string as it is, anything else as JSON. */
-function editor(args, save, cancel) {
+function editor(args, save, back) {
   const fields = Object.entries(args).map(([name, value]) => {
     const plain = typeof value === "string";
     const text = plain ? value : json(value);
@@ -96,6 +96,6 @@ function editor(args, save, cancel) {
     fields.map(({ name, input }) => h("label", name, input)),
     fault,
     h("p.quiet", "The expert checks its rules again. If they allow it, the change is made."),
-    h("div.controls", h("button.primary", "Approve as edited"), button("Cancel", cancel)),
+    h("div.controls", h("button.primary", "Approve as edited"), button("Back", back)),
   );
 }

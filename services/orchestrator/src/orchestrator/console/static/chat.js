@@ -19,7 +19,10 @@ export function showChat(main, threadId, signal) {
   const composer = form(".composer", () => say(box.value), box, send);
   const conversation = new Conversation({
     onBusy: (busy) => send.setAttribute("aria-disabled", busy),
-    onSettled: (card) => (card && !box.value ? card : box).focus({ preventScroll: true }),
+    onSettled(card) {
+      const elsewhere = ![document.body, box, send].includes(document.activeElement);
+      if (!elsewhere && !box.value) (card ?? box).focus({ preventScroll: true });
+    },
     onThread(thread) {
       if (signal.aborted) return;
       history.replaceState(null, "", `#thread=${thread.id}`);

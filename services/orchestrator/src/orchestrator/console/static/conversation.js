@@ -28,7 +28,10 @@ export class Conversation {
     return this.#work(async () => {
       fill(this.#notice, h("p.working", { role: "status" }, "Loading the conversation…"));
       const runs = await thread.unfinished();
-      if (runs.length) await this.#redraw(true);
+      if (!runs.length) return;
+      await this.#redraw(true);
+      fill(this.#notice);
+      this.#follow(this.#view(Math.max(this.#views.length - 1, 0)));
       await Promise.all(runs.map((run) => thread.join(run)));
     }, true);
   }

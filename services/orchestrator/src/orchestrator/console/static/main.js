@@ -42,7 +42,7 @@ async function route() {
   fill(nav, operator && [tab("Fleet", fleet), tab("Chat", !fleet)]);
   fill(
     account,
-    h("span", h("b", me.user), " ", h("span.quiet", me.role)),
+    h("span", h("b", me.user), " ", me.role !== me.user && h("span.quiet", me.role)),
     button("Sign out", () => signOut()),
   );
   if (fleet) showFleet(main, signal);

@@ -23,7 +23,7 @@ export class Thread {
     return post("threads/search", { limit: 30 });
   }
 
-  /** Each turn as `{ asked, reply, results, trace, cost }`, and the approval that waits. */
+  /** Each turn, as its output with `asked` and `reply`; and the approval that waits. */
   async read({ withHistory }) {
     const [state, history] = await Promise.all([
       get(`${this.path}/state`),
@@ -66,11 +66,11 @@ export class Thread {
     await this.join(run); // a stream can end before the run's last write
   }
 
-  #note({ messages = [], results, trace, cost, turn }) {
+  #note({ messages = [], results, planner, trace, cost, turn }) {
     if (!trace) return;
     const known = [...this.#traced].find(([, each]) => each.trace.id === trace.id);
     const key = turn?.message_id ?? known?.[0] ?? messages.length;
-    this.#traced.set(key, { results, trace, cost });
+    this.#traced.set(key, { results, planner, trace, cost });
   }
 
   #turns(messages) {

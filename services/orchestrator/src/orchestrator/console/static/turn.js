@@ -23,19 +23,17 @@ export class TurnView {
     fill(this.#footer, approvalCard);
     if (this.#shown === json(turn)) return;
     this.#shown = json(turn);
-    const { asked, reply, results = [], trace, cost } = turn;
+    const { asked, reply, results = [], trace } = turn;
     fill(this.#asked, asked && h("p.asked", asked));
 
-    // The reply is mostly the experts' answers in a row. Then it is shown under their names.
-    const told = results.filter((result) => result.answer && reply?.includes(result.answer));
-    const rest = told.reduce((text, result) => text.replace(result.answer, ""), reply ?? "").trim();
+    const { told, rest } = attribute(reply ?? "", results);
     this.#rows.clear();
     fill(this.#results);
     for (const result of reply ? told : results) {
       if (!(approvalCard && result.status === "needs_approval")) this.add(result);
     }
-    fill(this.#reply, rest && h("p.text", rest.replace(/\n{3,}/g, "\n\n")));
-    fill(this.#trace, trace && waterfall(trace, cost));
+    fill(this.#reply, rest && prose(rest));
+    fill(this.#trace, trace && waterfall(turn));
   }
 
   add({ task_id, expert, status, answer }) {
@@ -43,7 +41,7 @@ export class TurnView {
       this.#rows.set(task_id, this.#results.appendChild(h("li.result")));
     }
     const heading = h("h2", expert, status !== "ok" && badge(status, tone(status)));
-    fill(this.#rows.get(task_id), heading, h("p.text", answer));
+    fill(this.#rows.get(task_id), heading, prose(answer));
   }
 
   begin() {
@@ -55,4 +53,20 @@ export class TurnView {
   end() {
     fill(this.#footer);
   }
+}
+
+/** A reply is mostly experts' answers in a row: which results it tells, and what else it says. */
+function attribute(reply, results) {
+  const apart = (text) => `\n\n${text}\n\n`;
+  const told = results.filter(({ answer }) => answer && apart(reply).includes(apart(answer)));
+  const rest = told.reduce((text, { answer }) => text.replace(apart(answer), "\n\n"), apart(reply));
+  return { told, rest: rest.trim() };
+}
+
+/** Text as it is, except that lines which begin with ">" are set as a quotation. */
+function prose(text) {
+  return text.split(/((?:^>(?: .*)?$\n?)+)/m).map((part, n) => {
+    if (n % 2) return h("blockquote.text", part.replace(/^> ?/gm, "").trim());
+    return part.trim() ? h("p.text", part.replace(/^\n+|\n+$/g, "")) : null;
+  });
 }

@@ -5,9 +5,10 @@ import * as words from "./words.js";
 
 const IDLE_MS = 500;
 
-export function waterfall(trace, cost) {
+export function waterfall({ trace, cost, planner }) {
   const { spans, total, idle } = withoutWaits(trace.spans);
   const summary = [words.duration(total), words.cost(cost)];
+  if (planner === "offline") summary.push("offline planner");
   if (!spans.length) return h("p.quiet.bill", `No expert was called · ${words.cost(cost)}`);
   return h(
     "section.waterfall",
