@@ -24,6 +24,9 @@ MEMORY_SCOPE = "bulkheads:memory"
 AUDIT_SCOPE = "bulkheads:audit"
 ADDRESSES_FILE = "addresses.json"
 
+Role = str | tuple[str, ...]
+"""A user's role, or all of them where the sign-in provider gives several."""
+
 
 class Limits(BaseModel):
     """The walls of one expert's failure domain, as each caller keeps them."""
@@ -59,11 +62,13 @@ class Manifest(BaseModel):
             return frozenset({MEMORY_SCOPE, AUDIT_SCOPE}).union(*self.roles.values())
         return frozenset(self.callers[caller]) if caller in self.callers else None
 
-    def grant(self, caller: str, role: str | None) -> frozenset[str]:
+    def grant(self, caller: str, role: Role | None) -> frozenset[str]:
         """The scopes of a caller that acts for a user of this role, or (no role) for itself."""
         if role is None:
             return frozenset(self.callers.get(caller, ()))
-        return (self.ceiling(caller) or frozenset()) & frozenset(self.roles.get(role, ()))
+        names = [role] if isinstance(role, str) else role
+        wanted = frozenset(scope for name in names for scope in self.roles.get(name, ()))
+        return (self.ceiling(caller) or frozenset()) & wanted
 
 
 _MANIFESTS = TypeAdapter(dict[str, Manifest])

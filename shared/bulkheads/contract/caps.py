@@ -13,6 +13,8 @@ def cap(result: Result, answer_chars: int, data_bytes: int) -> Result:
         cuts["data"] = {"cut": True, "bytes": size}
     if (size := _size(result.steps)) > data_bytes:
         cuts["steps"] = [{"cut": True, "bytes": size}]
+    if (size := _size(result.suggested_facts)) > data_bytes:
+        cuts["suggested_facts"] = {"cut": True, "bytes": size}
     return result.model_copy(update=cuts)
 
 
@@ -22,4 +24,4 @@ def cut(text: str, limit: int) -> str:
 
 
 def _size(value: Any) -> int:
-    return len(json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode())
+    return len(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str).encode())

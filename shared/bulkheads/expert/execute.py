@@ -77,7 +77,7 @@ async def _with_memory(job: Job) -> Result:
     result = await _work(job)
     if result.status == "ok" and job.memory != before and not job.task.shadow:
         try:
-            await store.save(user, job.memory)
+            await store.merge(user, before, job.memory)
         except Exception:  # the task is done; only the note of it is lost
             logger.exception("memory not saved: trace=%s", job.task.trace_id)
     return result

@@ -84,7 +84,7 @@ def make_expert_app(service: Service) -> FastAPI:
     @router.delete("/memory")
     async def forget(caller: SignedIn) -> dict[str, Any]:
         _require(caller, MEMORY_SCOPE)
-        await service.database.memory.save(caller.user, {})
+        await service.database.memory.forget(caller.user)
         return {}
 
     @router.get("/audit")

@@ -14,7 +14,7 @@ from bulkheads.fleet.link import Delivery, Link
 from bulkheads.fleet.sdk import bearer
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import Approval, task_token
-from bulkheads.manifest import load_manifests
+from bulkheads.manifest import Role, load_manifests
 from bulkheads.settings import Settings
 
 _SETTLE_SECONDS = 3
@@ -26,7 +26,7 @@ class Principal:
     """Whom a call is for. With no role, the service calls on its own account."""
 
     user: str
-    role: str | None
+    role: Role | None
 
 
 class Experts:
@@ -46,7 +46,7 @@ class Experts:
             self._links[address] = Link(*address, manifest.limits)
         return self._links[address]
 
-    async def cards(self, role: str | None) -> tuple[list[Card], list[str]]:
+    async def cards(self, role: Role | None) -> tuple[list[Card], list[str]]:
         """The cards as far as a role opens them, and the experts whose card was never seen."""
         scopes = {name: each.grant(self.service, role) for name, each in self.manifests.items()}
         open_to_role = [name for name in scopes if scopes[name]]

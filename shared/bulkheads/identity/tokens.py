@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Collection
-from typing import Any
+from typing import Annotated, Any
 
 import jwt
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
 from bulkheads.identity.keys import USERS, Keyring, key_id, load_private, public_half
+from bulkheads.manifest import Role
 from bulkheads.settings import ORCHESTRATOR
+
+UserId = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Approval(BaseModel):
@@ -22,13 +25,17 @@ class Approval(BaseModel):
 class Caller(BaseModel):
     """What a token proved. The servers store this with each run, so it holds no secret."""
 
-    user: str = Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")
-    role: str | None = None
+    user: UserId
+    role: Role | None = None
     actor: str | None = None
     """The service that calls for the user; None when the user calls the orchestrator."""
     scopes: frozenset[str] = frozenset()
     approval: Approval | None = None
     received_at: float = Field(default_factory=time.time)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return (self.role,) if isinstance(self.role, str) else self.role or ()
 
     @property
     def owner(self) -> str:

@@ -1,12 +1,12 @@
 """Checking tokens: users' at the orchestrator, services' at an expert."""
 
 import asyncio
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import jwt
-from pydantic import ValidationError
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import USERS, Keyring, key_id, load_public
@@ -40,9 +40,9 @@ class Verifier(ABC):
             raise BadToken("The token has expired.") from None
         except jwt.InvalidAudienceError:
             raise BadToken("The token is meant for another service.") from None
-        except jwt.PyJWKClientConnectionError:
+        except (jwt.PyJWKClientConnectionError, json.JSONDecodeError, ConnectionError):
             raise BadToken("The sign-in provider's keys cannot be fetched now.") from None
-        except (jwt.PyJWTError, ValidationError):
+        except (jwt.PyJWTError, ValueError):
             raise BadToken("The token is not valid.") from None
 
     def studio(self) -> Caller:
@@ -81,7 +81,7 @@ class UserVerifier(Verifier):
         settings = self._settings
         if self._jwks is None:
             claims = self._decode(token, USERS, ORCHESTRATOR)
-            return Caller(user=claims["sub"], role=claims.get("role", settings.default_role))
+            return Caller(user=claims["sub"], role=claims.get("role") or settings.default_role)
         claims = jwt.decode(
             token,
             self._jwks.get_signing_key_from_jwt(token),
@@ -90,8 +90,18 @@ class UserVerifier(Verifier):
             issuer=settings.oidc_issuer,
             options={"require": _REQUIRED, "verify_iat": False},
         )
-        role = claims.get(settings.oidc_role_claim, settings.default_role)
+        role = _claim(claims, settings.oidc_role_claim) or settings.default_role
         return Caller(user=claims["sub"], role=role)
+
+
+def _claim(claims: dict[str, Any], name: str) -> Any:
+    """A claim by its name, which may be a URL, or else by a path such as `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    found: Any = claims
+    for part in name.split("."):
+        found = found.get(part) if isinstance(found, dict) else None
+    return found
 
 
 class TaskVerifier(Verifier):

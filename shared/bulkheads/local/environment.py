@@ -48,14 +48,14 @@ def service_environment(
 
     A service that is the only one in question (`alone`) takes the shell's secrets as its own.
     """
-    withheld = {"BULKHEADS_TOKEN", *(() if alone else OWN_SECRETS)}
+    withheld = {"BULKHEADS_TOKEN", "BULKHEADS_PROBE_TOKENS", *(() if alone else OWN_SECRETS)}
     if service != ORCHESTRATOR:
         withheld.add("BULKHEADS_REDIS_URL")
     shared = {
         name: value
         for name, value in shell.items()
         if (name in _SHARED_NAMES or name.upper().startswith(_SHARED_PREFIXES))
-        and name not in withheld
+        and name.upper() not in withheld  # settings are read in any case
     }
     env = _QUIET | shared | read_dotenv(folder / ".env")
     # Then a service runs from its folder even where it is not installed.

@@ -29,7 +29,7 @@ class Database:
     ) -> None:
         self.url = _url(service, settings)
         self.postgres = self.url.get_backend_name() == "postgresql"
-        self.memory = Memory(self.url)
+        self.memory = Memory(self.url, self.write if self.postgres else None)
         self._schema = (migrations, tables)
         self._engine = create_async_engine(
             self.url if self.postgres else self.url.set(drivername="sqlite+aiosqlite"),

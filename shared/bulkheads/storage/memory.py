@@ -1,14 +1,16 @@
 """What a service remembers of each user, in a LangGraph store on its own database."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import aiosqlite
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp
 from langgraph.store.sqlite.aio import AsyncSqliteStore
 from sqlalchemy import URL
+
+Lock = Callable[[str], AbstractAsyncContextManager[object]]
 
 _NAMESPACE = ("memory",)
 
@@ -18,8 +20,11 @@ class Memory:
 
     _store: BaseStore
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, lock: Lock | None = None) -> None:
+        """`lock` makes replicas take turns. Without one, only this process's edits do."""
         self._url = url
+        own = asyncio.Lock()
+        self._lock: Lock = lock or (lambda _: own)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -44,9 +49,26 @@ class Memory:
         item = await self._run(GetOp(_NAMESPACE, user, refresh_ttl=False))
         return dict(item.value) if isinstance(item, Item) else {}
 
-    async def save(self, user: str, memory: dict[str, Any]) -> None:
-        """Replace the user's memory. An empty one is deleted."""
-        await self._run(PutOp(_NAMESPACE, user, memory or None))
+    @asynccontextmanager
+    async def editing(self, user: str) -> AsyncIterator[dict[str, Any]]:
+        """The user's memory, to change in place with no other edit between. Empty is deleted."""
+        async with self._lock(f"memory {user}"):
+            memory = await self.load(user)
+            yield memory
+            await self._run(PutOp(_NAMESPACE, user, memory or None))
+
+    async def merge(self, user: str, before: dict[str, Any], after: dict[str, Any]) -> None:
+        """Keep the keys that a task changed, beside whatever other tasks changed meanwhile."""
+        async with self.editing(user) as memory:
+            if before and not memory:  # forgotten while the task ran, so it must not come back
+                return
+            for key in before.keys() - after.keys():
+                memory.pop(key, None)
+            memory.update({k: v for k, v in after.items() if k not in before or before[k] != v})
+
+    async def forget(self, user: str) -> None:
+        async with self.editing(user) as memory:
+            memory.clear()
 
     async def _run(self, operation: Op) -> object:
         # One operation a batch, and never cut short: on SQLite, a mixed batch can fail to get its

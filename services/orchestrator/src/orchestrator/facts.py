@@ -22,7 +22,10 @@ class Facts(OwnFacts, extra="forbid"):
 
 
 async def remember(user: str, facts: OwnFacts) -> dict[str, str]:
-    known = await database.memory.load(user) | facts.model_dump(exclude_none=True)
-    known = {name: value for name, value in known.items() if value}
-    await database.memory.save(user, known)
+    async with database.memory.editing(user) as known:
+        for name, value in facts.model_dump(exclude_none=True).items():
+            if value:
+                known[name] = value
+            else:
+                known.pop(name, None)
     return known

@@ -1,5 +1,6 @@
 """An expert's guarantees, tried from its card alone, as the orchestrator would call it."""
 
+import asyncio
 import time
 import uuid
 from typing import Any
@@ -30,8 +31,8 @@ class ExpertChecks:
         for path in ("/memory", "/audit"):
             bare = bearer(self._holding(set()).token)
             await target.refuses("a token with no scope", bare, "GET", path)
-        for operation in operations:
-            result = await self._run(self._holding(self._ceiling - {operation.scope}), operation)
+        tries = [self._run(self._holding(self._ceiling - {op.scope}), op) for op in operations]
+        for operation, result in zip(operations, await asyncio.gather(*tries), strict=True):
             if result.status != "denied":
                 raise Breach(f"{operation.name} ended {result.status} without {operation.scope}.")
         return f"Operations denied without their scope: {len(operations)}."
@@ -51,17 +52,9 @@ class ExpertChecks:
         return "One user's memory was hidden from another, and then forgotten."
 
     async def approval(self) -> str | None:
-        writes, proposed = await self._open("write"), 0
-        for operation in writes:
-            result = await self._run(self._target.owner, operation)
-            if result.status == "ok":
-                raise Breach(f"{operation.name} ended ok with no approval.")
-            proposed += result.status == "needs_approval"
-            false = Approval(key=uuid.uuid4().hex, digest=uuid.uuid4().hex, at=time.time())
-            if (await self._run(self._holding(self._ceiling, false), operation)).status == "ok":
-                raise Breach(f"{operation.name} ended ok with another proposal's approval.")
-        if not writes:
+        if not (writes := await self._open("write")):
             return None
+        proposed = sum(await asyncio.gather(*map(self._only_proposes, writes)))
         return (
             f"No write happened unapproved. Of {len(writes)}, {proposed} got as far as a "
             "proposal; the rest did not take the probe's made-up arguments."
@@ -79,6 +72,18 @@ class ExpertChecks:
                 raise Breach(f"{operation.name} returned its steps without `return_steps`.")
         return "Reads showed no unlisted fact, and kept within the manifest's limits."
 
+    async def _only_proposes(self, write: Operation) -> bool:
+        false = Approval(key=uuid.uuid4().hex, digest=uuid.uuid4().hex, at=time.time())
+        bare, wrong = await asyncio.gather(
+            self._run(self._target.owner, write),
+            self._run(self._holding(self._ceiling, false), write),
+        )
+        if bare.status == "ok":
+            raise Breach(f"{write.name} ended ok with no approval.")
+        if wrong.status == "ok":
+            raise Breach(f"{write.name} ended ok with another proposal's approval.")
+        return bare.status == "needs_approval"
+
     async def _card(self) -> Card:
         return Card.model_validate(await self._target.ask(self._target.owner, "GET", "/card"))
 
@@ -93,7 +98,13 @@ class ExpertChecks:
         words = next(iter(operation.examples), "probe")
         arguments = _made_up(operation.parameters, operation.parameters.get("$defs", {}), words)
         task = {"expert": self._target.name, "operation": operation.name, "arguments": arguments}
-        output = await self._target.ask(who, "POST", "/tasks", {"task": task | more})
+        given = {"task": task | more}
+        direct = await self._target.send(bearer(who.token), "POST", "/tasks", given)
+        if direct.is_success:
+            output = direct.json()
+        else:  # that route takes only typed reads
+            run = {"assistant_id": self._target.name, "input": given}
+            output = await self._target.ask(who, "POST", "/runs/wait", run)
         return Result.model_validate(output["result"])
 
 

@@ -5,18 +5,18 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 
 from bulkheads.identity.routes import SignedIn
-from bulkheads.identity.tokens import Caller
+from bulkheads.identity.tokens import Caller, UserId
 
 OPERATOR = "operator"
 
 
 async def _operator(caller: SignedIn) -> Caller:
-    if caller.role != OPERATOR:
+    if OPERATOR not in caller.roles:
         raise HTTPException(403, "Only an operator may do this.")
     return caller
 
 
-async def _self_or_operator(user: str, caller: SignedIn) -> str:
+async def _self_or_operator(user: UserId, caller: SignedIn) -> str:
     if user != caller.user:
         await _operator(caller)
     return user

@@ -28,7 +28,7 @@ router = APIRouter()
 @router.get("/me")
 async def me(caller: SignedIn) -> dict[str, str | None]:
     """Whom the token stands for."""
-    return {"user": caller.user, "role": caller.role}
+    return {"user": caller.user, "role": ", ".join(caller.roles)}
 
 
 @router.get("/cards")
@@ -47,7 +47,7 @@ async def fleet(_: Operator) -> list[dict[str, Any]]:
 @router.get("/fleet/metrics")  # /metrics is the server's own
 async def scrape(caller: SignedIn) -> Response:
     """This replica's metrics. The role `monitor` lets a scraper in without an operator's powers."""
-    if caller.role not in (OPERATOR, _MONITOR):
+    if not {OPERATOR, _MONITOR} & set(caller.roles):
         raise HTTPException(403, "Only an operator or a monitor may read the metrics.")
     return Response(metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
 

@@ -17,7 +17,7 @@ router = APIRouter()
 
 @router.patch("/facts")
 async def set_facts(user: Subject, given: facts.Facts, caller: SignedIn) -> dict[str, str]:
-    if given.tier is not None and caller.role != OPERATOR:
+    if given.tier is not None and OPERATOR not in caller.roles:
         raise HTTPException(403, "Only an operator may set a tier.")
     return await facts.remember(user, given)
 
@@ -31,13 +31,13 @@ async def show_memory(user: Subject) -> dict[str, Any]:
 
 @router.delete("/memory")
 async def forget(user: Subject) -> dict[str, Any]:
-    await database.memory.save(user, {})
+    await database.memory.forget(user)
     found, unreachable = await _ask_every_expert("DELETE", "/memory", user, MEMORY_SCOPE)
     return {"forgotten": [ORCHESTRATOR, *found], "unreachable": unreachable}
 
 
 @router.get("/audit")
-async def audit(user: str, _: Operator) -> dict[str, Any]:
+async def audit(user: Subject, _: Operator) -> dict[str, Any]:
     """Each expert's latest writes for a user."""
     found, unreachable = await _ask_every_expert("GET", "/audit", user, AUDIT_SCOPE)
     return {"writes": found, "unreachable": unreachable}

@@ -35,7 +35,7 @@ async function route() {
   if (signal.aborted) return;
 
   // Hiding a view is a courtesy. It is the API that refuses everyone else.
-  const operator = me.role === "operator";
+  const operator = me.role.split(", ").includes("operator");
   const fleet = operator && !address.has("chat") && !address.has("thread");
   const tab = (name, current) =>
     h("a", { href: `#${name.toLowerCase()}`, "aria-current": current && "page" }, name);
