@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from pathlib import Path
+from typing import Annotated, Literal
 
 from pydantic import (
     BaseModel,
@@ -14,6 +15,7 @@ from pydantic import (
     PositiveInt,
     TypeAdapter,
     ValidationError,
+    field_validator,
 )
 
 from bulkheads.errors import BulkheadsError, explain
@@ -43,6 +45,32 @@ class Limits(BaseModel):
     data_bytes: int = Field(default=262_144, ge=100)
 
 
+Stage = Literal["shadow"] | Annotated[int, Field(ge=1, le=100)]
+
+
+class RolloutPlan(BaseModel):
+    """How a new revision of one expert is given its users."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    stages: list[Stage] = ["shadow", 5, 25, 50, 100]
+    """The percentage of users at each stage, rising to 100. Only the first may be "shadow"."""
+    min_samples: PositiveInt = 50
+    """The calls that each revision must have had before a stage can pass."""
+    max_extra_errors: float = Field(default=0.02, gt=0, lt=1)
+    """How far the candidate's error rate may lie above the stable revision's."""
+    max_slowdown: float = Field(default=1.5, gt=1)
+    """How many times the stable revision's latency the candidate's may be."""
+
+    @field_validator("stages")
+    @classmethod
+    def _rise_to_everyone(cls, stages: list[Stage]) -> list[Stage]:
+        shares = [0 if stage == "shadow" else stage for stage in stages]
+        if shares != sorted(set(shares)) or shares[-1:] != [100]:
+            raise ValueError('they must rise and end at 100, such as ["shadow", 5, 25, 100]')
+        return stages
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -55,6 +83,7 @@ class Manifest(BaseModel):
     """Whether typed reads skip the server's queue. Writes and tasks in words are always runs."""
     return_steps: bool = False
     limits: Limits = Limits()
+    rollout: RolloutPlan = RolloutPlan()
 
     def ceiling(self, caller: str) -> frozenset[str] | None:
         """The most that a caller may claim here; None for one that may not call at all."""

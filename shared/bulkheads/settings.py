@@ -41,7 +41,8 @@ class Settings(EnvSettings):
     env: Literal["development", "production"] = "development"
     workspace: Path | None = None
     home: Path | None = None
-    revision: str = "dev"
+    revision: str = Field(default="", max_length=200)
+    """What cards, results and rollouts call this code. By default, a hash of its source."""
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
     manifests: str | None = None

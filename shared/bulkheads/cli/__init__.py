@@ -13,6 +13,7 @@ from bulkheads.cli import (
     importing,
     ledger,
     memory,
+    rollout,
     running,
     scaffold,
     talking,
@@ -46,6 +47,7 @@ app.command()(scaffold.new_expert)
 app.command()(scaffold.remove_expert)
 app.command()(doctor.doctor)
 app.add_typer(memory.app, name="memory")
+app.add_typer(rollout.app, name="rollout")
 
 
 def main() -> None:

@@ -57,9 +57,14 @@ def _watch(processes: list[Process]) -> None:
             errors.print(f"{process.name} has stopped. Its log is {process.log}.")
 
 
-def down() -> None:
+def down(
+    services: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
+) -> None:
     """Stop the services. Their data stays."""
-    stopped = local_fleet().stop()
+    fleet = local_fleet()
+    for name in set(services or ()) - set(fleet.processes()):
+        fleet.check_service(name)
+    stopped = fleet.stop(services or None)
     out.print(f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running.")
 
 

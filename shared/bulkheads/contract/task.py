@@ -62,7 +62,7 @@ class Task(BaseModel):
     traceparent: str | None = None
     """The caller's W3C trace context, where OpenTelemetry is on."""
     shadow: bool = False
-    """A copy sent to a candidate revision: it must change nothing."""
+    """A rollout's copy of a task: it changes nothing. The expert takes it from the token."""
 
     @model_validator(mode="after")
     def _is_typed_or_in_words(self) -> Self:

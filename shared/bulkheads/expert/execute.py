@@ -34,6 +34,7 @@ async def execute(service: Service, payload: Any, caller: Caller) -> Result:
         answer = f"That is not a task. {explain(error)}."
         return Result(expert=service.name, revision=revision, status="refused", answer=answer)
 
+    task.shadow = caller.shadow
     task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
     budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
     job = Job(service, task, caller, Meter(service.settings, budget))

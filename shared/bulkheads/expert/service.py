@@ -18,6 +18,7 @@ from bulkheads.identity.production import check_settings
 from bulkheads.identity.verify import TaskVerifier
 from bulkheads.manifest import load_manifests
 from bulkheads.models.chat import chat_model
+from bulkheads.revision import source_revision
 from bulkheads.settings import Settings
 from bulkheads.storage.database import Database
 
@@ -44,6 +45,7 @@ class Service:
     def __init__(self, blueprint: Blueprint, settings: Settings) -> None:
         self.name = name = blueprint.card.name
         check_settings(name, settings)
+        settings.revision = settings.revision or source_revision(name)
         manifest = load_manifests(settings).get(name)
         if manifest is None:
             raise BulkheadsError(

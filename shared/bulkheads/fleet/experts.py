@@ -108,7 +108,7 @@ class Experts:
         seconds = (task.deadline - datetime.now(UTC)).total_seconds() + _GRACE_SECONDS
         if seconds <= _GRACE_SECONDS:  # not the expert's fault, so its breaker hears nothing
             return Result.of(task, "timeout", f"There was no time left to ask {task.expert}.")
-        token = await self._task_token(task.expert, who, approval)
+        token = await self._task_token(task, who, approval)
         repeatable = approval is None and task.operation is not None
         direct = repeatable and self.manifests[task.expert].direct_reads
         delivery = await self.link(task.expert, url).deliver(
@@ -122,7 +122,7 @@ class Experts:
 
     async def settle(self, task: Task, who: Principal, approval: Approval) -> Result:
         """The final outcome of a write that was sent, or `unknown` while the expert cannot say."""
-        token = await self._task_token(task.expert, who, approval)
+        token = await self._task_token(task, who, approval)
         delivery = await self.link(task.expert).deliver(
             lambda client: wire.send_settle(client, token),
             _SETTLE_SECONDS,
@@ -141,12 +141,18 @@ class Experts:
             await link.client.aclose()
         self._links.clear()
 
-    async def _task_token(self, expert: str, who: Principal, approval: Approval | None) -> str:
-        scopes = self.manifests[expert].grant(self.service, who.role)
-        return await self._token(expert, who.user, scopes, approval)
+    async def _task_token(self, task: Task, who: Principal, approval: Approval | None) -> str:
+        scopes = self.manifests[task.expert].grant(self.service, who.role)
+        return await self._token(task.expert, who.user, scopes, approval, shadow=task.shadow)
 
     async def _token(
-        self, expert: str, user: str, scopes: Collection[str], approval: Approval | None = None
+        self,
+        expert: str,
+        user: str,
+        scopes: Collection[str],
+        approval: Approval | None = None,
+        *,
+        shadow: bool = False,
     ) -> str:
         return task_token(
             await asyncio.to_thread(self._keys.private_key, self.service),
@@ -155,6 +161,7 @@ class Experts:
             user=user,
             scopes=scopes,
             approval=approval,
+            shadow=shadow,
             seconds=self.manifests[expert].limits.deadline_seconds + 30,
         )
 

@@ -31,6 +31,8 @@ class Caller(BaseModel):
     """The service that calls for the user; None when the user calls the orchestrator."""
     scopes: frozenset[str] = frozenset()
     approval: Approval | None = None
+    shadow: bool = False
+    """The task is a rollout's copy, and may change nothing."""
     received_at: float = Field(default_factory=time.time)
 
     @property
@@ -57,6 +59,7 @@ def task_token(
     user: str,
     scopes: Collection[str],
     approval: Approval | None = None,
+    shadow: bool = False,
     seconds: float = 60,
 ) -> str:
     """What a service sends with one task to one expert."""
@@ -69,6 +72,8 @@ def task_token(
     }
     if approval:
         claims["approval"] = approval.model_dump()
+    if shadow:
+        claims["shadow"] = True
     return sign(private_key, claims, seconds)
 
 

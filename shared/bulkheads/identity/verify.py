@@ -126,5 +126,9 @@ class TaskVerifier(Verifier):
         if not scopes <= ceiling:
             raise BadToken(f"The token claims more than {actor} may at {self._expert}.")
         return Caller(
-            user=claims["sub"], actor=actor, scopes=scopes, approval=claims.get("approval")
+            user=claims["sub"],
+            actor=actor,
+            scopes=scopes,
+            approval=claims.get("approval"),
+            shadow=claims.get("shadow", False),
         )

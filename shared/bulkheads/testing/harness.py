@@ -71,7 +71,9 @@ class ExpertHarness:
 
     async def _execute(self, task: Task, approval: Approval | None) -> Result:
         scopes = frozenset(self.scopes)
-        caller = Caller(user=self.user, actor=ORCHESTRATOR, scopes=scopes, approval=approval)
+        caller = Caller(
+            user=self.user, actor=ORCHESTRATOR, scopes=scopes, approval=approval, shadow=task.shadow
+        )
         return await execute(self._service, task.model_dump(mode="json"), caller)
 
 

@@ -6,6 +6,7 @@ import time
 from bulkheads.contract import Result, Task
 from bulkheads.identity.tokens import Approval
 from orchestrator import metrics
+from orchestrator.rollouts import traffic
 from orchestrator.run import Run
 from orchestrator.service import database, experts
 from orchestrator.turn import Span
@@ -18,7 +19,7 @@ async def call_expert(
 ) -> tuple[Result, Span]:
     started = time.time()
     task = await _as_sent(run, task)
-    result = await experts.send(task, run.who, approval)
+    result = await traffic.send(run, task, approval)
     logger.info(
         "task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, result.status
     )

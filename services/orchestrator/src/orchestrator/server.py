@@ -9,7 +9,7 @@ from bulkheads.identity.routes import make_app
 from bulkheads.identity.tokens import Caller
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator import console
-from orchestrator.routes import fleet, ledger, memory
+from orchestrator.routes import fleet, ledger, memory, rollouts
 from orchestrator.service import counters, database, running, settings, verifier
 
 
@@ -26,6 +26,13 @@ async def _within_rate(caller: Caller) -> None:
 
 auth = make_auth(verifier, database, admit=_within_rate)
 app = make_app(
-    ORCHESTRATOR, settings, verifier, running, fleet.router, ledger.router, memory.router
+    ORCHESTRATOR,
+    settings,
+    verifier,
+    running,
+    fleet.router,
+    ledger.router,
+    memory.router,
+    rollouts.router,
 )
 app.include_router(console.router)  # the page alone needs no token

@@ -41,3 +41,12 @@ class LedgerRow(Base):
     width: Mapped[int]
     trace: Mapped[dict[str, Any]]
     cost: Mapped[dict[str, Any]]
+
+
+class RolloutRow(Base):
+    """An expert's latest rollout."""
+
+    __tablename__ = "rollouts"
+
+    expert: Mapped[str] = mapped_column(primary_key=True)
+    record: Mapped[dict[str, Any]]

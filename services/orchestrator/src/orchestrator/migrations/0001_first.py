@@ -1,4 +1,4 @@
-"""Writes and the ledger."""
+"""Writes, the ledger and rollouts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,4 +31,9 @@ def upgrade() -> None:
         sa.Column("width", sa.Integer, nullable=False),
         sa.Column("trace", sa.JSON, nullable=False),
         sa.Column("cost", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "rollouts",
+        sa.Column("expert", sa.String, primary_key=True),
+        sa.Column("record", sa.JSON, nullable=False),
     )

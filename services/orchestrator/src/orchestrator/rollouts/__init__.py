@@ -1,0 +1,1 @@
+"""Staged rollouts: their record, their samples, their traffic and their controls."""

@@ -1,0 +1,95 @@
+"""Each expert's latest rollout, in the database that all replicas share."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from bulkheads.manifest import RolloutPlan, Stage
+from bulkheads.rollout.verdict import Verdict
+from orchestrator.service import database
+from orchestrator.tables import RolloutRow
+
+NOTICE_SECONDS = 1.0
+"""How long a replica may take to notice a new rollout. No traffic moves until all have."""
+
+_none_until: dict[str, float] = {}
+
+
+class Figures(BaseModel):
+    calls: int = 0
+    errors: int = 0
+    typical_ms: float | None = None
+
+
+class Evidence(BaseModel):
+    """What one stage has shown."""
+
+    verdict: Verdict
+    stable: Figures = Figures()
+    candidate: Figures = Figures()
+    differences: dict[str, int] = {}
+    """How often the two revisions answered one read differently, by operation and kind."""
+
+
+class Event(Evidence):
+    """How a stage ended, and what it had shown by then."""
+
+    stage: Stage
+    action: Literal["promoted", "forced", "rolled_back", "aborted", "finished"]
+    by: str | None
+    """The operator; None for an automatic rollback."""
+    at: float = Field(default_factory=time.time)
+
+
+class Rollout(BaseModel):
+    id: str
+    expert: str
+    url: str
+    revision: str
+    stable_revision: str
+    operations: dict[str, Literal["read", "write"]]
+    """Those that both revisions have."""
+    plan: RolloutPlan
+    stage: Stage
+    state: Literal["running", "rolled_back", "aborted", "finished"] = "running"
+    reason: str | None = None
+    """Why it was rolled back or aborted."""
+    started_by: str
+    started_at: float = Field(default_factory=time.time)
+    history: list[Event] = []
+
+
+async def latest(expert: str) -> Rollout | None:
+    async with database.read() as db:
+        row = await db.get(RolloutRow, expert)
+        return Rollout.model_validate(row.record) if row else None
+
+
+async def every_latest() -> list[Rollout]:
+    async with database.read() as db:
+        records = await db.scalars(select(RolloutRow.record).order_by(RolloutRow.expert))
+        return [Rollout.model_validate(record) for record in records]
+
+
+async def in_effect(expert: str) -> Rollout | None:
+    """A running rollout is read for each call, so that no replica sends a user a stage back."""
+    asked_at = time.monotonic()
+    if asked_at < _none_until.get(expert, 0):
+        return None
+    rollout = await latest(expert)
+    if rollout is None or rollout.state != "running":
+        _none_until[expert] = asked_at + NOTICE_SECONDS
+        return None
+    return rollout if time.time() >= rollout.started_at + NOTICE_SECONDS else None
+
+
+async def replace(old: Rollout | None, new: Rollout) -> bool:
+    """Store `new`, unless someone has changed the rollout since `old` was read."""
+    async with database.write(lock=f"rollout {new.expert}") as db:
+        row = await db.get(RolloutRow, new.expert)
+        if (Rollout.model_validate(row.record) if row else None) != old:
+            return False
+        await db.merge(RolloutRow(expert=new.expert, record=new.model_dump(mode="json")))
+    return True

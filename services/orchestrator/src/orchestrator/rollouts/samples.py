@@ -1,0 +1,105 @@
+"""A stage's counts: in Redis where one is set, and else in this process.
+
+Unlike a rate limit, they never fall back on one replica's share. Lost counts mean waiting.
+"""
+
+import asyncio
+import json
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from redis.exceptions import RedisError
+
+from bulkheads.rollout.verdict import Tally, Verdict, judge, total
+from orchestrator.rollouts.record import Evidence, Figures, Rollout
+from orchestrator.service import counters
+
+logger = logging.getLogger(__name__)
+
+Counts = dict[str, float]
+"""By the JSON of [side, operation, what is counted]."""
+
+_PATIENCE_SECONDS = 3
+_KEEP_SECONDS = 30 * 24 * 3600
+_local: dict[str, tuple[float, Counts]] = {}
+
+
+def of_call(side: str, operation: str, ms: float, failed: bool) -> Counts:
+    sums = asdict(Tally.of_call(ms, failed))
+    return {json.dumps([side, operation, name]): value for name, value in sums.items()}
+
+
+def of_difference(operation: str, difference: str) -> Counts:
+    return {json.dumps(["difference", operation, difference]): 1}
+
+
+async def add(rollout: Rollout, counts: Counts) -> Evidence:
+    """Add to the stage's counts, and return what it has shown.
+
+    This minute is also judged alone, so that good hours cannot hide a candidate that just broke.
+    """
+    stage = f"bulkheads:rollout:{rollout.id}:{rollout.stage}"
+    lifetimes = {stage: _KEEP_SECONDS, f"{stage}:{int(time.time() // 60)}": 120}
+    try:
+        whole, minute = [_evidence(rollout, each) for each in await _add(lifetimes, counts)]
+    except (RedisError, OSError):
+        logger.warning("Redis does not answer; the rollout of %s waits.", rollout.expert)
+        return Evidence(verdict=Verdict("wait", "Redis, which holds the samples, does not answer."))
+    if minute.verdict.outcome == "worse" and whole.verdict.outcome != "worse":
+        whole.verdict = Verdict("worse", f"In the last minute: {minute.verdict.reason}")
+    return whole
+
+
+async def read(rollout: Rollout) -> Evidence:
+    return await add(rollout, {})
+
+
+async def _add(lifetimes: Mapping[str, int], counts: Counts) -> list[Counts]:
+    if counters.redis is None:
+        return [_add_locally(key, seconds, counts) for key, seconds in lifetimes.items()]
+    pipeline = counters.redis.pipeline()
+    for key, seconds in lifetimes.items():
+        for field, value in counts.items():
+            pipeline.hincrbyfloat(key, field, value)
+        pipeline.expire(key, seconds)
+    for key in lifetimes:
+        pipeline.hgetall(key)
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        replies = await pipeline.execute()
+    return [{k: float(v) for k, v in each.items()} for each in replies[-len(lifetimes) :]]
+
+
+def _add_locally(key: str, seconds: int, counts: Counts) -> Counts:
+    now = time.monotonic()
+    for expired in [each for each, (until, _) in _local.items() if until < now]:
+        del _local[expired]
+    _, kept = _local.get(key, (0, {}))
+    kept = kept | {field: kept.get(field, 0) + value for field, value in counts.items()}
+    _local[key] = (now + seconds, kept)
+    return kept
+
+
+def _evidence(rollout: Rollout, counts: Counts) -> Evidence:
+    stable: dict[str, Tally] = defaultdict(Tally)
+    candidate: dict[str, Tally] = defaultdict(Tally)
+    differences = {}
+    for field, value in counts.items():
+        side, operation, what = json.loads(field)
+        if side == "difference":
+            differences[f"{operation}: {what}"] = int(value)
+        else:
+            setattr((stable if side == "stable" else candidate)[operation], what, value)
+    return Evidence(
+        verdict=judge(rollout.plan, stable, candidate),
+        stable=_figures(total(stable)),
+        candidate=_figures(total(candidate)),
+        differences=differences,
+    )
+
+
+def _figures(tally: Tally) -> Figures:
+    ms = tally.typical_ms
+    return Figures(calls=int(tally.calls), errors=int(tally.errors), typical_ms=ms and round(ms, 1))

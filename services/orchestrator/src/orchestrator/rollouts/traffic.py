@@ -1,0 +1,95 @@
+"""Sending a task to its user's revision, and learning from how it went."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from bulkheads.contract import FAILURES, Result, Task
+from bulkheads.identity.tokens import Approval
+from bulkheads.rollout.differences import difference
+from bulkheads.rollout.stages import on_candidate
+from orchestrator.rollouts import control, record, samples
+from orchestrator.rollouts.record import Rollout
+from orchestrator.run import Run
+from orchestrator.service import background, experts
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Try:
+    side: str
+    result: Result
+    ms: float
+
+    @property
+    def failed(self) -> bool:
+        # A denial without a revision is the server turning away our key, not the expert's word.
+        shut_out = self.result.status == "denied" and not self.result.revision
+        return shut_out or self.result.status in FAILURES | {"unknown"}
+
+
+async def send(run: Run, task: Task, approval: Approval | None) -> Result:
+    rollout = await record.in_effect(task.expert) if task.expert in experts.manifests else None
+    if rollout is None:
+        return await experts.send(task, run.who, approval)
+
+    async def to(side: str, task: Task) -> _Try:
+        started, url = time.perf_counter(), rollout.url if side == "candidate" else None
+        result = await experts.send(task, run.who, approval, url)
+        return _Try(side, result, (time.perf_counter() - started) * 1000)
+
+    moved = on_candidate(rollout.id, run.who.user, rollout.stage)
+    side, other = ("candidate", "stable") if moved else ("stable", "candidate")
+    if task.operation and task.operation not in rollout.operations:
+        return (await to(side, task)).result  # stable has nothing to compare it with
+
+    # At the first and the last stage one revision has no users, so it is measured on copies.
+    copy = None
+    reads = task.operation is None or rollout.operations[task.operation] == "read"
+    if rollout.stage in ("shadow", 100) and reads and approval is None:
+        copy = _in_background(to(other, task.model_copy(update={"shadow": True})))
+    first = last = await to(side, task)
+    # Without an approval a task changes nothing. With one, its key makes a second try safe,
+    # though only a write that never arrived has anything to gain by it.
+    if moved and first.failed and (approval is None or first.result.status == "unavailable"):
+        last = await to("stable", task.model_copy(update={"deadline": run.deadline}))
+        last.result.usage += first.result.usage
+        last.result.retries += first.result.retries + 1
+    if last is first or not last.failed:  # what fails on both says nothing against the candidate
+        _in_background(_learn(rollout, task, approval is not None, first, copy))
+    return last.result
+
+
+async def _learn(
+    rollout: Rollout, task: Task, approved: bool, real: _Try, copy: asyncio.Task[_Try] | None
+) -> None:
+    operation = (task.operation or "instructions") + (" (approved)" if approved else "")
+    tries = {real.side: real}
+    if copy and real.result.status != "needs_approval":  # else the words asked for a write
+        copied = await copy
+        tries[copied.side] = copied
+    # A task that was never worked on is no sign of health.
+    idle = any(t.result.status in ("denied", "skipped") and not t.failed for t in tries.values())
+    counts: samples.Counts = {}
+    for each in () if idle else tries.values():
+        counts |= samples.of_call(each.side, operation, each.ms, each.failed)
+    both = len(tries) == 2
+    if both and (found := difference(task, tries["stable"].result, tries["candidate"].result)):
+        counts |= samples.of_difference(operation, found)
+    try:
+        evidence = await samples.add(rollout, counts)
+        if "candidate" in tries and evidence.verdict.outcome == "worse":
+            await control.roll_back(rollout, evidence)
+    except Exception:  # the next sample tries again
+        logger.exception("The rollout of %s could not be judged.", rollout.expert)
+
+
+def _in_background(work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    task = asyncio.create_task(work)
+    background.add(task)
+    task.add_done_callback(background.discard)
+    return task

@@ -1,0 +1,1 @@
+"""The decisions of a staged rollout, as pure functions."""

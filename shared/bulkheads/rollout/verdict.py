@@ -1,0 +1,141 @@
+"""Whether a candidate is worse than the stable revision, good enough, or not yet known.
+
+The verdict is asked after every call, so chance gets many tries. A rollback therefore needs
+strong evidence of a difference beyond the manifest's tolerance, and doubt means waiting.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from bulkheads.manifest import RolloutPlan
+
+_EVIDENCE = 8.0
+"""The log-likelihood ratio that counts as proof. It equals four standard errors."""
+_FEWEST_TIMED = 10
+
+
+@dataclass
+class Tally:
+    """Sums over calls, which replicas can add to in any order. Only good calls are timed."""
+
+    calls: float = 0
+    errors: float = 0
+    log_ms: float = 0
+    log_ms_squared: float = 0
+
+    @classmethod
+    def of_call(cls, ms: float, failed: bool) -> "Tally":
+        log_ms = 0 if failed else math.log(max(ms, 0.1))
+        return cls(1, int(failed), log_ms, log_ms**2)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.calls + other.calls,
+            self.errors + other.errors,
+            self.log_ms + other.log_ms,
+            self.log_ms_squared + other.log_ms_squared,
+        )
+
+    @property
+    def timed(self) -> float:
+        return self.calls - self.errors
+
+    @property
+    def error_rate(self) -> float:
+        return self.errors / self.calls if self.calls else 0
+
+    @property
+    def typical_ms(self) -> float | None:
+        """The geometric mean, which one slow call moves little."""
+        return math.exp(self.log_ms / self.timed) if self.timed else None
+
+
+ByOperation = Mapping[str, Tally]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["wait", "pass", "worse"]
+    reason: str
+
+
+def total(tallies: ByOperation) -> Tally:
+    return sum(tallies.values(), Tally())
+
+
+def judge(plan: RolloutPlan, stable: ByOperation, candidate: ByOperation) -> Verdict:
+    """Compare all calls, then each operation's, so that a rare one cannot hide in the rest."""
+    old, new = total(stable), total(candidate)
+    pairs = {name: (stable[name], candidate[name]) for name in candidate if name in stable}
+    slowdown, proof = _slowdown(plan, pairs.values())
+    if _error_evidence(plan, old, new) > _EVIDENCE:
+        return Verdict("worse", _errors_in_words(old, new))
+    if proof > _EVIDENCE:
+        return Verdict("worse", _latency_in_words(slowdown))
+    for name, pair in pairs.items():
+        if _error_evidence(plan, *pair) > _EVIDENCE:
+            return Verdict("worse", f"In {name}: {_errors_in_words(*pair)}")
+        its_slowdown, proof = _slowdown(plan, [pair])
+        if proof > _EVIDENCE:
+            return Verdict("worse", f"In {name}: {_latency_in_words(its_slowdown)}")
+
+    if min(old.calls, new.calls) < plan.min_samples:
+        return Verdict(
+            "wait",
+            f"Too few samples: the candidate has {new.calls:.0f} and stable {old.calls:.0f}, "
+            f"of the {plan.min_samples} that each needs.",
+        )
+    if not slowdown:
+        return Verdict("wait", "No operation has yet succeeded on both revisions.")
+    figures = f"{_errors_in_words(old, new)} {_latency_in_words(slowdown)}"
+    if new.error_rate > old.error_rate + plan.max_extra_errors or slowdown > plan.max_slowdown:
+        return Verdict("wait", f"It looks worse, but that may be chance. {figures}")
+    return Verdict("pass", figures)
+
+
+def _error_evidence(plan: RolloutPlan, old: Tally, new: Tally) -> float:
+    """A G-test of the candidate's rate against the stable one's plus the tolerance."""
+    allowed = old.error_rate + plan.max_extra_errors
+    if not old.calls or new.error_rate <= allowed:
+        return 0
+    pooled = (allowed * old.calls + new.errors) / (old.calls + new.calls)
+    return old.calls * _surprise(allowed, pooled) + new.calls * _surprise(new.error_rate, pooled)
+
+
+def _surprise(seen: float, expected: float) -> float:
+    return sum(p * math.log(p / q) for p, q in ((seen, expected), (1 - seen, 1 - expected)) if p)
+
+
+def _slowdown(plan: RolloutPlan, pairs: Iterable[tuple[Tally, Tally]]) -> tuple[float, float]:
+    """The ratio of latencies (0 if unknown), and the evidence that it is over the tolerance.
+
+    Each operation is compared with itself, since the two sides' users ask for different things.
+    """
+    weights = gap = spread = freedom = matched = 0.0
+    for old, new in pairs:
+        if old.timed and new.timed:
+            weight = old.timed * new.timed / (old.timed + new.timed)
+            weights += weight
+            gap += weight * (new.log_ms / new.timed - old.log_ms / old.timed)
+            spread += sum(each.log_ms_squared - each.log_ms**2 / each.timed for each in (old, new))
+            freedom += old.timed + new.timed - 2
+            matched += min(old.timed, new.timed)
+    if not weights:
+        return 0, 0
+    ratio, excess = math.exp(gap / weights), gap / weights - math.log(plan.max_slowdown)
+    if excess <= 0 or matched < _FEWEST_TIMED:
+        return ratio, 0
+    return ratio, freedom / 2 * math.log1p(weights * excess**2 / max(spread, 1e-9))
+
+
+def _errors_in_words(old: Tally, new: Tally) -> str:
+    return (
+        f"The candidate's error rate is {new.error_rate:.1%} ({new.errors:.0f} of "
+        f"{new.calls:.0f}), against {old.error_rate:.1%} ({old.errors:.0f} of {old.calls:.0f})."
+    )
+
+
+def _latency_in_words(slowdown: float) -> str:
+    return f"The candidate's latency is {slowdown:.1f} times the stable revision's."
