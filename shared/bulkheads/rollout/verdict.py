@@ -5,7 +5,7 @@ strong evidence of a difference beyond the manifest's tolerance, and doubt means
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,29 +18,29 @@ _FEWEST_TIMED = 10
 
 @dataclass
 class Tally:
-    """Sums over calls, which replicas can add to in any order. Only good calls are timed."""
+    """Sums over calls, which replicas can add to in any order."""
 
     calls: float = 0
     errors: float = 0
+    timed: float = 0
     log_ms: float = 0
     log_ms_squared: float = 0
 
     @classmethod
-    def of_call(cls, ms: float, failed: bool) -> "Tally":
-        log_ms = 0 if failed else math.log(max(ms, 0.1))
-        return cls(1, int(failed), log_ms, log_ms**2)
+    def of_call(cls, ms: float | None, failed: bool) -> "Tally":
+        if failed or ms is None:  # failing fast must not pass for speed
+            return cls(1, int(failed))
+        log_ms = math.log(max(ms, 0.1))
+        return cls(1, 0, 1, log_ms, log_ms**2)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.calls + other.calls,
             self.errors + other.errors,
+            self.timed + other.timed,
             self.log_ms + other.log_ms,
             self.log_ms_squared + other.log_ms_squared,
         )
-
-    @property
-    def timed(self) -> float:
-        return self.calls - self.errors
 
     @property
     def error_rate(self) -> float:
@@ -53,6 +53,7 @@ class Tally:
 
 
 ByOperation = Mapping[str, Tally]
+Pairs = Collection[tuple[Tally, Tally]]
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,8 @@ def judge(plan: RolloutPlan, stable: ByOperation, candidate: ByOperation) -> Ver
             f"Too few samples: the candidate has {new.calls:.0f} and stable {old.calls:.0f}, "
             f"of the {plan.min_samples} that each needs.",
         )
-    if not slowdown:
-        return Verdict("wait", "No operation has yet succeeded on both revisions.")
+    if _matched(pairs.values()) < min(plan.min_samples, _FEWEST_TIMED):
+        return Verdict("wait", "Too few samples: too few requests were timed on both revisions.")
     figures = f"{_errors_in_words(old, new)} {_latency_in_words(slowdown)}"
     if new.error_rate > old.error_rate + plan.max_extra_errors or slowdown > plan.max_slowdown:
         return Verdict("wait", f"It looks worse, but that may be chance. {figures}")
@@ -108,12 +109,12 @@ def _surprise(seen: float, expected: float) -> float:
     return sum(p * math.log(p / q) for p, q in ((seen, expected), (1 - seen, 1 - expected)) if p)
 
 
-def _slowdown(plan: RolloutPlan, pairs: Iterable[tuple[Tally, Tally]]) -> tuple[float, float]:
+def _slowdown(plan: RolloutPlan, pairs: Pairs) -> tuple[float, float]:
     """The ratio of latencies (0 if unknown), and the evidence that it is over the tolerance.
 
     Each operation is compared with itself, since the two sides' users ask for different things.
     """
-    weights = gap = spread = freedom = matched = 0.0
+    weights = gap = spread = freedom = 0.0
     for old, new in pairs:
         if old.timed and new.timed:
             weight = old.timed * new.timed / (old.timed + new.timed)
@@ -121,13 +122,16 @@ def _slowdown(plan: RolloutPlan, pairs: Iterable[tuple[Tally, Tally]]) -> tuple[
             gap += weight * (new.log_ms / new.timed - old.log_ms / old.timed)
             spread += sum(each.log_ms_squared - each.log_ms**2 / each.timed for each in (old, new))
             freedom += old.timed + new.timed - 2
-            matched += min(old.timed, new.timed)
     if not weights:
         return 0, 0
     ratio, excess = math.exp(gap / weights), gap / weights - math.log(plan.max_slowdown)
-    if excess <= 0 or matched < _FEWEST_TIMED:
+    if excess <= 0 or _matched(pairs) < _FEWEST_TIMED:
         return ratio, 0
     return ratio, freedom / 2 * math.log1p(weights * excess**2 / max(spread, 1e-9))
+
+
+def _matched(pairs: Pairs) -> float:
+    return sum(min(old.timed, new.timed) for old, new in pairs)
 
 
 def _errors_in_words(old: Tally, new: Tally) -> str:

@@ -27,7 +27,7 @@ _KEEP_SECONDS = 30 * 24 * 3600
 _local: dict[str, tuple[float, Counts]] = {}
 
 
-def of_call(side: str, operation: str, ms: float, failed: bool) -> Counts:
+def of_call(side: str, operation: str, ms: float | None, failed: bool) -> Counts:
     sums = asdict(Tally.of_call(ms, failed))
     return {json.dumps([side, operation, name]): value for name, value in sums.items()}
 

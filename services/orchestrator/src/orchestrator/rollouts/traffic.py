@@ -1,10 +1,12 @@
 """Sending a task to its user's revision, and learning from how it went."""
 
 import asyncio
+import itertools
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from bulkheads.contract import FAILURES, Result, Task
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 class _Try:
     side: str
     result: Result
-    ms: float
+    ms: float | None
 
     @property
     def failed(self) -> bool:
@@ -37,10 +39,14 @@ async def send(run: Run, task: Task, approval: Approval | None) -> Result:
     if rollout is None:
         return await experts.send(task, run.who, approval)
 
+    operation = (task.operation or "instructions") + (" (approved)" if approval else "")
+    # Calls of one request queue behind each other, so only the first one's time is evidence.
+    timed = next(_calls(task.trace_id, task.expert, operation)) == 0
+
     async def to(side: str, task: Task) -> _Try:
         started, url = time.perf_counter(), rollout.url if side == "candidate" else None
         result = await experts.send(task, run.who, approval, url)
-        return _Try(side, result, (time.perf_counter() - started) * 1000)
+        return _Try(side, result, (time.perf_counter() - started) * 1000 if timed else None)
 
     moved = on_candidate(rollout.id, run.who.user, rollout.stage)
     side, other = ("candidate", "stable") if moved else ("stable", "candidate")
@@ -60,14 +66,13 @@ async def send(run: Run, task: Task, approval: Approval | None) -> Result:
         last.result.usage += first.result.usage
         last.result.retries += first.result.retries + 1
     if last is first or not last.failed:  # what fails on both says nothing against the candidate
-        _in_background(_learn(rollout, task, approval is not None, first, copy))
+        _in_background(_learn(rollout, task, operation, first, copy))
     return last.result
 
 
 async def _learn(
-    rollout: Rollout, task: Task, approved: bool, real: _Try, copy: asyncio.Task[_Try] | None
+    rollout: Rollout, task: Task, operation: str, real: _Try, copy: asyncio.Task[_Try] | None
 ) -> None:
-    operation = (task.operation or "instructions") + (" (approved)" if approved else "")
     tries = {real.side: real}
     if copy and real.result.status != "needs_approval":  # else the words asked for a write
         copied = await copy
@@ -86,6 +91,11 @@ async def _learn(
             await control.roll_back(rollout, evidence)
     except Exception:  # the next sample tries again
         logger.exception("The rollout of %s could not be judged.", rollout.expert)
+
+
+@lru_cache(maxsize=1024)
+def _calls(trace_id: str | None, expert: str, operation: str) -> Iterator[int]:
+    return itertools.count()
 
 
 def _in_background(work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
