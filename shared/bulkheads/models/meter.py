@@ -52,15 +52,7 @@ class Meter:
         """The whole reply of `send()`, or `ModelError`. `prompt` and `tools` serve estimates."""
         with telemetry.model_span(self._settings.model) as span:
             reply = await self._retrying(send)
-            if counts := reply.usage_metadata:
-                tokens = counts["input_tokens"], counts["output_tokens"]
-            else:
-                tokens = (
-                    count_tokens_approximately(prompt, tools=tools),
-                    count_tokens_approximately([reply]),
-                )
-            telemetry.note_tokens(span, *tokens)
-        self._add(*tokens, estimated=not counts)
+            telemetry.note_tokens(span, *self.count(reply, prompt, tools))
 
         ending = reply.response_metadata.get("finish_reason")
         if ending == "length":
@@ -69,12 +61,30 @@ class Meter:
             raise Declined("the model's content filter declined the request")
         return reply
 
+    def begin(self) -> None:
+        """Count a call that is about to be made, or raise `OutOfBudget`."""
+        if self.usage.model_calls >= self.budget:
+            raise OutOfBudget("the request's budget of model calls is used up")
+        self.usage += Usage(model_calls=1)
+
+    def count(
+        self, reply: AIMessage, prompt: Sequence[BaseMessage], tools: list[Any] | None = None
+    ) -> tuple[int, int]:
+        """Count a call's input and output tokens, and return them."""
+        if counts := reply.usage_metadata:
+            tokens = counts["input_tokens"], counts["output_tokens"]
+        else:
+            tokens = (
+                count_tokens_approximately(prompt, tools=tools),
+                count_tokens_approximately([reply]),
+            )
+        self._add(*tokens, estimated=not counts)
+        return tokens
+
     async def _retrying(self, send: Callable[[], Awaitable[AIMessage]]) -> AIMessage:
         attempt = 0
         while True:
-            if self.usage.model_calls >= self.budget:
-                raise OutOfBudget("the request's budget of model calls is used up")
-            self.usage += Usage(model_calls=1)
+            self.begin()
             attempt += 1
             try:
                 return await send()

@@ -26,6 +26,20 @@ class Mark(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
 
 
+class PausedThread(Base):
+    """A wrapped graph that waits at its own `interrupt()`."""
+
+    __tablename__ = "bulkheads_paused"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str]
+    owner: Mapped[str]
+    expires_at: Mapped[float]
+    asked: Mapped[dict[str, Any]]
+    checkpoints: Mapped[bytes | None]
+    """None once it has been resumed."""
+
+
 class WriteRecord(Base):
     """The fate of one idempotency key. Together, these rows are the expert's audit record."""
 

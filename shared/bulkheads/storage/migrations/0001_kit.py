@@ -15,6 +15,15 @@ def upgrade() -> None:
     )
     op.create_table("bulkheads_marks", sa.Column("name", sa.String, primary_key=True))
     op.create_table(
+        "bulkheads_paused",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("user_id", sa.String, nullable=False),
+        sa.Column("owner", sa.String, nullable=False),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.Column("asked", sa.JSON, nullable=False),
+        sa.Column("checkpoints", sa.LargeBinary),
+    )
+    op.create_table(
         "bulkheads_writes",
         sa.Column("user_id", sa.String, primary_key=True),
         sa.Column("key", sa.String, primary_key=True),
