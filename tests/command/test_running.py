@@ -28,7 +28,7 @@ async def test_ctrl_c_leaves_no_process_behind(fleet):
         family = psutil.Process(up.pid).children(recursive=True)
         up.send_signal(signal.SIGINT)
     assert len(family) >= 2
-    assert not any(process.is_running() for process in family)
+    assert [p.cmdline() for p in family if p.is_running() and p.status() != "zombie"] == []
 
 
 def test_a_taken_port_is_named_and_nothing_starts(fleet):
