@@ -21,7 +21,7 @@ services:
       redis-orchestrator:
         condition: service_healthy
     ports:
-    - ${LISTEN:-127.0.0.1:2024}:8000
+    - ${LISTEN:-127.0.0.1:2020}:8000
     user: '10001'
     cap_drop:
     - ALL

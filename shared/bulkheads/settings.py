@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 from bulkheads.errors import BulkheadsError, explain
 
 ORCHESTRATOR = "orchestrator"
+ORCHESTRATOR_PORT = 2020  # not 2024, which stays free for a `langgraph dev` of your own
 
 
 class EnvSettings(BaseSettings):

@@ -18,7 +18,7 @@ from bulkheads.local.environment import service_environment
 from bulkheads.local.process import Process, port_is_free, stop
 from bulkheads.local.settings import CommandSettings
 from bulkheads.manifest import ADDRESSES_FILE, load_manifests, local_addresses, manifests_setting
-from bulkheads.settings import ORCHESTRATOR
+from bulkheads.settings import ORCHESTRATOR, ORCHESTRATOR_PORT
 
 _START_SECONDS = 180
 
@@ -54,7 +54,8 @@ class LocalFleet:
         return [name for name in self.urls() if self.folder(name).is_dir()]
 
     def urls(self) -> dict[str, str]:
-        own = local_addresses(self.settings).get(ORCHESTRATOR, "http://127.0.0.1:2024")
+        usual = f"http://127.0.0.1:{ORCHESTRATOR_PORT}"
+        own = local_addresses(self.settings).get(ORCHESTRATOR, usual)
         experts = {name: each.url for name, each in load_manifests(self.settings).items()}
         return {ORCHESTRATOR: self.settings.url or own} | experts
 
@@ -88,10 +89,10 @@ class LocalFleet:
             env = {"BULKHEADS_SAMPLE_DATA": "false"} if empty else {}
             started = [self.start(name, urls[name], env=env) for name in wanted]
             self.wait(started, on_ready)
+            self._introduce()
         except BaseException:
             self.stop(wanted)
             raise
-        self._introduce()
         return started
 
     def start(

@@ -11,7 +11,7 @@ from bulkheads.scaffold.deploy_plan import (
     password_variable,
     server_database,
 )
-from bulkheads.settings import ORCHESTRATOR
+from bulkheads.settings import ORCHESTRATOR, ORCHESTRATOR_PORT
 
 
 def compose(plan: Plan) -> dict[str, Any]:
@@ -48,7 +48,8 @@ def _redis_name(service: str) -> str:
 def _server(plan: Plan, service: str) -> dict[str, Any]:
     redis = f"redis://{_redis_name(service)}:6379"
     settings = plan.environment(service, f"http://expert-{{}}:{PORT}", redis)
-    exposed = {"ports": [f"${{LISTEN:-127.0.0.1:2024}}:{PORT}"]} if service == ORCHESTRATOR else {}
+    listen = f"${{LISTEN:-127.0.0.1:{ORCHESTRATOR_PORT}}}"
+    exposed = {"ports": [f"{listen}:{PORT}"]} if service == ORCHESTRATOR else {}
     return {
         "image": f"bulkheads-{hyphenated(service)}:${{TAG:-latest}}",
         "env_file": [f"secrets/{service}.env", f"secrets/{service}.server.env"],

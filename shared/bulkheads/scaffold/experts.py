@@ -17,7 +17,7 @@ from bulkheads.scaffold.deploy import write_deploy_files
 from bulkheads.scaffold.workspace import editing, list_service, locked, package_of
 
 _FILES = Path(__file__).parent / "files/expert"
-_ORCHESTRATOR_PORT = 2024
+_FIRST_PORT = 2025
 # The project's own modules, and the other hosts in its Compose file.
 _TAKEN = {"bulkheads", "bulkheads_core", "bulkheads_workspace", "tests", "examples", "postgres"}
 
@@ -26,7 +26,7 @@ def add_expert(root: Path, name: str) -> list[Path]:
     """Write a working service and its manifest, and return the files that are theirs to edit."""
     _check_free(root, name)
     ports = [urlsplit(each.url).port or 0 for each in read_manifests(root).values()]
-    port = next(n for n in range(_ORCHESTRATOR_PORT + 1, 2**16) if n not in ports)
+    port = next(n for n in range(_FIRST_PORT, 2**16) if n not in ports)
     topic = name.replace("_", " ")
     values = {"name": name, "package": package_of(name), "topic": topic, "port": port}
     folder = root / "services" / name
