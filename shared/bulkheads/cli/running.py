@@ -11,6 +11,7 @@ from bulkheads.cli.terminal import AsJson, errors, exit_on_signals, local_fleet,
 from bulkheads.local.environment import OWN_SECRETS
 from bulkheads.local.fleet import LocalFleet
 from bulkheads.local.process import Process
+from bulkheads.local.settings import Runtime
 
 
 def up(
@@ -20,6 +21,11 @@ def up(
         int | None, typer.Option(min=1, max=65_000, help="Use the ports from this one upward.")
     ] = None,
     empty: Annotated[bool, typer.Option("--empty", help="Load no sample data.")] = False,
+    runtime: Annotated[
+        Runtime | None,
+        typer.Option(help="dev is `langgraph dev` with SQLite; aegra has Postgres and Redis."),
+    ] = None,
+    replicas: Annotated[int, typer.Option(min=1, help="How many of each, with Aegra.")] = 1,
 ) -> None:
     """Start the services, each in its own process."""
     fleet = local_fleet()
@@ -27,7 +33,9 @@ def up(
         if fleet.shell.get(name):
             errors.print(f"{name} is not shared between services: set it in services/NAME/.env.")
     exit_on_signals()
-    started = start(fleet, services or (), port=port, empty=empty)
+    started = start(
+        fleet, services or (), port=port, empty=empty, runtime=runtime, replicas=replicas
+    )
     if not started:
         out.print("Already running.")
     elif detach:

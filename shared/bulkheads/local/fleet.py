@@ -13,10 +13,12 @@ import httpx
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import user_token
-from bulkheads.local import dev_server
+from bulkheads.local import aegra, dev_server
+from bulkheads.local.accounts import Accounts
+from bulkheads.local.backing import Backing
 from bulkheads.local.environment import service_environment
-from bulkheads.local.process import Process, port_is_free, stop
-from bulkheads.local.settings import CommandSettings
+from bulkheads.local.process import Process, free_ports, port_is_free, stop
+from bulkheads.local.settings import CommandSettings, Runtime
 from bulkheads.manifest import ADDRESSES_FILE, load_manifests, local_addresses, manifests_setting
 from bulkheads.settings import ORCHESTRATOR, ORCHESTRATOR_PORT
 
@@ -39,7 +41,13 @@ class LocalFleet:
         self.home = settings.home_dir
         self.shell = shell
         self.extra = dict(extra or {})
+        self.backing = Backing(self.home)
         self._http = httpx.Client(timeout=2)
+
+    @property
+    def runtime(self) -> Runtime:
+        started = any(process.own_url for process in self.processes().values())
+        return self.settings.runtime or ("aegra" if started else "dev")
 
     def folder(self, service: str) -> Path:
         return self.settings.root / "services" / service
@@ -74,24 +82,37 @@ class LocalFleet:
         *,
         port: int | None = None,
         empty: bool = False,
+        runtime: Runtime | None = None,
+        replicas: int = 1,
         on_ready: Callable[[Process], None] = lambda _: None,
     ) -> list[Process]:
         """Start what is not running, side by side. If one fails, those just started are stopped."""
         for name in names:
             self.check_service(name)
-        running = {name for name, process in self.processes().items() if process.handle()}
-        wanted = [name for name in dict.fromkeys(names or self.services()) if name not in running]
+        running = {name: p for name, p in self.processes().items() if p.handle()}
+        self._choose_runtime(runtime, replicas, running)
+        services = list(dict.fromkeys(names or self.services()))
+        # Further replicas wait for the first, since Aegra's migrations must not run side by side.
+        firsts = {name: name for name in services}
+        others = {f"{name}.{n}": name for name in services for n in range(2, replicas + 1)}
+        waves = [{n: s for n, s in wave.items() if n not in running} for wave in (firsts, others)]
+        env = {"BULKHEADS_SAMPLE_DATA": "false"} if empty else {}
+        started: list[Process] = []
         try:
-            self._assign_addresses(port, running)
+            self._assign_addresses(port, set(running))
             urls = self.urls()
-            for name in wanted:
-                _check_port(name, urls[name])
-            env = {"BULKHEADS_SAMPLE_DATA": "false"} if empty else {}
-            started = [self.start(name, urls[name], env=env) for name in wanted]
-            self.wait(started, on_ready)
+            for name in services:
+                if urls[name] not in {process.url for process in running.values()}:
+                    _check_port(name, urls[name])
+            if self.runtime == "aegra":
+                Accounts.load(self.home).open_servers(self.settings)
+            for wave in waves:
+                new = [self.start(s, urls[s], name=name, env=env) for name, s in wave.items()]
+                self.wait(new, on_ready)
+                started += new
             self._introduce()
         except BaseException:
-            self.stop(wanted)
+            self.stop([name for wave in waves for name in wave])
             raise
         return started
 
@@ -104,22 +125,46 @@ class LocalFleet:
         folder: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Process:
-        """Start one process of a service. Another replica or revision needs a `name` of its own."""
+        """Start one process of a service. Another replica or revision needs a `name` of its own.
+
+        At the service's own address it is a replica. At another it is a deployment of its own,
+        which shares the service's database and keys, but not its threads or its queue.
+        """
         name, folder = name or service, folder or self.folder(service)
         run_folder = self.home / "run" / name
         self._make_folder(run_folder)
-        command = dev_server.command(folder, run_folder, urlsplit(url).port or 80)
-        environment = self.environment(service, folder) | dict(env or {})
+        port, own_url = urlsplit(url).port or 80, None
+        deployment = service if url == self.urls()[service] else name
+        if self.runtime == "aegra":
+            python = self.settings.aegra_python or aegra.install(self.settings.root)
+            Accounts.load(self.home).create(service, deployment)
+            own_port = free_ports(1)
+            command = aegra.command(python, folder, run_folder, [port, own_port])
+            own_url = f"http://127.0.0.1:{own_port}"
+        else:
+            command = dev_server.command(folder, run_folder, port)
+        environment = self.environment(service, folder, deployment=deployment) | dict(env or {})
         log = self.home / "logs" / f"{name}.log"
         process = Process.start(name, url, command, run_folder, environment, log)
+        process.own_url = own_url
         self._make_folder(self.home / "processes")
         (self.home / "processes" / f"{name}.json").write_text(process.model_dump_json())
         return process
 
     def environment(
-        self, service: str, folder: Path | None = None, *, alone: bool = False
+        self,
+        service: str,
+        folder: Path | None = None,
+        *,
+        alone: bool = False,
+        deployment: str | None = None,
     ) -> dict[str, str]:
-        env = service_environment(service, folder or self.folder(service), self.shell, alone=alone)
+        shell = {k: v for k, v in self.shell.items() if k != "BULKHEADS_POSTGRES_URL"}
+        env = {}
+        if self.runtime == "aegra" and (accounts := Accounts.load(self.home)).postgres:
+            env = aegra.ENVIRONMENT | accounts.environment(service, deployment or service)
+            shell.pop("BULKHEADS_REDIS_URL", None)
+        env |= service_environment(service, folder or self.folder(service), shell, alone=alone)
         ours = {
             "BULKHEADS_WORKSPACE": str(self.settings.root),
             "BULKHEADS_HOME": str(self.home),
@@ -135,7 +180,7 @@ class LocalFleet:
         while waiting:
             time.sleep(0.1)
             for process in list(waiting):
-                if self.health(process.url):
+                if self.health(process.own_url or process.url):
                     waiting.remove(process)
                     on_ready(process)
                 elif not process.handle() or time.monotonic() > give_up:
@@ -153,6 +198,7 @@ class LocalFleet:
             (self.home / "processes" / f"{process.name}.json").unlink(missing_ok=True)
         if not self.processes():
             (self.home / ADDRESSES_FILE).unlink(missing_ok=True)
+            self.backing.stop()
         return running
 
     def kill(self, name: str) -> None:
@@ -163,7 +209,7 @@ class LocalFleet:
         processes = self.processes()
         rows = []
         for name, url in (self.urls() | {name: p.url for name, p in processes.items()}).items():
-            health = self.health(url)
+            health = self.health(processes[name].own_url or url if name in processes else url)
             pid = processes[name].pid if name in processes and processes[name].handle() else None
             revision = health.get("revision") if health else None
             rows.append(
@@ -185,6 +231,16 @@ class LocalFleet:
                 "In production, set BULKHEADS_TOKEN to a token from your provider."
             )
         return user_token(Keyring(self.settings), user, role)
+
+    def _choose_runtime(
+        self, asked: Runtime | None, replicas: int, running: Mapping[str, Process]
+    ) -> None:
+        runtime = asked or self.runtime
+        if any(bool(process.own_url) != (runtime == "aegra") for process in running.values()):
+            raise BulkheadsError("The fleet is on another runtime. Run `bulkheads down` first.")
+        if replicas > 1 and runtime != "aegra":
+            raise BulkheadsError("Replicas share Postgres and Redis: add --runtime aegra.")
+        self.settings = self.settings.model_copy(update={"runtime": runtime})
 
     def _assign_addresses(self, port: int | None, running: set[str]) -> None:
         path = self.home / ADDRESSES_FILE

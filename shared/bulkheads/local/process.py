@@ -1,12 +1,13 @@
 """A server process, known by a small file so that a later command can find it."""
 
+import pwd
 import random
 import socket
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import psutil
 from pydantic import BaseModel
@@ -22,10 +23,19 @@ class Process(BaseModel):
     """With the pid, it tells our process from a later one that was given the same number."""
     log: Path
     log_start: int = 0
+    own_url: str | None = None
+    """Under Aegra, where replicas share `url`: the address of this one alone."""
 
     @classmethod
     def start(
-        cls, name: str, url: str, command: list[str], cwd: Path, env: dict[str, str], log: Path
+        cls,
+        name: str,
+        url: str,
+        command: list[str],
+        cwd: Path,
+        env: dict[str, str],
+        log: Path,
+        user: str | None = None,
     ) -> Self:
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
@@ -38,6 +48,7 @@ class Process(BaseModel):
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # Ctrl-C reaches us, and we stop it in good order
+                **as_user(user),
             )
         created = child.create_time()
         return cls(name=name, url=url, pid=child.pid, created=created, log=log, log_start=log_start)
@@ -54,6 +65,11 @@ class Process(BaseModel):
         """The end of its log."""
         lines = self.log.read_bytes()[self.log_start :].decode(errors="replace").splitlines()
         return "\n".join(line[:300] for line in lines[-count:])
+
+
+def as_user(name: str | None) -> dict[str, Any]:
+    """`Popen`'s arguments for running as this user, with none of our groups."""
+    return {"user": name, "group": pwd.getpwnam(name).pw_gid, "extra_groups": []} if name else {}
 
 
 def stop(processes: Iterable[Process], *, kill: bool = False) -> None:

@@ -1,0 +1,24 @@
+"""The process of one Aegra replica, on every port that it is given.
+
+A service's replicas all listen on its port, and the kernel shares connections among those that
+are alive. So one machine needs no load balancer.
+"""
+
+import socket
+import sys
+
+import uvicorn
+
+
+def _shared(port: int) -> socket.socket:
+    # Bound only: uvicorn listens once the service is ready.
+    shared = socket.socket(proto=socket.IPPROTO_TCP)
+    shared.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    shared.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    shared.bind(("127.0.0.1", port))
+    return shared
+
+
+if __name__ == "__main__":
+    config = uvicorn.Config("aegra_api.main:app", timeout_graceful_shutdown=10)
+    uvicorn.Server(config).run([_shared(int(port)) for port in sys.argv[1:]])
