@@ -6,7 +6,17 @@ from pathlib import Path
 import pytest
 
 from bulkheads.testing import ScriptedModel
-from tests.fleets import ROOT, make_workspace, running
+from tests.fleets import DEFAULTS, ROOT, make_workspace, running
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--runtime", choices=["dev", "aegra"], default="dev", help="The server that fleets run on."
+    )
+
+
+def pytest_configure(config):
+    DEFAULTS["runtime"] = config.getoption("runtime", "dev")
 
 
 @pytest.fixture(scope="session")

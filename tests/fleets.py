@@ -10,7 +10,11 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from bulkheads.fleet.conversation import Conversation
+from bulkheads.local import aegra
+from bulkheads.local.backing import program
 from bulkheads.local.fleet import LocalFleet
 from bulkheads.local.process import free_ports
 from bulkheads.local.settings import CommandSettings
@@ -21,6 +25,22 @@ SHOP = ("orders", "knowledge_base", "reports")
 
 # No test can reach a real model or database by accident.
 SHELL = {k: v for k, v in os.environ.items() if not k.startswith(("BULKHEADS_", "OPENAI_"))}
+
+DEFAULTS = {"runtime": "dev"}  # pytest's `--runtime` changes it
+
+# Aegra fleets share these, with accounts of their own. Without them, each starts its own servers.
+SERVERS = {
+    name: os.environ[f"TEST_{name.upper()}"]
+    for name in ("postgres_url", "redis_url")
+    if os.environ.get(f"TEST_{name.upper()}")
+}
+
+
+def need(*programs):
+    """Skip the test if a program is missing. In CI, which installs them all, fail it."""
+    if missing := [name for name in programs if not program(name)]:
+        give_up = pytest.fail if os.environ.get("TEST_SKIP_NOTHING") else pytest.skip
+        give_up(f"This needs programs that are not installed: {', '.join(missing)}.")
 
 
 def make_workspace(folder, shop=SHOP, experts=None, manifests=None):
@@ -59,9 +79,14 @@ def write_service(folder, name, source):
 class Fleet(LocalFleet):
     """A local fleet, with a user's ways in."""
 
-    def __init__(self, workspace, env=None, extra=None):
-        shell = SHELL | {"BULKHEADS_WORKSPACE": str(workspace)} | (env or {})
-        super().__init__(CommandSettings.only(workspace=workspace), shell, extra)
+    def __init__(self, workspace, env=None, extra=None, runtime=None, servers=SERVERS):
+        settings = {"workspace": workspace}
+        if (runtime or DEFAULTS["runtime"]) == "aegra":
+            if len(servers) < 2:
+                need("initdb", "redis-server")
+            settings |= {"runtime": "aegra", "aegra_python": aegra.install(ROOT), **servers}
+        variables = {f"BULKHEADS_{name.upper()}": str(value) for name, value in settings.items()}
+        super().__init__(CommandSettings.only(**settings), SHELL | variables | (env or {}), extra)
 
     def chat(self, user="demo", role="customer", **options):
         """A new thread on the orchestrator. Its `client` is a signed-in langgraph-sdk client."""
@@ -83,14 +108,16 @@ class Fleet(LocalFleet):
 
 
 @contextmanager
-def running(workspace, *, env=None, extra=None, empty=False, only=()):
+def running(workspace, *, env=None, extra=None, empty=False, only=(), **options):
     """Start a workspace's services (or `only` some) on free ports, and stop them afterwards."""
-    fleet = Fleet(workspace, env, extra)
+    fleet = Fleet(workspace, env, extra, **options)
     try:
         fleet.up(only, port=free_ports(len(fleet.services())), empty=empty)
         yield fleet
     finally:
         fleet.stop()
+        # Under root, a private Postgres keeps its data outside the workspace.
+        shutil.rmtree((fleet.home / "backing/postgres").resolve(), ignore_errors=True)
 
 
 def task(expert, operation, *, id=None, after=(), **arguments):

@@ -41,7 +41,7 @@ async def _run(client: LangGraphClient, graph: str, payload: dict[str, Any], tok
             thread,
             graph,
             input=payload,
-            stream_mode="custom",
+            stream_mode="values",  # Aegra keeps for `join` only what was streamed
             on_disconnect="cancel",
             durability="exit",
             headers=headers,
