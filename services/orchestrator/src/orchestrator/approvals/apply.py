@@ -2,6 +2,7 @@
 
 from bulkheads.contract import Proposal, Result, Task
 from bulkheads.identity.tokens import Approval
+from orchestrator import guards
 from orchestrator.approvals import book
 from orchestrator.approvals.decisions import Decision
 from orchestrator.calls import call_expert
@@ -30,6 +31,8 @@ class Applier:
 
         if decision.type == "edit" and decision.edited_action:
             task.arguments = decision.edited_action.args
+            if fault := guards.too_large([task.model_copy(update={"id": "edited"})], settings):
+                return await self._decline(row, Result.of(task, "refused", fault))
             checked = await self._call(row, task, None)
             if checked.status != "needs_approval" or not checked.proposals:
                 return await self._decline(row, checked)
