@@ -28,7 +28,7 @@ _REWRITE = (
 
 async def answer(state: State, runtime: Runtime[Any]) -> State:
     run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
-    turn.active = _who_asked(turn)
+    turn.active, turn.answered = _who_asked(turn), True
     text = compose(turn)
     if model and turn.from_message and text != turn.reply:
         language = (await database.memory.load(run.who.user)).get("language", settings.language)

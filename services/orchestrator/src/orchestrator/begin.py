@@ -25,7 +25,8 @@ async def begin(state: State, runtime: Runtime[Any]) -> State:
     tasks = state.get("tasks")
     message = None if tasks is not None else _new_message(state)
     turn = _new_turn(run, state, previous, message)
-    turn.notes = await close_leftovers(run, turn.id)
+    untold = [] if previous.get("answered") else previous.get("notes", [])
+    turn.notes = await close_leftovers(run, turn.id, untold)
 
     if tasks is not None:
         _take_tasks(turn, tasks)

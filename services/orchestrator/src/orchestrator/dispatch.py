@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
-from bulkheads.contract import Result
+from bulkheads.contract import FAILURES, Result, Task
 from orchestrator import ledger, schedule
 from orchestrator.approvals import book
 from orchestrator.calls import call_expert
@@ -47,12 +47,25 @@ async def run_task(state: Dispatch, runtime: Runtime[Any]) -> State:
     if step.result.status == "needs_approval":
         task, proposals = step.task, step.result.proposals
         if 0 < len(proposals) <= settings.max_tasks:
-            ids = await book.propose(run, state["turn_id"], task.expert, proposals)
+            ids = await book.propose(run, state["turn_id"], task, proposals)
             step.writes = dict.fromkeys(ids)
         else:
             step.result = Result.of(task, "failed", f"{task.expert} gave no usable reply.")
+    elif step.result.status in FAILURES:
+        step.result = await _as_a_repeat(run, step.task) or step.result
     run.stream(step.result)
     return {"returned": [step.model_dump(mode="json")]}
+
+
+async def _as_a_repeat(run: Run, task: Task) -> Result | None:
+    """A failure promises that nothing changed, which is untrue if an earlier try wrote."""
+    rows = await book.may_have_landed(run, task)
+    if not rows:
+        return None
+    if task.operation and rows[0].state == "closed":
+        return Result.model_validate(rows[0].result).model_copy(update={"task_id": task.id})
+    answer = f"This was sent to {task.expert} before, and I cannot tell yet how it ended."
+    return Result.of(task, "unknown", answer)
 
 
 async def gather(state: State, runtime: Runtime[Any]) -> State:

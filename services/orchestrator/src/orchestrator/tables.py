@@ -19,6 +19,8 @@ class Write(Base):
     user_id: Mapped[str] = mapped_column(index=True)
     thread_id: Mapped[str]
     turn_id: Mapped[str]
+    task_key: Mapped[str]
+    """The same for every repeat of the task that proposed it."""
     expert: Mapped[str]
     proposal: Mapped[dict[str, Any]]
     state: Mapped[str]

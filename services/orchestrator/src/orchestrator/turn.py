@@ -78,6 +78,7 @@ class Turn(BaseModel):
     """News of earlier turns, told first."""
     stopped: str | None = None
     """Why the request ended early."""
+    answered: bool = False
     resume_error: str | None = None
     active: Active | None = None
 

@@ -18,6 +18,8 @@ class Applier:
         self._turn = turn
 
     async def decide(self, row: Write, decision: Decision) -> Result:
+        if row.state in ("sent", "unknown") and decision.type == "reject":
+            return await settle(self._run, row)  # approved earlier: stop it, unless it is done
         if row.state != "pending":
             return await self._join(row)
         proposal = Proposal.model_validate(row.proposal)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, or_, select, update
 
-from bulkheads.contract import Proposal, Result, fingerprint
+from bulkheads.contract import Proposal, Result, Task, fingerprint
 from orchestrator.run import Run
 from orchestrator.service import database
 from orchestrator.tables import Write
@@ -13,15 +13,16 @@ from orchestrator.tables import Write
 _SETTLE_FOR_SECONDS = 7 * 24 * 3600
 
 
-async def propose(run: Run, turn_id: str, expert: str, proposals: list[Proposal]) -> list[str]:
-    """Record proposals and return their ids. One that is already on its way is left alone."""
-    ids = []
+async def propose(run: Run, turn_id: str, task: Task, proposals: list[Proposal]) -> list[str]:
+    """Record proposals and return their ids. One that is on its way, or done, is left alone."""
+    ids, expert = [], task.expert
     async with database.write() as db:
         for proposal in proposals:
             ids.append(fingerprint(run.who.user, expert, proposal.key))
             fresh = {
                 "thread_id": run.thread,
                 "turn_id": turn_id,
+                "task_key": _task_key(task),
                 "proposal": proposal.model_dump(),
                 "state": "pending",
                 "raised_at": None,
@@ -29,7 +30,7 @@ async def propose(run: Run, turn_id: str, expert: str, proposals: list[Proposal]
             row = database.insert(Write).values(
                 id=ids[-1], user_id=run.who.user, expert=expert, **fresh
             )
-            at_rest = or_(Write.state == "pending", Write.state == "closed")
+            at_rest = or_(Write.state == "pending", and_(Write.state == "closed", ~_landed()))
             await db.execute(
                 row.on_conflict_do_update(index_elements=["id"], set_=fresh, where=at_rest)
             )
@@ -51,6 +52,12 @@ async def left_open(run: Run, turn_id: str) -> list[Write]:
     here = and_(Write.thread_id == run.thread, Write.turn_id != turn_id)
     doubtful = and_(Write.state == "unknown", Write.approved_at > time.time() - _SETTLE_FOR_SECONDS)
     return await _select(run, or_(and_(here, Write.state.in_(["pending", "sent"])), doubtful))
+
+
+async def may_have_landed(run: Run, task: Task) -> list[Write]:
+    """The writes that an earlier try of this very task sent, unless they are known to be void."""
+    sent = or_(Write.state.in_(["sent", "unknown"]), _landed())
+    return await _select(run, and_(Write.task_key == _task_key(task), sent))
 
 
 async def decline(run: Run, row: Write, result: Result) -> bool:
@@ -81,6 +88,16 @@ async def record(run: Run, row: Write, result: Result, *, if_sent_once: bool = F
         outcome = {"state": "pending", "proposal": proposal, "raised_at": None}
     once = [Write.sends == 1] if if_sent_once else []
     return await _change(run, *_in_flight(row), *once, **outcome)
+
+
+def _task_key(task: Task) -> str:
+    return fingerprint(
+        task.request_key, task.expert, task.operation, task.arguments, task.occurrence
+    )
+
+
+def _landed() -> ColumnElement[bool]:
+    return and_(Write.state == "closed", Write.result["status"].as_string() == "ok")
 
 
 def _as_shown(row: Write) -> list[ColumnElement[bool]]:

@@ -9,12 +9,18 @@ from orchestrator.run import Run
 from orchestrator.service import experts
 from orchestrator.tables import Write
 
+_SETTLED = "This earlier change"
 
-async def close_leftovers(run: Run, turn_id: str) -> list[str]:
-    """Decline pending proposals and settle doubtful writes. Returns what to tell the user."""
+
+async def close_leftovers(run: Run, turn_id: str, untold: list[str]) -> list[str]:
+    """Decline pending proposals and settle doubtful writes. Returns what to tell the user.
+
+    `untold` holds the notes of a turn that never replied. A write is settled only once, so
+    that news is passed on.
+    """
     rows = [row for row in await book.left_open(run, turn_id) if row.expert in experts.manifests]
     notes = await asyncio.gather(*(_close(run, row) for row in rows))
-    return [note for note in notes if note]
+    return [*(note for note in untold if note.startswith(_SETTLED)), *filter(None, notes)]
 
 
 async def _close(run: Run, row: Write) -> str | None:
@@ -26,4 +32,4 @@ async def _close(run: Run, row: Write) -> str | None:
     status = (await settle(run, row)).status
     if status == "unknown":
         return f"I still cannot tell whether this earlier change was made: {effect}"
-    return f"This earlier change {'was' if status == 'ok' else 'was not'} made: {effect}"
+    return f"{_SETTLED} {'was' if status == 'ok' else 'was not'} made: {effect}"

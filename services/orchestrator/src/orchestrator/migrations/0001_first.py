@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("user_id", sa.String, nullable=False, index=True),
         sa.Column("thread_id", sa.String, nullable=False),
         sa.Column("turn_id", sa.String, nullable=False),
+        sa.Column("task_key", sa.String, nullable=False),
         sa.Column("expert", sa.String, nullable=False),
         sa.Column("proposal", sa.JSON, nullable=False),
         sa.Column("state", sa.String, nullable=False),
