@@ -41,7 +41,7 @@ async def work_with_model(job: Job, model: BaseChatModel) -> Result:
     agent = create_agent(
         model, desk.tools(), system_prompt=_prompt(job), middleware=[metered], checkpointer=False
     )
-    request: Any = {"messages": [{"role": "user", "content": _request(job.task)}]}
+    request: Any = {"messages": [{"role": "user", "content": request_in_words(job.task)}]}
     # Two steps for each model call, so the budget ends a runaway agent first.
     state = await agent.ainvoke(request, {"recursion_limit": 2 * job.meter.budget + 10})
     return desk.ending() or Result.of(job.task, "ok", state["messages"][-1].text, data=desk.data)
@@ -129,8 +129,9 @@ def _prompt(job: Job) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _request(task: Task) -> str:
-    request = task.in_words()
+def request_in_words(task: Task, request: str | None = None) -> str:
+    """What an agent is told: the request, the question that it answers, and its inputs."""
+    request = request or task.in_words()
     if earlier := task.reply_to:
         request = f"{earlier.request}\nYou asked: {earlier.text}\nThe reply: {request}"
     if task.inputs:

@@ -36,6 +36,7 @@ class Call:
     key: str | None = None
     """A write's idempotency key, to hand to an outside system."""
     _confirm: Callable[[str], Awaitable[None]] | None = None
+    _job: Any = dataclasses.field(default=None, repr=False)
 
     async def confirm(self, effect: str) -> None:
         """Stop until a person approves `effect`: what will happen, in words and money.

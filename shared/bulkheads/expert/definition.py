@@ -1,6 +1,6 @@
 """`Expert`: a name, a description and typed functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,9 +13,12 @@ from sqlalchemy import MetaData
 from bulkheads.contract import Card
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
+from bulkheads.expert.call import Call
 from bulkheads.expert.importing import Importer
-from bulkheads.expert.operations import Function, Handler, check_description, make_handler
+from bulkheads.expert.operations import Function, check_description, make_handler
 from bulkheads.expert.service import Background, Blueprint, Service
+from bulkheads.expert.wrapped import threads
+from bulkheads.expert.wrapped.running import Wrapped
 from bulkheads.identity.auth import make_auth
 from bulkheads.manifest import check_name
 from bulkheads.settings import Settings
@@ -64,7 +67,7 @@ class Expert:
         """Declare `async def name(call: Call, ...)` as an operation that changes nothing."""
 
         def declare(function: F) -> F:
-            self._add(make_handler(function, "read", scope, examples))
+            self._blueprint.add(make_handler(function, "read", scope, examples))
             return function
 
         return declare
@@ -87,10 +90,73 @@ class Expert:
         """
 
         def declare(function: F) -> F:
-            self._add(make_handler(function, "write", scope, examples, verbs, outside))
+            self._blueprint.add(make_handler(function, "write", scope, examples, verbs, outside))
             return function
 
         return declare
+
+    def wrap(
+        self,
+        graph: Pregel[Any, Any, Any, Any],
+        *,
+        scope: str,
+        to_input: Callable[[Call, str], Any] | None = None,
+        to_context: Callable[[Call], Any] | None = None,
+        to_resume: Callable[[Any, str], Any] | None = None,
+        to_reply: Callable[[Any], Any] | None = None,
+        keep_seconds: float = 24 * 3600,
+    ) -> None:
+        """Give every task in words to an existing graph or `create_agent` agent.
+
+        Its `interrupt()` becomes a question to the user, and its human-in-the-loop middleware an
+        approval. What follows an answer or an approval runs at most once.
+
+        Args:
+            to_input: Its input, from the call and the request. By default, one user message.
+            to_context: Its `context`, from the call.
+            to_resume: What `interrupt()` returns, from its value and the user's reply. By
+                default, the reply. Raise `NeedsInput` to ask again.
+            to_reply: The answer, from its output. By default, the last message.
+            keep_seconds: How long a paused thread waits.
+        """
+        wrapped = Wrapped(graph, to_input, to_context, to_resume, to_reply, keep_seconds)
+        ask = make_handler(wrapped.ask, "read", scope, ())
+        run_tools = make_handler(wrapped.run_tools, "write", scope, (), outside=True)
+        run_tools.operation.verbs = []  # no words ask for it
+        self._blueprint.add(ask, run_tools)
+        self._blueprint.wrapped = wrapped.work
+        self._blueprint.card.instructions_only = True
+        self.background(threads.sweep)
+
+    def mcp(
+        self,
+        connection: Mapping[str, Any],
+        *,
+        allow: Collection[str],
+        reads: Collection[str] = (),
+        read_scope: str,
+        write_scope: str,
+        user_argument: str | None = None,
+        examples: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """Take operations from an MCP server. It needs the `mcp` extra.
+
+        Args:
+            connection: As for langchain-mcp-adapters, such as `{"transport": "http", "url": ...}`.
+            allow: The tools to take. No other can be called.
+            reads: Those that change nothing. Every other is an outside write, and needs approval.
+            user_argument: An argument of each tool, which is filled from the token and hidden.
+            examples: Requests for each tool, for the offline planner.
+        """
+        try:
+            from bulkheads.expert.mcp import McpTools
+        except ModuleNotFoundError as error:
+            raise BulkheadsError(
+                f"{self.name} uses MCP, so it must depend on bulkheads-core[mcp]. {error}."
+            ) from None
+        scopes = read_scope, write_scope
+        tools = McpTools(connection, allow, reads, *scopes, user_argument, examples or {})
+        self._blueprint.unloaded.append(tools.load)
 
     def importer(self, function: Importer) -> Importer:
         """Declare what `bulkheads import` runs, in one transaction. It returns a summary."""
@@ -121,10 +187,3 @@ class Expert:
     @cached_property
     def _service(self) -> Service:
         return Service(self._blueprint, Settings.read())
-
-    def _add(self, handler: Handler) -> None:
-        name = handler.operation.name
-        if name in self._blueprint.handlers:
-            raise BulkheadsError(f"{self.name} has two operations named {name}.")
-        self._blueprint.handlers[name] = handler
-        self._blueprint.card.operations.append(handler.operation)

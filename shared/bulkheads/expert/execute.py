@@ -8,13 +8,13 @@ from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
 from bulkheads import telemetry
-from bulkheads.contract import Result, Task
+from bulkheads.contract import Result, Status, Task
 from bulkheads.contract.caps import cap
 from bulkheads.errors import explain
 from bulkheads.expert.agent import work_with_model
 from bulkheads.expert.job import Job
 from bulkheads.expert.offline import work_offline
-from bulkheads.expert.service import Service
+from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
 from bulkheads.models.meter import Declined, Meter, ModelError, OutOfBudget
@@ -53,22 +53,28 @@ async def execute(service: Service, payload: Any, caller: Caller) -> Result:
 async def _outcome(job: Job) -> Result:
     task, name = job.task, job.service.name
     # An approved write may have committed just before it broke. Its caller settles it by its key.
-    in_doubt = job.caller.approval is not None
+    job.in_doubt = job.caller.approval is not None
+    status: Status
     try:
         return await _with_memory(job)
     except GraphBubbleUp:
         raise
     except TimeoutError:
-        return Result.of(task, "unknown" if in_doubt else "timeout", f"{name} ran out of time.")
+        status, answer = "timeout", f"{name} ran out of time."
+    except Unreachable as error:
+        status, answer = "unavailable", f"{name} cannot reach {error}."
     except OutOfBudget as error:
-        return Result.of(task, "skipped", f"{name} stopped because {error}.")
+        status, answer = "skipped", f"{name} stopped because {error}."
     except Declined as error:  # not `failed`, or one user's requests could open the breaker
-        return Result.of(task, "refused", f"{name} could not finish because {error}.")
+        status, answer = "refused", f"{name} could not finish because {error}."
     except ModelError as error:
-        return Result.of(task, "failed", f"{name} could not finish because {error}.")
+        status, answer = "failed", f"{name} could not finish because {error}."
     except Exception:
         logger.exception("task broke: trace=%s", task.trace_id)
-        return Result.of(task, "unknown" if in_doubt else "failed", f"{name} ran into a problem.")
+        status, answer = "failed", f"{name} ran into a problem."
+    if job.in_doubt:
+        return Result.of(task, "unknown", f"{answer} It may have done part of the work.")
+    return Result.of(task, status, answer)
 
 
 async def _with_memory(job: Job) -> Result:
@@ -88,6 +94,9 @@ async def _work(job: Job) -> Result:
     task, service = job.task, job.service
     if task.expert != service.name:
         return Result.of(task, "refused", f"This is {service.name}, not {task.expert}.")
+    await service.load_tools()
+    if service.blueprint.wrapped:
+        return await service.blueprint.wrapped(job)
     if task.operation:
         return await run_operation(job, task.operation, task.arguments)
     if not job.card.operations:

@@ -26,6 +26,8 @@ class Job:
     memory: dict[str, Any] = field(default_factory=dict)
     suggested_facts: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    in_doubt: bool = False
+    """Something may have changed, so a fault from here on ends the task as `unknown`."""
     _seen: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -43,6 +45,7 @@ class Job:
             facts=self.task.facts,
             inputs=self.task.inputs,
             suggested_facts=self.suggested_facts,
+            _job=self,
             **more,
         )
 

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from jsonschema.validators import validator_for
+from pydantic import ConfigDict, ValidationError, create_model
+from referencing import Registry
 
 from bulkheads.contract import Operation
 from bulkheads.errors import BulkheadsError, Refused, explain
@@ -20,16 +22,9 @@ _FILLER = {"a", "an", "the", "this", "is", "for", "expert", "agent", "service", 
 class Handler:
     operation: Operation
     function: Function
-    arguments: type[BaseModel]
+    check: Callable[[dict[str, Any]], dict[str, Any]]
+    """The function's keyword arguments, or `Refused` naming what is wrong."""
     outside: bool = False
-
-    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The function's keyword arguments, or `Refused` naming what is wrong."""
-        try:
-            return dict(self.arguments.model_validate(arguments))
-        except ValidationError as error:
-            name = self.operation.name
-            raise Refused(f"Wrong arguments for {name}. {explain(error)}.") from None
 
 
 def make_handler(
@@ -66,7 +61,28 @@ def make_handler(
         examples=list(examples),
         verbs=list(verbs) or ([name.split("_")[0]] if kind == "write" else []),
     )
-    return Handler(operation, function, arguments, outside)
+
+    def check(given: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(arguments.model_validate(given))
+        except ValidationError as error:
+            raise Refused(f"Wrong arguments for {name}. {explain(error)}.") from None
+
+    return Handler(operation, function, check, outside)
+
+
+def schema_handler(operation: Operation, function: Function, *, outside: bool = False) -> Handler:
+    """For an operation that has a JSON schema and no signature. Its arguments pass unchanged."""
+    schema = {"additionalProperties": False} | operation.parameters
+    validator = validator_for(schema)(schema, registry=Registry())  # which fetches no `$ref`
+
+    def check(given: dict[str, Any]) -> dict[str, Any]:
+        if fault := next(validator.iter_errors(given), None):
+            where = "".join(f"{part}: " for part in fault.path)
+            raise Refused(f"Wrong arguments for {operation.name}. {where}{fault.message[:200]}.")
+        return given
+
+    return Handler(operation, function, check, outside)
 
 
 def check_description(name: str, description: str | None) -> None:

@@ -12,7 +12,8 @@ from sqlalchemy import select
 from bulkheads.contract import Card, Result
 from bulkheads.expert.call import as_reply
 from bulkheads.expert.execute import execute
-from bulkheads.expert.service import Service
+from bulkheads.expert.service import Service, Unreachable
+from bulkheads.expert.wrapped import threads
 from bulkheads.expert.writes import settle
 from bulkheads.identity.auth import caller_of
 from bulkheads.identity.routes import SignedIn, make_app
@@ -49,6 +50,10 @@ def make_expert_app(service: Service) -> FastAPI:
 
     @router.get("/card")
     async def card() -> Card:
+        try:
+            await service.load_tools()
+        except Unreachable as error:  # half a card would be taken for the whole
+            raise HTTPException(503, f"{service.name} cannot reach {error}.") from None
         return service.card
 
     @router.post("/tasks")
@@ -72,7 +77,7 @@ def make_expert_app(service: Service) -> FastAPI:
     @router.post("/settle")
     async def settle_write(caller: SignedIn) -> dict[str, Result]:
         writes = any(each.kind == "write" for each in service.card.within(caller.scopes).operations)
-        if caller.approval is None or not writes:
+        if caller.approval is None or not (writes or service.blueprint.unloaded):
             raise HTTPException(403, "Settling a write needs the token that approved it.")
         return {"result": await settle(service, caller.user, caller.approval.key)}
 
@@ -85,6 +90,7 @@ def make_expert_app(service: Service) -> FastAPI:
     async def forget(caller: SignedIn) -> dict[str, Any]:
         _require(caller, MEMORY_SCOPE)
         await service.database.memory.forget(caller.user)
+        await threads.forget(service.database, caller.user)
         return {}
 
     @router.get("/audit")

@@ -9,6 +9,10 @@ from bulkheads.expert.job import Job
 from bulkheads.expert.writes import run_write
 
 
+class InDoubt(Exception):
+    """The work may have been done before, and its outcome is not on record."""
+
+
 async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Result:
     task, service = job.task, job.service
     handler = service.blueprint.handlers.get(name)
@@ -30,6 +34,8 @@ async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Resul
         return Result.of(task, "ok", reply.answer, data=reply.data)
     except Refused as refusal:
         return Result.of(task, "refused", str(refusal))
+    except InDoubt as doubt:
+        return Result.of(task, "unknown", str(doubt))
     except NeedsInput as asked:
         return ask(job, str(asked), name, arguments)
     except Handoff as handoff:

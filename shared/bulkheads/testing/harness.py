@@ -37,6 +37,10 @@ class ExpertHarness:
         """Run a task in words."""
         return await self.send(self._task(instruction=instruction))
 
+    async def reply(self, asked: Result, text: str) -> Result:
+        """Answer the question in a `needs_input` result."""
+        return await self.send(self._task(instruction=text, reply_to=asked.question))
+
     async def send(self, task: Task) -> Result:
         return await self._execute(task, None)
 
@@ -103,3 +107,18 @@ async def run_expert(
         service = Service(expert._blueprint, Settings.only(**given))
         async with service.running():
             yield ExpertHarness(service, user)
+
+
+def expert_fixture(expert: Expert, **options: Any) -> Any:
+    """A pytest fixture: `shipping = expert_fixture(expert)` gives each test a fresh harness.
+
+    It takes the options of `run_expert`, and needs pytest-asyncio.
+    """
+    import pytest_asyncio
+
+    @pytest_asyncio.fixture
+    async def harness() -> AsyncIterator[ExpertHarness]:
+        async with run_expert(expert, **options) as running:
+            yield running
+
+    return harness

@@ -1,0 +1,98 @@
+"""The allowed tools of an MCP server, as operations. The server's own hints decide nothing."""
+
+import json
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_mcp_adapters.sessions import create_session
+from langchain_mcp_adapters.tools import load_mcp_tools
+from mcp import ClientSession
+
+from bulkheads.contract import Operation
+from bulkheads.errors import BulkheadsError, Refused
+from bulkheads.expert.call import Call, Reply
+from bulkheads.expert.operations import Handler, schema_handler
+from bulkheads.expert.service import Unreachable
+
+
+@dataclass(frozen=True)
+class McpTools:
+    connection: Any
+    allow: Collection[str]
+    reads: Collection[str]
+    read_scope: str
+    write_scope: str
+    user_argument: str | None
+    examples: Mapping[str, Sequence[str]]
+
+    def __post_init__(self) -> None:
+        if "transport" not in self.connection:
+            raise BulkheadsError("The MCP connection needs a `transport`, such as 'stdio'.")
+        if stray := sorted({*self.reads, *self.examples} - set(self.allow)):
+            raise BulkheadsError(f"The MCP tool {stray[0]!r} is not in `allow`.")
+
+    async def load(self) -> list[Handler]:
+        async with self._session() as session:
+            tools = {tool.name: tool for tool in await load_mcp_tools(session)}
+        if missing := [name for name in self.allow if name not in tools]:
+            raise BulkheadsError(
+                f"The MCP server has no tool {missing[0]!r}. It has: {', '.join(tools)}."
+            )
+        return [self._handler(tools[name]) for name in self.allow]
+
+    def _handler(self, tool: Any) -> Handler:
+        name, is_read, own = tool.name, tool.name in self.reads, self.user_argument
+        schema = dict(tool.args_schema)
+        if own and own not in schema.get("properties", {}):
+            # A misspelt `user_argument` would leave the real one for a caller to fill.
+            raise BulkheadsError(
+                f"The MCP tool {name!r} has no argument {own!r}. Give tools that take no user "
+                "a call to mcp() of their own."
+            )
+        schema["properties"] = {k: v for k, v in schema.get("properties", {}).items() if k != own}
+        schema["required"] = [each for each in schema.get("required", []) if each != own]
+
+        async def run(call: Call, /, **arguments: Any) -> Reply:
+            # Connected first, so that a server that is down leaves no write in doubt.
+            async with self._session() as session:
+                if not is_read:
+                    await call.confirm(f"{name}({json.dumps(arguments, ensure_ascii=False)})")
+                result = await session.call_tool(
+                    name, arguments | ({own: call.user} if own else {})
+                )
+            text = "\n".join(each.text for each in result.content if each.type == "text")
+            if result.isError:
+                raise Refused(text or f"{name} reported an error.")
+            return Reply(
+                text or ("Nothing found." if is_read else "Done."), result.structuredContent
+            )
+
+        operation = Operation(
+            name=name,
+            description=" ".join(tool.description.strip().split("\n\n")[0].split()) or name,
+            kind="read" if is_read else "write",
+            scope=self.read_scope if is_read else self.write_scope,
+            parameters=schema,
+            examples=list(self.examples.get(name, ())),
+            verbs=[] if is_read else [name.replace("-", "_").split("_")[0]],
+        )
+        return schema_handler(operation, run, outside=not is_read)
+
+    @asynccontextmanager
+    async def _session(self) -> AsyncIterator[ClientSession]:
+        """A session for one call, so that no user's call can see what another's left behind."""
+        connected = False
+        try:
+            async with create_session(self.connection) as session:
+                await session.initialize()
+                connected = True
+                yield session
+        except (Exception, BaseExceptionGroup) as raised:
+            error: BaseException = raised
+            while isinstance(error, BaseExceptionGroup):  # the client's task groups wrap it
+                error = error.exceptions[0]
+            if connected or not isinstance(error, Exception):
+                raise error from None
+            raise Unreachable(f"its MCP server ({type(error).__name__})") from error

@@ -1,0 +1,1 @@
+"""An existing LangGraph graph as an expert."""

@@ -1,0 +1,97 @@
+"""Paused threads, in the expert's own database, where any replica or revision finds them.
+
+A graph runs on checkpoints in memory. Only if it stops at an interrupt are they stored, as one row.
+"""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from langgraph.checkpoint.memory import InMemorySaver
+from sqlalchemy import delete
+
+from bulkheads.identity.tokens import Caller
+from bulkheads.storage.database import Database
+from bulkheads.storage.tables import PausedThread
+
+logger = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 600
+
+
+async def keep(
+    database: Database,
+    caller: Caller,
+    thread: str,
+    asked: dict[str, Any],
+    saver: InMemorySaver,
+    seconds: float,
+) -> None:
+    """Store a paused thread, unless a repeat of the same request has stored it already."""
+    row = database.insert(PausedThread).values(
+        id=thread,
+        user_id=caller.user,
+        owner=caller.owner,
+        expires_at=time.time() + seconds,
+        asked=asked,
+        checkpoints=_pack(saver),
+    )
+    async with database.write() as db:
+        await db.execute(delete(PausedThread).where(PausedThread.expires_at <= time.time()))
+        await db.execute(row.on_conflict_do_nothing())
+
+
+async def find(database: Database, caller: Caller, thread: str) -> PausedThread | None:
+    """The caller's own thread. Its id proves nothing: a user can rewrite the state it is in."""
+    async with database.read() as db:
+        row = await db.get(PausedThread, thread) if thread.isalnum() else None
+    return row if row and row.owner == caller.owner and row.expires_at > time.time() else None
+
+
+async def take(database: Database, thread: str) -> InMemorySaver | None:
+    """A thread's checkpoints, for the first who asks. A row without them marks it as resumed."""
+    async with database.write(lock=f"thread {thread}") as db:
+        row = await db.get(PausedThread, thread)
+        if row is None or row.checkpoints is None:
+            return None
+        saver, row.checkpoints = _unpack(row.checkpoints), None
+    return saver
+
+
+async def forget(database: Database, user: str) -> None:
+    async with database.write() as db:
+        await db.execute(delete(PausedThread).where(PausedThread.user_id == user))
+
+
+async def sweep(database: Database) -> None:
+    """Delete expired threads, for as long as the service runs."""
+    while True:
+        try:
+            async with database.write() as db:
+                await db.execute(delete(PausedThread).where(PausedThread.expires_at <= time.time()))
+        except Exception:
+            logger.exception("Expired threads could not be deleted.")
+        await asyncio.sleep(_SWEEP_SECONDS)
+
+
+def _pack(saver: InMemorySaver) -> bytes:
+    saved = [
+        [each.config, each.parent_config, each.checkpoint, each.metadata, each.pending_writes]
+        for each in saver.list(None)
+    ]
+    kind, body = saver.serde.dumps_typed(saved)
+    return kind.encode() + b":" + body
+
+
+def _unpack(packed: bytes) -> InMemorySaver:
+    saver = InMemorySaver()
+    kind, _, body = packed.partition(b":")
+    for config, parent, checkpoint, metadata, writes in saver.serde.loads_typed(
+        (kind.decode(), body)
+    ):
+        first: Any = {"configurable": config["configurable"] | {"checkpoint_id": None}}
+        saver.put(parent or first, checkpoint, metadata, checkpoint["channel_versions"])
+        for task in dict.fromkeys(write[0] for write in writes):
+            saver.put_writes(config, [(w[1], w[2]) for w in writes if w[0] == task], task)
+    return saver
