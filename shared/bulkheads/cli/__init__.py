@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bulkheads.cli import (
+    advise,
     console,
     demo,
     deploying,
@@ -39,6 +40,7 @@ app.command()(console.console)
 app.command("import")(importing.import_)
 app.command()(ledger.trace)
 app.command()(ledger.cost)
+app.command()(advise.advise)
 app.command("eval")(evaluate.evaluate)
 app.command()(deploying.deploy_files)
 app.command()(verify.verify)

@@ -37,10 +37,14 @@ def local_fleet() -> LocalFleet:
 
 def as_operator(method: str, path: str, **options: Any) -> Any:
     """Call one of the orchestrator's routes with an operator's token."""
+    return as_user("operator", "operator", method, path, **options)
+
+
+def as_user(user: str, role: str, method: str, path: str, **options: Any) -> Any:
     fleet = local_fleet()
 
     async def request() -> Any:
-        token = fleet.token("operator", "operator")
+        token = fleet.token(user, role)
         async with aclosing(Conversation(fleet.urls()[ORCHESTRATOR], token)) as orchestrator:
             return await orchestrator.request(method, path, **options)
 
