@@ -2,11 +2,12 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := $(CURDIR)/.venv/bin
 SERVICE ?= orchestrator
+PARTS ?= tokens latency growth imports frozen_expert
 
 export LANGGRAPH_CLI_NO_ANALYTICS := 1
 export LANGGRAPH_NO_VERSION_CHECK := true
 
-.PHONY: demo setup up chat dev test lint format
+.PHONY: demo setup up chat dev test bench lint format
 
 demo: setup  ## A tour of a throwaway fleet
 	@"$(BIN)/bulkheads" demo
@@ -30,6 +31,12 @@ dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
 
 test: setup
 	"$(BIN)/pytest"
+
+bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
+	@$(UV) sync --quiet --locked --group bench
+	@status=0; for part in $(PARTS); do \
+		printf '\n== %s\n' $$part; "$(BIN)/python" -m benchmarks.$$part || status=1; \
+	done; exit $$status
 
 lint: setup
 	"$(BIN)/ruff" check .

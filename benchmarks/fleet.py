@@ -1,0 +1,48 @@
+"""The workload's experts as a real fleet, each service in its own process."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.workload import DESCRIPTIONS
+from tests.fleets import ROOT, Fleet, make_workspace, running
+
+_MANIFEST = """
+[roles]
+few = ["first"]
+many = ["first", "rest"]
+timing = ["timing"]
+"""
+_ENV = {
+    "PYTHONPATH": str(ROOT),
+    # The peers see the whole history, so ours must too. By default it would forget half.
+    "BULKHEADS_HISTORY_MESSAGES": "24",
+    "BULKHEADS_REQUESTS_PER_MINUTE": "1000000",
+}
+
+
+@contextmanager
+def workload_fleet(env: dict[str, str] | None = None, **options: Any) -> Iterator[Fleet]:
+    with tempfile.TemporaryDirectory(prefix="bulkheads-bench-") as name:
+        folder = Path(name)
+        sources = {expert: folder / f"{expert}.py" for expert in DESCRIPTIONS}
+        for expert, path in sources.items():
+            path.write_text(
+                f"from benchmarks.workload import make_expert\nexpert = make_expert({expert!r})\n"
+            )
+        manifests = dict.fromkeys(DESCRIPTIONS, _MANIFEST)
+        workspace = make_workspace(folder / "workspace", (), sources, manifests)
+        with running(workspace, env=_ENV | (env or {}), **options) as fleet:
+            yield fleet
+
+
+def checkpoints(fleet: Fleet) -> int:
+    """How many all the `langgraph dev` servers hold now."""
+    total = 0
+    for path in fleet.home.glob("run/*/checkpoints.db"):
+        with closing(sqlite3.connect(path)) as db:
+            total += db.execute("SELECT count(*) FROM checkpoints").fetchone()[0]
+    return total

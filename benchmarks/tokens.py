@@ -1,0 +1,116 @@
+"""Input tokens at the model's wire, against the peers. Run: python -m benchmarks.tokens"""
+
+import asyncio
+import re
+import sys
+from collections.abc import Callable
+from itertools import product
+
+from tokenizers import Tokenizer
+
+from benchmarks import workload
+from benchmarks.fleet import workload_fleet
+from benchmarks.peers import PEERS, TUNED_PEERS, model_at
+from benchmarks.plot import plot
+from benchmarks.targets import at_most, print_table, verdict
+from benchmarks.turns import ADVISED, OURS, Bill, Cell, ask_ours, ask_peer, predict
+from bulkheads.testing import ScriptedModel
+from tests.fleets import ROOT, Fleet
+
+CELLS = [Cell(*each) for each in product((6, 60), (0, 24), (1, 2, 3))]
+TYPED, COMBINED, _ = OURS
+ONE_AGENT = "one agent"
+# By way and history: model calls, and the most tokens against one agent.
+TARGETS = {
+    (TYPED, 0): (1, 0.25),
+    (COMBINED, 0): (2, 0.35),
+    (TYPED, 24): (1, 0.40),
+    (COMBINED, 24): (2, 0.45),
+}
+_CALL_ID = re.compile(r"call_[0-9a-f]{8}|[0-9a-f]{8}-[0-9a-f-]{27}")
+
+Bills = dict[str, dict[Cell, Bill]]
+
+
+async def measure(fleet: Fleet, model: ScriptedModel) -> Bills:
+    bills: Bills = {}
+    for name, build in (PEERS | TUNED_PEERS).items():
+        peers = {n: build(model_at(model.url), workload.cards(n)) for n in workload.ROLES}
+        bills[name] = {cell: await ask_peer(peers[cell.tools], model, cell) for cell in CELLS}
+    for name, way in OURS.items():
+        bills[name] = {cell: await ask_ours(fleet, way, model, cell) for cell in CELLS}
+    return bills
+
+
+def show(bills: Bills) -> None:
+    def figures(own: dict[Cell, Bill], tools: int, width: int) -> str:
+        fresh, long = own[Cell(tools, 0, width)], own[Cell(tools, 24, width)]
+        return f"{fresh.calls} · {fresh.tokens:,} / {long.tokens:,}"
+
+    print("Model calls · input tokens with no history / with 24 messages. Checkpoints at width 3.")
+    for tools in workload.ROLES:
+        rows = [
+            [
+                name,
+                *(figures(own, tools, width) for width in (1, 2, 3)),
+                str(own[Cell(tools, 0, 3)].checkpoints),
+            ]
+            for name, own in bills.items()
+        ]
+        print_table([f"{tools} tools", "width 1", "width 2", "width 3", "checkpoints"], rows)
+
+
+def judge(bills: Bills, count: Callable[[str], int]) -> bool:
+    def worst(one: str, other: str, cells: list[Cell]) -> float:
+        return max(bills[one][cell].tokens / bills[other][cell].tokens for cell in cells)
+
+    met = []
+    for (way, history), (calls, most) in TARGETS.items():
+        cells = [cell for cell in CELLS if cell.history == history]
+        what = f"{way}, {history} messages, worst cell against one agent"
+        met.append(at_most(what, worst(way, ONE_AGENT, cells), most))
+        met.append(at_most("  its calls", max(bills[way][c].calls for c in cells), calls, ""))
+    for way in (TYPED, COMBINED):
+        ratio = max(worst(way, peer, CELLS) for peer in PEERS)
+        met.append(verdict(f"{way} is below every peer in every cell: {ratio:.2f}×", ratio < 1))
+
+    typed = bills[TYPED]
+    growth = max(typed[c].tokens / typed[Cell(6, c.history, c.width)].tokens for c in CELLS)
+    met.append(at_most("Planning with ten times the operations", growth, 4))
+    checkpoints = typed[Cell(6, 0, 3)].checkpoints
+    met.append(at_most("Checkpoints of three typed reads", checkpoints, 7, ""))
+
+    for name in ADVISED:
+        guesses = {c: predict(name, c, count) for c in CELLS}
+        error = max(abs(guesses[c].tokens / bills[name][c].tokens - 1) for c in CELLS)
+        met.append(at_most(f"The advisor's worst error for {name}", 100 * error, 15, "%"))
+        if any(guesses[c].calls != bills[name][c].calls for c in CELLS):
+            met.append(verdict("  its count of calls", False))
+
+    print("\nWhere Bulkheads takes more tokens:")
+    for way, peer in product(OURS, PEERS | TUNED_PEERS):
+        if lost := [c for c in CELLS if bills[way][c].tokens >= bills[peer][c].tokens]:
+            ratio = worst(way, peer, lost)
+            print(f"- {way}: {len(lost)} of {len(CELLS)} cells to {peer}, by up to {ratio:.2f}×")
+    return all(met)
+
+
+def main() -> bool:
+    tokenizer = Tokenizer.from_pretrained("openai-community/gpt2").compile()
+
+    def count(text: str) -> int:
+        # Random ids of tool calls would move the counts by a few tokens from run to run.
+        return len(tokenizer.encode(_CALL_ID.sub("call_5e1d40b7", text)).ids)
+
+    with ScriptedModel(count_tokens=count) as model, workload_fleet(model.env) as fleet:
+        bills = asyncio.run(measure(fleet, model))
+    print("A scripted model measures cost, not the quality of answers.")
+    show(bills)
+    plot(bills, ROOT / "docs/tokens.svg")
+    # `ask_ours` raises where they differ.
+    verdict(f"`cost` equals the model's count in all {len(OURS) * len(CELLS)} turns", True)
+    return judge(bills, count)
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
