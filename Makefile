@@ -13,7 +13,7 @@ demo: setup  ## A tour of a throwaway fleet
 	@"$(BIN)/bulkheads" demo
 
 setup: $(UV)
-	@$(UV) sync --quiet --locked
+	@$(UV) sync --quiet $(if $(CI),--locked)
 
 .tools/bin/uv:
 	@echo "Installing uv into .tools/"
@@ -33,7 +33,7 @@ test: setup
 	"$(BIN)/pytest"
 
 bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
-	@$(UV) sync --quiet --locked --group bench
+	@$(UV) sync --quiet $(if $(CI),--locked) --group bench
 	@status=0; for part in $(PARTS); do \
 		printf '\n== %s\n' $$part; "$(BIN)/python" -m benchmarks.$$part || status=1; \
 	done; exit $$status

@@ -114,7 +114,7 @@ def check_name(name: str) -> None:
 def read_manifests(root: Path) -> dict[str, Manifest]:
     """The manifests of a workspace, by expert."""
     manifests = {}
-    for path in sorted((root / "deploy/experts").glob("[!.]*.toml")):
+    for path in sorted((root / "deploy/experts").glob("[!.]*.[tT][oO][mM][lL]")):
         check_name(path.stem)
         try:
             manifests[path.stem] = Manifest.model_validate(tomllib.loads(read_text(path)))

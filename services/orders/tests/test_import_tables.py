@@ -240,3 +240,13 @@ def test_a_workbook_reads_like_the_same_table_in_csv(read, tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(BulkheadsError, match=r"orders\.xlsx.*cannot be opened"):
         read_line_items(path, {})
+
+
+@pytest.mark.parametrize("country", ["usa.", "ＵＳＡ"])
+def test_rows_of_one_order_agree_however_a_word_is_typed(read, country):
+    assert read(edited(CLEAN, ("8.25,02134,USA", f"8.25,02134,{country}"))) == read(CLEAN)
+
+
+def test_rows_of_one_order_that_disagree_show_both_values(read):
+    with pytest.raises(BulkheadsError, match="differs from row 2's: 'Peru', not 'USA'"):
+        read(edited(CLEAN, ("8.25,02134,USA", "8.25,02134,Peru")))

@@ -2,11 +2,14 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
+from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.text import read_text
 
@@ -31,8 +34,17 @@ _QUIET = {
 def read_dotenv(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
-    values = dotenv_values(stream=io.StringIO(read_text(path)))
-    return {name: value for name, value in values.items() if value is not None}
+    text = read_text(path)
+    for entry in parse_stream(io.StringIO(text)):  # the library would skip these, or misname them
+        if entry.error or not re.fullmatch(r"[\w.-]*", entry.key or ""):
+            source = entry.original.string  # it begins with the empty lines above
+            line = entry.original.line + source.removesuffix(source.lstrip()).count("\n")
+            raise BulkheadsError(f"{path}, line {line}: write NAME=value, and close every quote.")
+    return {
+        name.upper() if name.upper().startswith(("BULKHEADS_", "OPENAI_")) else name: value
+        for name, value in dotenv_values(stream=io.StringIO(text)).items()
+        if value is not None
+    }
 
 
 def load_dotenv(root: Path) -> None:

@@ -91,7 +91,8 @@ def _check_free(root: Path, name: str) -> None:
 
 
 def _manifest(root: Path, name: str) -> Path:
-    return root / "deploy/experts" / f"{name}.toml"
+    folder = root / "deploy/experts"
+    return next(folder.glob(f"{name}.[tT][oO][mM][lL]"), folder / f"{name}.toml")
 
 
 @contextmanager

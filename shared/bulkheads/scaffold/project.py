@@ -1,5 +1,6 @@
 """A new project: the template, with its own copy of the library."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -50,8 +51,10 @@ def _fill(root: Path, empty: bool) -> None:
 
 def _drop_packaging(root: Path) -> None:
     """A project is only a workspace: it builds no wheel, and has no benchmarks."""
+    makefile = (root / "Makefile").read_text().replace(" test bench ", " test ")
+    (root / "Makefile").write_text(re.sub(r"(?m)^PARTS .*\n|^bench:.*\n(\t.*\n)+\n", "", makefile))
     with editing(root / "pyproject.toml") as project:
-        for key in set(project["project"]) - {"version", "requires-python"}:
+        for key in set(project["project"]) - {"name", "version", "requires-python"}:
             del project["project"][key]
         project["project"]["name"] = "bulkheads-workspace"
         project.pop("build-system", None)

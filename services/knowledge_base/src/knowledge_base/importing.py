@@ -85,7 +85,7 @@ async def _read_all(
         await job.db.execute(select(1))  # Postgres ends a transaction that idles for a minute
         job.progress(done, len(files))
     if faults:
-        raise BulkheadsError("\n".join(["Nothing was imported. Mend or remove these:", *faults]))
+        raise BulkheadsError("\n".join(["Mend or remove these:", *faults]))
     return texts
 
 

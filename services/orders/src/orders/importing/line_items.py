@@ -14,6 +14,7 @@ from orders.importing import columns
 from orders.importing.lines import Line, read_table
 from orders.importing.sheet import read_sheet
 from orders.importing.shop import Row, Shop, broken
+from orders.importing.spelling import plain
 from orders.money import dollars
 from orders.rules import total
 from orders.tables import Item, Payment, order_key
@@ -81,10 +82,16 @@ def _group(lines: list[Line], faults: list[str]) -> list[_Order]:
             continue
         for name, value in own.items():
             first = order.fields.setdefault(name, value)
-            if first != value and name != "order_id" and str(first).lower() != str(value).lower():
-                faults.append(f"row {line.row}: its {name} differs from row {order.row}'s")
+            if first != value and name != "order_id" and _bare(first) != _bare(value):
+                both = f"{str(value)!r}, not {str(first)!r}"
+                faults.append(f"row {line.row}: its {name} differs from row {order.row}'s: {both}")
         order.items += [_item(line.values)] * line.values.get("quantity", 1)
     return list(orders.values())
+
+
+def _bare(value: Any) -> str:
+    """'USA', 'usa.' and the same in full-width letters agree."""
+    return plain(value).lower().rstrip(".")
 
 
 def _item(values: Mapping[str, Any]) -> Item:

@@ -41,4 +41,4 @@ def broken(path: Path, *faults: str) -> BulkheadsError:
     lines = [f"{path}, {fault.rstrip('.')}." for fault in faults[:_FAULTS_SHOWN]]
     if len(faults) > _FAULTS_SHOWN:
         lines.append(f"... and {len(faults) - _FAULTS_SHOWN:,} more.")
-    return BulkheadsError("\n".join([*lines, "Nothing was imported."]))
+    return BulkheadsError("\n".join(lines))
