@@ -84,6 +84,18 @@ class Keyring:
                 keys.append(path.read_text().strip())
         return keys
 
+    def rotate(self, name: str) -> None:
+        """Replace a development key. The one that it replaces is trusted until the next time."""
+        path = self._folder / f"{name}.key"
+        kept = f"{name}.{key_id(public_half(path.read_text().strip()))}.pub"
+        for public in self._folder.glob(f"{name}.*.pub"):
+            if public.name != kept:
+                public.unlink()
+        draft = path.with_suffix(".next")
+        draft.unlink(missing_ok=True)
+        self._create(name, draft)
+        draft.replace(path)
+
     def _create(self, name: str, path: Path) -> None:
         # Processes race to do this. The public half comes first, so that a key is trusted
         # before it can be used, and the loser takes its own away again.
