@@ -103,6 +103,11 @@ class Fleet(LocalFleet):
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
+    def discard(self):
+        """Stop, and delete a private Postgres's data: under root, it is outside the workspace."""
+        self.stop()
+        shutil.rmtree((self.home / "backing/postgres").resolve(), ignore_errors=True)
+
     def json(self, *arguments):
         return json.loads(self.cli(*arguments, "--json").stdout)
 
@@ -115,9 +120,7 @@ def running(workspace, *, env=None, extra=None, empty=False, only=(), **options)
         fleet.up(only, port=free_ports(len(fleet.services())), empty=empty)
         yield fleet
     finally:
-        fleet.stop()
-        # Under root, a private Postgres keeps its data outside the workspace.
-        shutil.rmtree((fleet.home / "backing/postgres").resolve(), ignore_errors=True)
+        fleet.discard()
 
 
 def task(expert, operation, *, id=None, after=(), **arguments):
