@@ -6,7 +6,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Send
 
 from bulkheads.contract import FAILURES, Result, Task
-from orchestrator import ledger, schedule
+from orchestrator import guards, ledger, schedule
 from orchestrator.approvals import book
 from orchestrator.calls import call_expert
 from orchestrator.output import publish
@@ -41,6 +41,9 @@ def _dispatches(turn: Turn, steps: list[Step]) -> list[Dispatch]:
 
 async def run_task(state: Dispatch, runtime: Runtime[Any]) -> State:
     run, step = Run.of(runtime), Step.model_validate(state["step"])
+    if fault := guards.too_large([step.task], settings):  # a rewritten thread skips `begin`
+        step.result = Result.of(step.task, "refused", fault)
+        return {"returned": [step.model_dump(mode="json")]}
     step.result, span = await call_expert(run, step.task)
     step.task.inputs = {}  # the span has them
     step.spans.append(span)
@@ -70,7 +73,9 @@ async def _as_a_repeat(run: Run, task: Task) -> Result | None:
 
 async def gather(state: State, runtime: Runtime[Any]) -> State:
     run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
-    returned = {step.task.id: step for step in map(Step.model_validate, state["returned"] or [])}
+    returned = {
+        step.task.id: step for step in map(Step.model_validate, state.get("returned") or [])
+    }
     turn.steps = [returned.get(step.task.id, step) for step in turn.steps]
     for step in returned.values():
         if step.result and step.result.status == "handoff":

@@ -24,6 +24,8 @@ async def plan(state: State, runtime: Runtime[Any]) -> State:
     run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
     turn.then, turn.planner = None, "model" if model else "offline"
     turn.stopped = guards.before_planning(turn, settings)
+    if len(latest_request(state["messages"])) > settings.max_message_chars:
+        turn.stopped = "That message is too long."  # a rewritten thread skips `begin`
     if turn.stopped:
         return publish(turn)
 
