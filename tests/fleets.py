@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.conversation import Conversation
 from bulkheads.local import aegra
 from bulkheads.local.backing import program
@@ -36,11 +37,21 @@ SERVERS = {
 }
 
 
+def _lacking(reason):
+    """Skip the test. In CI, which installs everything, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def need(*programs):
-    """Skip the test if a program is missing. In CI, which installs them all, fail it."""
     if missing := [name for name in programs if not program(name)]:
-        give_up = pytest.fail if os.environ.get("TEST_SKIP_NOTHING") else pytest.skip
-        give_up(f"This needs programs that are not installed: {', '.join(missing)}.")
+        _lacking(f"This needs programs that are not installed: {', '.join(missing)}.")
+
+
+def _aegra_python():
+    try:
+        return aegra.install(ROOT)
+    except BulkheadsError as error:
+        _lacking(str(error))
 
 
 def make_workspace(folder, shop=SHOP, experts=None, manifests=None):
@@ -84,7 +95,7 @@ class Fleet(LocalFleet):
         if (runtime or DEFAULTS["runtime"]) == "aegra":
             if len(servers) < 2:
                 need("initdb", "redis-server")
-            settings |= {"runtime": "aegra", "aegra_python": aegra.install(ROOT), **servers}
+            settings |= {"runtime": "aegra", "aegra_python": _aegra_python(), **servers}
         variables = {f"BULKHEADS_{name.upper()}": str(value) for name, value in settings.items()}
         super().__init__(CommandSettings.only(**settings), SHELL | variables | (env or {}), extra)
 
