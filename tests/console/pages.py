@@ -1,0 +1,48 @@
+"""What a person does on the page."""
+
+import httpx
+from playwright.async_api import expect
+
+PATIENCE_MS = 90_000
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+def link(fleet, token):
+    return f"{fleet.urls()['orchestrator']}/console/#token={token}"
+
+
+def get(fleet, path, role=None):
+    headers = {"Authorization": f"Bearer {fleet.token('someone', role)}"} if role else {}
+    return httpx.get(fleet.urls()["orchestrator"] + path, headers=headers, timeout=60)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+async def send(page, text):
+    """Returns the turn that the message begins."""
+    await expect(button(page, "Send")).to_be_enabled()
+    earlier = await page.get_by_role("article").count()
+    await page.get_by_label("Message").fill(text)
+    await page.keyboard.press("Enter")
+    return page.get_by_role("article").nth(earlier)
+
+
+async def ask(page, text):
+    """Send a message, and wait until its turn has ended or waits for approval."""
+    turn = await send(page, text)
+    await expect(turn.locator(".bill").first).to_be_visible()
+    return turn
+
+
+async def open_thread(page, thread):
+    await page.goto(f"{page.url.partition('#')[0]}#thread={thread}")
+
+
+async def fits(page):
+    """Whether nothing must be scrolled sideways."""
+    return await page.evaluate(
+        "[...document.querySelectorAll('html, main, .scroller')]"
+        ".every((each) => each.scrollWidth <= each.clientWidth)"
+    )

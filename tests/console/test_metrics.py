@@ -1,0 +1,42 @@
+"""What Prometheus scrapes."""
+
+from collections import Counter
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.console.pages import get
+from tests.fleets import statuses, task
+
+
+def scrape(fleet):
+    """Each sample's value, by its name and then its labels' values in their names' order."""
+    families = text_string_to_metric_families(get(fleet, "/fleet/metrics", "monitor").text)
+    samples = [sample for family in families for sample in family.samples]
+    return Counter({(s.name, *dict(sorted(s.labels.items())).values()): s.value for s in samples})
+
+
+async def test_calls_are_counted_by_expert_revision_and_status_with_no_users_word(fleet, model):
+    model.script("Thirty days.")
+    before = scrape(fleet)
+    output = await fleet.chat().send(
+        task("orders", "list_orders"),
+        task("orders", "get_customer"),
+        task("orders", "private_words"),
+        task("private_words", "list_orders"),
+        {"expert": "knowledge_base", "instruction": "private_words"},
+    )
+    assert statuses(output) == ["ok", "ok", "refused", "refused", "ok"]
+    after = scrape(fleet)
+    grown = after - before
+    assert grown["bulkheads_calls_total", "orders", "dev", "ok"] == 2
+    assert grown["bulkheads_calls_total", "orders", "dev", "refused"] == 1
+    assert grown["bulkheads_call_seconds_count", "orders", "dev", "ok"] == 2
+    assert grown["bulkheads_model_calls_total", "knowledge_base", "dev"] == 1
+    tokens = grown["bulkheads_tokens_total", "input", "knowledge_base", "dev"]
+    assert tokens == model.usage["input_tokens"]
+    assert not {"private_words", "demo"} & {label for sample in after for label in sample}
+
+
+def test_only_a_monitor_or_an_operator_may_scrape(fleet):
+    roles = (None, "customer", "monitor", "operator")
+    assert [get(fleet, "/fleet/metrics", r).status_code for r in roles] == [401, 403, 200, 200]
