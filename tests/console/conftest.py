@@ -7,7 +7,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.console.pages import MARKUP, PATIENCE_MS, link
-from tests.fleets import make_workspace, running
+from tests.fleets import make_workspace, need, running
 
 # Without these, Chromium calls home.
 QUIET = [
@@ -16,7 +16,7 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def fleet(tmp_path_factory, model_server):
     """The offline planner, a model for the knowledge base, markup in the data, spare orders."""
     workspace = make_workspace(tmp_path_factory.mktemp("console"))
@@ -36,10 +36,10 @@ def fleet(tmp_path_factory, model_server):
         yield fleet
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 async def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("The console's tests drive a real browser: put `chromium` on PATH.")
+    need("chromium")
+    chromium = shutil.which("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=chromium, args=QUIET)

@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.console.pages import ask, button
+from tests.console.pages import ask, button, open_thread
 from tests.fleets import task
 
 
@@ -65,12 +65,12 @@ async def test_of_two_writes_one_is_rejected_and_the_other_edited(fleet, visit):
     assert found == ["pending", "pending", "cancelled"]
 
 
-async def test_an_edit_that_is_not_json_is_named_and_not_sent(visit):
-    page = await visit()
-    turn = await ask(
-        page, "Return item 2000000201 from order #W1000002 and refund gift_card_1000001"
-    )
-    await button(turn, "Edit").click()
-    await turn.get_by_label("item_ids").fill("[oops")
-    await button(turn, "Approve as edited").click()
-    await expect(turn.get_by_role("alert")).to_contain_text("item_ids must be JSON")
+async def test_an_edit_that_is_not_json_is_named_and_not_sent(fleet, visit):
+    chat, page = fleet.chat(), await visit()
+    items = {"order_id": "#W1000002", "item_ids": ["2000000201"]}
+    await chat.send(task("orders", "return_items", payment_method_id="gift_card_1000001", **items))
+    await open_thread(page, chat.thread)
+    await button(page, "Edit").click()
+    await page.get_by_label("item_ids").fill("[oops")
+    await button(page, "Approve as edited").click()
+    await expect(page.get_by_role("alert")).to_contain_text("item_ids must be JSON")

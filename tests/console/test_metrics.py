@@ -26,13 +26,14 @@ async def test_calls_are_counted_by_expert_revision_and_status_with_no_users_wor
         {"expert": "knowledge_base", "instruction": "private_words"},
     )
     assert statuses(output) == ["ok", "ok", "refused", "refused", "ok"]
+    orders, articles = (output["results"][n]["revision"] for n in (0, -1))
     after = scrape(fleet)
     grown = after - before
-    assert grown["bulkheads_calls_total", "orders", "dev", "ok"] == 2
-    assert grown["bulkheads_calls_total", "orders", "dev", "refused"] == 1
-    assert grown["bulkheads_call_seconds_count", "orders", "dev", "ok"] == 2
-    assert grown["bulkheads_model_calls_total", "knowledge_base", "dev"] == 1
-    tokens = grown["bulkheads_tokens_total", "input", "knowledge_base", "dev"]
+    assert grown["bulkheads_calls_total", "orders", orders, "ok"] == 2
+    assert grown["bulkheads_calls_total", "orders", orders, "refused"] == 1
+    assert grown["bulkheads_call_seconds_count", "orders", orders, "ok"] == 2
+    assert grown["bulkheads_model_calls_total", "knowledge_base", articles] == 1
+    tokens = grown["bulkheads_tokens_total", "input", "knowledge_base", articles]
     assert tokens == model.usage["input_tokens"]
     assert not {"private_words", "demo"} & {label for sample in after for label in sample}
 

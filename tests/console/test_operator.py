@@ -21,7 +21,8 @@ async def test_a_killed_expert_shows_as_down_with_its_breaker_open_until_it_is_b
     await eventually(reports_answers)
     page = await visit("olga", "operator", viewport={"width": 340, "height": 640})
     await expect(cell(page, "reports", "Health")).to_have_text("up")
-    await expect(cell(page, "reports", "Revision")).to_have_text("dev")
+    revision = fleet.health(fleet.urls()["reports"])["revision"]
+    await expect(cell(page, "reports", "Revision")).to_have_text(revision)
     await expect(cell(page, "reports", "Median")).to_contain_text("s")
     assert await fits(page)
 

@@ -26,9 +26,9 @@ router = APIRouter()
 
 
 @router.get("/me")
-async def me(caller: SignedIn) -> dict[str, str | None]:
+async def me(caller: SignedIn) -> dict[str, Any]:
     """Whom the token stands for."""
-    return {"user": caller.user, "role": ", ".join(caller.roles)}
+    return {"user": caller.user, "roles": caller.roles}
 
 
 @router.get("/cards")
@@ -59,7 +59,7 @@ async def _describe(expert: str, spans: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "name": expert,
         **await _probe(expert),
-        "breaker": link.breaker.state(time.monotonic()),
+        "breaker": link.state,
         "in_flight": link.calls,
         "calls": len(spans),
         "failures": sum(span["status"] in FAILURES for span in spans),

@@ -42,7 +42,7 @@ export function empty(heading, ...advice) {
   return h("div.empty", h("h2", heading), advice);
 }
 
-/** A word in a colour: "good", "bad", "wait" or "idle". */
+/** A word in a colour: "good", "bad", "wait", "busy" or "idle". */
 export function badge(word, tone) {
   return h(`span.badge.${tone}`, word.replaceAll("_", " "));
 }

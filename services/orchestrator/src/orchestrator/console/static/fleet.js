@@ -1,27 +1,28 @@
 // The operator's view: how each expert fares, and its rollouts.
 
 import { get } from "./api.js";
-import { badge, empty, fill, h, problem, table } from "./dom.js";
+import { badge, fill, h, problem, table } from "./dom.js";
+import { rolloutList } from "./rollouts.js";
 import { duration, json, percent } from "./words.js";
 
 const REFRESH_MS = 2000;
 const TONES = { up: "good", slow: "wait", down: "bad", open: "bad", "half-open": "wait" };
 
 export function showFleet(main, signal) {
-  const experts = h("section", { "aria-label": "Experts" });
-  fill(main, h("div.page", h("h2", "Experts"), experts));
-  watch(experts, "fleet", drawExperts, signal);
+  const experts = panel("Experts", "fleet", (into) => (all) => fill(into, drawExperts(all)), signal);
+  fill(main, h("div.page", experts, panel("Rollouts", "rollouts", rolloutList, signal)));
 }
 
-/** Keep an element drawn from a route, until the signal. */
-async function watch(element, path, draw, signal) {
+/** A section that is drawn from a route whenever its answer changes, until the signal. */
+function panel(heading, path, drawer, signal) {
   const [fault, content] = [h("div"), h("div", h("p.working", "Loading…"))];
-  fill(element, fault, content);
-  for (let shown; !signal.aborted; await new Promise((wake) => setTimeout(wake, REFRESH_MS))) {
-    if (document.hidden && shown) continue;
+  const draw = drawer(content);
+  let shown;
+
+  async function refresh() {
     try {
       const data = await get(path);
-      if (json(data) !== shown) keepingFocus(content, () => fill(content, draw(data)));
+      if (json(data) !== shown) draw(data);
       shown = json(data);
       fill(fault);
     } catch (error) {
@@ -30,30 +31,33 @@ async function watch(element, path, draw, signal) {
     }
     content.classList.toggle("stale", fault.hasChildNodes());
   }
-}
 
-function keepingFocus(content, redraw) {
-  const id = content.contains(document.activeElement) && document.activeElement.id;
-  redraw();
-  if (id) document.getElementById(id)?.focus({ preventScroll: true });
+  async function keepFresh() {
+    if (signal.aborted) return;
+    if (!document.hidden) await refresh();
+    setTimeout(keepFresh, REFRESH_MS);
+  }
+
+  keepFresh();
+  return h("section.panel", { "aria-label": heading }, h("h2", heading), fault, content);
 }
 
 function drawExperts(experts) {
   if (!experts.length) {
-    return empty("No experts yet", h("p", "Add one: ", h("code", "bulkheads new-expert NAME")));
+    return h("p.card.none", "No experts yet. Add one with ", h("code", "bulkheads new-expert NAME"));
   }
   const rows = experts.map((expert) => [
     expert.name,
+    expert.revision ?? "–",
     badge(expert.health, TONES[expert.health]),
     badge(expert.breaker, TONES[expert.breaker] ?? "idle"),
-    expert.revision ?? "–",
     expert.in_flight,
     expert.calls,
     percent(expert.calls ? expert.failures / expert.calls : null),
     duration(expert.p50_ms),
     duration(expert.p95_ms),
   ]);
-  const headings = ["Expert", "Health", "Breaker", "Revision", "In flight", "Calls", "Failed"];
+  const headings = ["Expert", "Revision", "Health", "Breaker", "In flight", "Calls", "Failed"];
   const down = experts.filter((expert) => expert.health !== "up").map((expert) => expert.name);
   return [
     h("div.card.experts", table([...headings, "Median", "95th"], rows)),

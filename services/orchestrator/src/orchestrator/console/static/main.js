@@ -35,14 +35,15 @@ async function route() {
   if (signal.aborted) return;
 
   // Hiding a view is a courtesy. It is the API that refuses everyone else.
-  const operator = me.role.split(", ").includes("operator");
+  const operator = me.roles.includes("operator");
   const fleet = operator && !address.has("chat") && !address.has("thread");
   const tab = (name, current) =>
     h("a", { href: `#${name.toLowerCase()}`, "aria-current": current && "page" }, name);
+  const roles = me.roles.filter((role) => role !== me.user).join(", ");
   fill(nav, operator && [tab("Fleet", fleet), tab("Chat", !fleet)]);
   fill(
     account,
-    h("span", h("b", me.user), " ", me.role !== me.user && h("span.quiet", me.role)),
+    h("span", h("b", me.user), " ", h("span.quiet", roles)),
     button("Sign out", () => signOut()),
   );
   if (fleet) showFleet(main, signal);

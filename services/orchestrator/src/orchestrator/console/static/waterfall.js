@@ -33,7 +33,7 @@ function withoutWaits(spans) {
 
 function row(span, total) {
   const share = (ms) => `${(100 * ms) / (total || 1)}%`;
-  const tone = span.task ? words.tone(span.status) : span.status === "ok" ? "model" : "bad";
+  const tone = span.task ? words.tone(span.status) : span.status === "ok" ? "busy" : "bad";
   const what = span.task ? (span.task.operation ?? "a task in words") : span.kind;
   const facts = [
     span.revision && `revision ${span.revision}`,
