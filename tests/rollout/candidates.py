@@ -39,12 +39,13 @@ KINDS = {
 }
 
 
-def copy_of(fleet, expert, kind="good"):
+def copy_of(fleet, expert, kind="good", name=None):
     """The folder of a changed copy of the expert."""
-    folder = fleet.settings.root / "candidates" / kind / expert
+    folder = fleet.settings.root / "candidates" / (name or kind) / expert
     if not folder.exists():
         shutil.copytree(fleet.folder(expert), folder)
-        with (folder / "src" / expert / "graph.py").open("a") as source:
+        # Not graph.py: the server runs that file once for each name that it takes from it.
+        with (folder / "src" / expert / "expert.py").open("a") as source:
             source.write(KINDS[kind])
     return folder
 

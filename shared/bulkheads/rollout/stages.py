@@ -1,16 +1,22 @@
 """Which users a stage gives to the candidate."""
 
+import math
+
 from bulkheads.contract import fingerprint
 from bulkheads.manifest import Stage
 
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
-def on_candidate(rollout_id: str, user: str, stage: Stage) -> bool:
-    """Each user has one place in line, so a wider stage only adds users.
 
-    The line is drawn anew for each rollout, so that the same people do not always go first.
+def on_candidate(rollout_id: str, number: int, stage: Stage) -> bool:
+    """Whether the `number`th user to arrive is moved. A wider stage only adds users.
+
+    Steps of the golden ratio keep each share within a few users of its target. A hash of the
+    user's id would miss it by a hundred in ten thousand now and then, and could give a small
+    shop's first stage nobody. Each rollout starts elsewhere, so the same people do not go first.
     """
-    place = int(fingerprint(rollout_id, user)[:8], 16) / 16**8
-    return stage != "shadow" and place * 100 < stage
+    start = int(fingerprint(rollout_id)[:8], 16) / 16**8
+    return stage != "shadow" and (start + number * _GOLDEN) % 1 * 100 < stage
 
 
 def stage_name(stage: Stage) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double
+from sqlalchemy import JSON, Double, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -52,3 +52,14 @@ class RolloutRow(Base):
 
     expert: Mapped[str] = mapped_column(primary_key=True)
     record: Mapped[dict[str, Any]]
+
+
+class RolloutUser(Base):
+    """The order in which users came to a running rollout. It decides when each is moved."""
+
+    __tablename__ = "rollout_users"
+    __table_args__ = (UniqueConstraint("rollout_id", "number"),)
+
+    rollout_id: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int]

@@ -38,3 +38,10 @@ def upgrade() -> None:
         sa.Column("expert", sa.String, primary_key=True),
         sa.Column("record", sa.JSON, nullable=False),
     )
+    op.create_table(
+        "rollout_users",
+        sa.Column("rollout_id", sa.String, primary_key=True),
+        sa.Column("user_id", sa.String, primary_key=True),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.UniqueConstraint("rollout_id", "number"),
+    )

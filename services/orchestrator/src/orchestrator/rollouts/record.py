@@ -4,12 +4,12 @@ import time
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from bulkheads.manifest import RolloutPlan, Stage
 from bulkheads.rollout.verdict import Verdict
 from orchestrator.service import database
-from orchestrator.tables import RolloutRow
+from orchestrator.tables import RolloutRow, RolloutUser
 
 NOTICE_SECONDS = 1.0
 """How long a replica may take to notice a new rollout. No traffic moves until all have."""
@@ -92,4 +92,6 @@ async def replace(old: Rollout | None, new: Rollout) -> bool:
         if (Rollout.model_validate(row.record) if row else None) != old:
             return False
         await db.merge(RolloutRow(expert=new.expert, record=new.model_dump(mode="json")))
+        if old and (new.state != "running" or new.id != old.id):
+            await db.execute(delete(RolloutUser).where(RolloutUser.rollout_id == old.id))
     return True

@@ -12,8 +12,7 @@ from typing import Any
 from bulkheads.contract import FAILURES, Result, Task
 from bulkheads.identity.tokens import Approval
 from bulkheads.rollout.differences import difference
-from bulkheads.rollout.stages import on_candidate
-from orchestrator.rollouts import control, record, samples
+from orchestrator.rollouts import control, record, samples, users
 from orchestrator.rollouts.record import Rollout
 from orchestrator.run import Run
 from orchestrator.service import background, experts
@@ -48,7 +47,7 @@ async def send(run: Run, task: Task, approval: Approval | None) -> Result:
         result = await experts.send(task, run.who, approval, url)
         return _Try(side, result, (time.perf_counter() - started) * 1000 if timed else None)
 
-    moved = on_candidate(rollout.id, run.who.user, rollout.stage)
+    moved = await users.is_moved(rollout, run.who.user)
     side, other = ("candidate", "stable") if moved else ("stable", "candidate")
     if task.operation and task.operation not in rollout.operations:
         return (await to(side, task)).result  # stable has nothing to compare it with
@@ -59,9 +58,9 @@ async def send(run: Run, task: Task, approval: Approval | None) -> Result:
     if rollout.stage in ("shadow", 100) and reads and approval is None:
         copy = _in_background(to(other, task.model_copy(update={"shadow": True})))
     first = last = await to(side, task)
-    # Without an approval a task changes nothing. With one, its key makes a second try safe,
-    # though only a write that never arrived has anything to gain by it.
-    if moved and first.failed and (approval is None or first.result.status == "unavailable"):
+    # An approved write is tried again only if it never arrived: else its key is spent.
+    status = first.result.status
+    if moved and first.failed and (status == "unavailable" if approval else status != "unknown"):
         last = await to("stable", task.model_copy(update={"deadline": run.deadline}))
         last.result.usage += first.result.usage
         last.result.retries += first.result.retries + 1

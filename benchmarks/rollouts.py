@@ -1,0 +1,82 @@
+"""How often a rollout's verdict is wrong, by seeded simulation: python benchmarks/rollouts.py
+
+The verdict is the real one, asked after every call to the candidate, of the whole stage and of
+the current minute. The calls are made up: three operations of very different latency.
+"""
+
+import math
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from bulkheads.manifest import RolloutPlan
+from bulkheads.rollout.stages import stage_name
+from bulkheads.rollout.verdict import Tally, judge
+
+OPERATIONS = [("lookup", 15)] * 6 + [("search", 80)] * 3 + [("instructions", 2_000)]
+"""Each with its typical milliseconds, as often as it is asked for."""
+SPREAD = 0.6
+"""Of the logarithm of latency: the 99th percentile is four times the median."""
+CALLS_A_MINUTE = 600
+PLAN = RolloutPlan()
+
+
+@dataclass(frozen=True)
+class Revision:
+    error_rate: float
+    slowdown: float = 1
+
+
+def run_stage(rng, stage, revisions, linger):
+    """Whether it passed. The operator promotes once `linger` times the fewest samples are in."""
+    share = 0.5 if stage in ("shadow", 100) else stage / 100  # copies give each side every call
+    whole, sampled = (defaultdict(Tally), defaultdict(Tally)), 0
+    for number in range(10**9):
+        if number % CALLS_A_MINUTE == 0:
+            minute = (defaultdict(Tally), defaultdict(Tally)) if number else whole
+        side, (operation, typical) = int(rng.random() < share), rng.choice(OPERATIONS)
+        revision = revisions[side]
+        ms = typical * revision.slowdown * math.exp(rng.gauss(0, SPREAD))
+        call = Tally.of_call(ms, rng.random() < revision.error_rate)
+        whole[side][operation] += call
+        if minute is not whole:
+            minute[side][operation] += call
+        if side:
+            sampled += 1
+            outcome = judge(PLAN, *whole).outcome
+            if outcome == "worse" or (
+                minute is not whole and judge(PLAN, *minute).outcome == "worse"
+            ):
+                return False
+            if outcome == "pass" and sampled >= linger * PLAN.min_samples:
+                return True
+    raise AssertionError("The stage never ended.")
+
+
+def simulate(stable, candidate, *, stages=tuple(PLAN.stages), linger=1, rollouts=1000, seed=0):
+    """How many rollouts were rolled back at each stage. Those under None reached everyone."""
+    rng = random.Random(seed)
+    return Counter(
+        next((s for s in stages if not run_stage(rng, s, (stable, candidate), linger)), None)
+        for _ in range(rollouts)
+    )
+
+
+def main():
+    usual, live = Revision(0.01), {"stages": PLAN.stages[1:]}
+    for name, stable, candidate, options in [
+        ("equal, 1% errors", usual, usual, {}),
+        ("equal, 10% errors", Revision(0.1), Revision(0.1), {}),
+        ("equal, 1% errors, 5 times the samples", usual, usual, {"linger": 5}),
+        ("fails 30%", usual, Revision(0.3), live),
+        ("fails 10%", usual, Revision(0.1), live),
+        ("5 times slower", usual, Revision(0.01, 5), live),
+        ("2 times slower", usual, Revision(0.01, 2), live),
+    ]:
+        ends = simulate(stable, candidate, **options)
+        where = [f"{ends[s]} at {stage_name(s)}" for s in PLAN.stages if ends[s]]
+        print(f"{name}: {1000 - ends[None]} of 1,000 rolled back", *where, sep=", ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
