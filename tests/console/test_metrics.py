@@ -4,6 +4,8 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from orchestrator import metrics
+from orchestrator.turn import Span
 from tests.console.pages import get
 from tests.fleets import statuses, task
 
@@ -41,3 +43,13 @@ async def test_calls_are_counted_by_expert_revision_and_status_with_no_users_wor
 def test_only_a_monitor_or_an_operator_may_scrape(fleet):
     roles = (None, "customer", "monitor", "operator")
     assert [get(fleet, "/fleet/metrics", r).status_code for r in roles] == [401, 403, 200, 200]
+
+
+def test_ever_new_revisions_do_not_make_ever_more_series():
+    for n in range(500):
+        span = {"expert": "orchestrator", "status": "ok", "started_at": 0, "ms": 1}
+        metrics.observe(Span(kind="plan", revision=f"r{n}", **span))
+    lines = metrics.scrape().decode().splitlines()
+    counted = [line for line in lines if line.startswith("bulkheads_calls_total")]
+    assert len(counted) == 51
+    assert counted[-1].endswith('revision="other",status="ok"} 450.0')
