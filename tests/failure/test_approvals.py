@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from contextlib import suppress
+
+import httpx
 
 from bulkheads.fleet.experts import Experts
 from bulkheads.manifest import AUDIT_SCOPE
@@ -171,7 +174,8 @@ async def test_a_new_message_declines_what_is_pending_for_good_and_says_so(tills
     moved_on = await chat.send(task("alpha", "visit"))
     assert "declined this, so it was not done: Add $1" in reply(moved_on)
     assert not pending(moved_on)
-    await run(chat, checkpoint=waiting, command=APPROVE)
+    with suppress(httpx.HTTPStatusError):  # Aegra itself refuses to resume a thread that moved on
+        await run(chat, checkpoint=waiting, command=APPROVE)
     assert await dollars(tills, user) == 0
 
 

@@ -23,6 +23,7 @@ class Memory:
     def __init__(self, url: URL, lock: Lock | None = None) -> None:
         """`lock` makes replicas take turns. Without one, only this process's edits do."""
         self._url = url
+        self._open = asyncio.Event()
         own = asyncio.Lock()
         self._lock: Lock = lock or (lambda _: own)
 
@@ -34,6 +35,7 @@ class Memory:
                 await connection.execute("PRAGMA secure_delete = ON")
                 self._store = AsyncSqliteStore(connection)
                 await self._store.setup()
+                self._open.set()
                 yield
             return
 
@@ -43,6 +45,7 @@ class Memory:
         pool: Any = {"max_size": 4, "kwargs": {}, "check": AsyncConnectionPool.check_connection}
         async with AsyncPostgresStore.from_conn_string(dsn(self._url), pool_config=pool) as store:
             self._store = store
+            self._open.set()
             yield
 
     async def load(self, user: str) -> dict[str, Any]:
@@ -71,6 +74,7 @@ class Memory:
             memory.clear()
 
     async def _run(self, operation: Op) -> object:
+        await self._open.wait()  # a server can take queued runs before it has started our app
         # One operation a batch, and never cut short: on SQLite, a mixed batch can fail to get its
         # write lock, and a cancelled one leaves its transaction open.
         return (await asyncio.shield(self._store.abatch([operation])))[0]
