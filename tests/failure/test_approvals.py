@@ -189,7 +189,8 @@ async def test_the_audit_record_says_who_what_when_and_by_which_revision(tills, 
     (record,) = await experts.request("GET", "alpha", "/audit", user=user, scopes=[AUDIT_SCOPE])
     await experts.aclose()
     told = [record[key] for key in ("user_id", "actor", "operation", "arguments", "revision")]
-    assert told == [user, "orchestrator", "add", {"dollars": 2}, "dev"]
+    revision = tills.health(tills.urls()["alpha"])["revision"]
+    assert told == [user, "orchestrator", "add", {"dollars": 2}, revision]
     assert before <= record["approved_at"] <= record["recorded_at"]
 
 

@@ -83,9 +83,9 @@ async def wonder(call: Call) -> None:
 
 
 @expert.read(scope="till")
-async def refer(call: Call, to: str, operation: str) -> None:
+async def refer(call: Call, to: str, doing: str) -> None:
     """Hand over to another expert's operation."""
-    raise Handoff(to, operation=operation)
+    raise Handoff(to, operation=doing)
 
 
 @expert.read(scope="till")

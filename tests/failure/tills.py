@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+from functools import partial
 from pathlib import Path
 from unittest import mock
+from urllib.parse import urlsplit
 
 from bulkheads import Fleet
-from tests.fleets import make_workspace, task
+from bulkheads.local.process import port_is_free
+from tests.fleets import eventually, make_workspace, task
 
 TILL = Path(__file__).with_name("till.py")
 ADD = task("alpha", "add")
@@ -45,6 +48,7 @@ async def restart(fleet, *names):
     """SIGKILL these, and start them again."""
     for name in names:
         await asyncio.to_thread(fleet.kill, name)
+        await eventually(partial(port_is_free, urlsplit(fleet.urls()[name]).port))
     await asyncio.to_thread(fleet.up, names)
 
 
