@@ -7,7 +7,7 @@ PARTS ?= tokens latency growth imports frozen_expert
 export LANGGRAPH_CLI_NO_ANALYTICS := 1
 export LANGGRAPH_NO_VERSION_CHECK := true
 
-.PHONY: demo setup up chat dev test bench lint format
+.PHONY: demo setup up chat dev test chaos bench lint format
 
 demo: setup  ## A tour of a throwaway fleet
 	@"$(BIN)/bulkheads" demo
@@ -37,6 +37,9 @@ bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
 	@status=0; for part in $(PARTS); do \
 		printf '\n== %s\n' $$part; "$(BIN)/python" -m benchmarks.$$part || status=1; \
 	done; exit $$status
+
+chaos: setup  ## 300 writes while services are killed and frozen: make chaos ARGS="--seed 1"
+	@"$(BIN)/python" -m tests.failure.chaos $(ARGS)
 
 lint: setup
 	"$(BIN)/ruff" check .
