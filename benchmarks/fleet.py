@@ -46,3 +46,9 @@ def checkpoints(fleet: Fleet) -> int:
         with closing(sqlite3.connect(path)) as db:
             total += db.execute("SELECT count(*) FROM checkpoints").fetchone()[0]
     return total
+
+
+def check_ok(output: dict[str, Any]) -> None:
+    """A failure is quick and small, so it must never count as a turn."""
+    if not output["results"] or any(each["status"] != "ok" for each in output["results"]):
+        raise AssertionError(f"A turn did not succeed: {output['results'] or output}")
