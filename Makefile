@@ -2,12 +2,11 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := $(CURDIR)/.venv/bin
 SERVICE ?= orchestrator
-PARTS ?= tokens latency growth imports frozen_expert
 
 export LANGGRAPH_CLI_NO_ANALYTICS := 1
 export LANGGRAPH_NO_VERSION_CHECK := true
 
-.PHONY: demo setup up chat dev test chaos bench lint format
+.PHONY: demo setup up chat dev test lint format
 
 demo: setup  ## A tour of a throwaway fleet
 	@"$(BIN)/bulkheads" demo
@@ -32,15 +31,6 @@ dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
 test: setup
 	"$(BIN)/pytest"
 
-bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
-	@$(UV) sync --quiet $(if $(CI),--locked) --group bench
-	@status=0; for part in $(PARTS); do \
-		printf '\n== %s\n' $$part; "$(BIN)/python" -m benchmarks.$$part || status=1; \
-	done; exit $$status
-
-chaos: setup  ## 300 writes while services are killed and frozen: make chaos ARGS="--seed 1"
-	@"$(BIN)/python" -m tests.failure.chaos $(ARGS)
-
 lint: setup
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
@@ -50,3 +40,17 @@ lint: setup
 format: setup
 	"$(BIN)/ruff" check --fix --quiet .
 	"$(BIN)/ruff" format .
+
+# For the template itself. `bulkheads init` leaves out the rest of this file.
+PARTS ?= tokens latency growth imports frozen_expert
+
+.PHONY: bench chaos
+
+bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
+	@$(UV) sync --quiet $(if $(CI),--locked) --group bench
+	@status=0; for part in $(PARTS); do \
+		printf '\n== %s\n' $$part; "$(BIN)/python" -m benchmarks.$$part || status=1; \
+	done; exit $$status
+
+chaos: setup  ## 300 writes while services are killed and frozen: make chaos ARGS="--seed 1"
+	@"$(BIN)/python" -m tests.failure.chaos $(ARGS)

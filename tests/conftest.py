@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from bulkheads.testing import ScriptedModel
-from tests.fleets import DEFAULTS, ROOT, make_workspace, running
+from tests.fleets import DEFAULTS, ROOT, SHOP, make_workspace, running
+
+if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
+    collect_ignore = [path for path in Path(__file__).parent.iterdir() if path.name != "matching"]
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,7 @@
 """Adding an expert to a project, and taking one out. Each happens wholly or not at all."""
 
 import keyword
+import re
 import shutil
 import sys
 import sysconfig
@@ -17,6 +18,7 @@ from bulkheads.scaffold.deploy import write_deploy_files
 from bulkheads.scaffold.workspace import editing, list_service, locked, package_of
 
 _FILES = Path(__file__).parent / "files/expert"
+_IMPORTS = re.compile(r"(^from .*\n)+", re.MULTILINE)
 _FIRST_PORT = 2025
 # The project's own modules, and the other hosts in its Compose file.
 _TAKEN = {"bulkheads", "bulkheads_core", "bulkheads_workspace", "tests", "examples", "postgres"}
@@ -44,8 +46,8 @@ def add_expert(root: Path, name: str) -> list[Path]:
         with _undone_on_failure(root):
             for source, place in places.items():
                 place.parent.mkdir(parents=True, exist_ok=True)
-                text = (_FILES / f"{source}.tmpl").read_text()
-                place.write_text(Template(text).substitute(values))
+                text = Template((_FILES / f"{source}.tmpl").read_text()).substitute(values)
+                place.write_text(_IMPORTS.sub(_sorted_lines, text))  # "billing" < "bulkheads"
             list_service(root, name, listed=True)
             write_deploy_files(root)
     except BaseException:
@@ -88,6 +90,10 @@ def _check_free(root: Path, name: str) -> None:
             f"An expert named {name!r} would hide the module or service of that name. "
             f"Choose another, such as '{name}_desk'."
         )
+
+
+def _sorted_lines(match: re.Match[str]) -> str:
+    return "".join(sorted(match[0].splitlines(keepends=True)))
 
 
 def _manifest(root: Path, name: str) -> Path:

@@ -1,6 +1,5 @@
 """A new project: the template, with its own copy of the library."""
 
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from bulkheads.manifest import read_manifests
 from bulkheads.scaffold.experts import remove_expert
 from bulkheads.scaffold.template import library_files, template_files, template_root
 from bulkheads.scaffold.workspace import editing
+from bulkheads.text import read_text
 
 _FILES = Path(__file__).parent / "files/project"
 _OWN_FILES = {
@@ -51,8 +51,8 @@ def _fill(root: Path, empty: bool) -> None:
 
 def _drop_packaging(root: Path) -> None:
     """A project is only a workspace: it builds no wheel, and has no benchmarks."""
-    makefile = (root / "Makefile").read_text().replace(" test bench ", " test ")
-    (root / "Makefile").write_text(re.sub(r"(?m)^PARTS .*\n|^bench:.*\n(\t.*\n)+\n", "", makefile))
+    makefile = root / "Makefile"
+    makefile.write_text(read_text(makefile).partition("\n# For the template itself")[0])
     with editing(root / "pyproject.toml") as project:
         for key in set(project["project"]) - {"name", "version", "requires-python"}:
             del project["project"][key]
