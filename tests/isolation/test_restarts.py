@@ -1,5 +1,6 @@
 """What is kept when services stop or die, and what is never kept."""
 
+import asyncio
 import json
 import re
 import sqlite3
@@ -9,8 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 from httpx import HTTPStatusError
 
-from tests.fleets import SHOP, pending, statuses, task
-from tests.isolation.watching import files_of, is_planning
+from bulkheads.fleet.sdk import bearer
+from bulkheads.identity.keys import Keyring
+from tests.fleets import SHOP, eventually, pending, statuses, task
+from tests.isolation.watching import expert_token, files_of, is_planning
 
 SERVICES = ("orchestrator", *SHOP)
 ADDRESS = {"city": "Reno", "state": "NV", "country": "USA", "zip": "89501"}
@@ -36,9 +39,10 @@ async def test_everything_survives_down_and_up_and_no_secret_is_in_it(watched, m
     await chat.say("I have moved")
     talked = await chat.decide("approve")
     assert statuses(talked) == ["ok"] * 4
-    run = {"assistant_id": "orchestrator", "input": {"tasks": [SEARCH]}, "on_completion": "keep"}
+    run = {"assistant_id": "orchestrator", "input": {"tasks": [SEARCH]}}
     url, key = watched.urls()["orchestrator"], {"X-Api-Key": watched.token("demo")}
-    (await http.post(f"{url}/runs/wait", json=run, headers=key)).raise_for_status()
+    thread = (await http.post(f"{url}/threads", json={}, headers=key)).json()["thread_id"]
+    (await http.post(f"{url}/threads/{thread}/runs/wait", json=run, headers=key)).raise_for_status()
     memory = (await chat.request("GET", "/memory?user=demo"))["memory"]
     assert all(memory[name] for name in ("orchestrator", "orders", "knowledge_base"))
 
@@ -70,15 +74,8 @@ async def test_a_crash_leaves_threads_with_their_owners_and_forget_names_who_is_
     owner, fresh = watched.chat(), watched.chat()
     await fresh.request("PATCH", "/facts?user=demo", json={"preferences": "Short answers."})
     assert pending(await owner.send(SEARCH, task("orders", "list_orders"), move_to("9 Fir St")))
-    kept = await fresh.client.http.post(
-        "/runs",
-        json={
-            "assistant_id": "orchestrator",
-            "input": {"tasks": [SEARCH]},
-            "on_completion": "keep",
-        },
-    )
-    await fresh.client.runs.join(kept["thread_id"], kept["run_id"])
+    with pytest.raises(HTTPStatusError, match="create its thread first"):
+        await fresh.client.runs.create(None, "orchestrator", input={}, on_completion="keep")
     watched.kill("orchestrator")
     watched.kill("knowledge_base")
     # The server loses a thread's row if the kill comes within ten seconds. This makes it certain.
@@ -88,13 +85,12 @@ async def test_a_crash_leaves_threads_with_their_owners_and_forget_names_who_is_
     try:
         thief = watched.chat("thief").client
         resume = {"resume": {"decisions": [{"type": "approve"}]}}
-        for thread in (owner.thread, kept["thread_id"]):
-            with pytest.raises(HTTPStatusError, match="Thread not found"):
-                await thief.threads.create(thread_id=thread, graph_id="orchestrator")
-            with pytest.raises(HTTPStatusError, match="Thread not found"):
-                await thief.runs.wait(
-                    thread, "orchestrator", command=resume, if_not_exists="create"
-                )
+        with pytest.raises(HTTPStatusError, match="Thread not found"):
+            await thief.threads.create(thread_id=owner.thread, graph_id="orchestrator")
+        with pytest.raises(HTTPStatusError, match="Thread not found"):
+            await thief.runs.wait(
+                owner.thread, "orchestrator", command=resume, if_not_exists="create"
+            )
         assert statuses(await owner.decide("approve")) == ["ok"] * 3
 
         partly = watched.cli("memory", "forget", "--user", "demo", check=False)
@@ -108,3 +104,28 @@ async def test_a_crash_leaves_threads_with_their_owners_and_forget_names_who_is_
     assert [stored_memories(watched, each, "demo") for each in SERVICES] == [0, 0, 0, 0]
     shown = watched.json("memory", "show", "--user", "demo")
     assert shown == {"memory": {each: {} for each in SERVICES}, "unreachable": []}
+
+
+async def test_the_signing_key_rotates_under_load_with_no_failed_request(watched, http):
+    old, keys = expert_token(watched, "orders", "demo"), Keyring(watched.settings)
+    seen, done = [], asyncio.Event()
+
+    async def load():
+        while not done.is_set():
+            tasks = [task("orders", "list_orders"), task("reports", "my_spending")] * 4
+            seen.append(statuses(await watched.chat("steady").send(*tasks)))
+
+    async def rotate():
+        keys.rotate("orchestrator")
+        enough = len(seen) + 6
+        await eventually(lambda: len(seen) >= enough)
+        return (await http.get(f"{watched.urls()['orders']}/card", headers=bearer(old))).status_code
+
+    async with asyncio.TaskGroup() as group:
+        for _ in range(3):
+            group.create_task(load())
+        await eventually(lambda: seen)
+        old_token = [await rotate(), await rotate()]
+        done.set()
+    assert old_token == [200, 401]
+    assert {status for each in seen for status in each} == {"ok"}

@@ -49,6 +49,7 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
         if ctx.action == "create_run":
             _refuse_jumps(value)
+            _refuse_unowned(value)
             if admit:
                 await admit(caller)
         if creating or (ctx.action == "update" and value.get("metadata")):
@@ -78,6 +79,12 @@ def _refuse_jumps(run: Mapping[str, Any]) -> None:
     command = run.get("kwargs", run).get("command") or {}
     if command.get("goto") not in (None, [], "__end__"):
         raise Auth.exceptions.HTTPException(403, "A command may resume a run, not steer it.")
+
+
+def _refuse_unowned(run: Mapping[str, Any]) -> None:
+    # The server would name the thread after we have answered, so its owner could not be recorded.
+    if not run.get("thread_id") and run.get("kwargs", {}).get("temporary") is False:
+        raise Auth.exceptions.HTTPException(403, "To keep a run, create its thread first.")
 
 
 def _text(value: str | bytes) -> str:
