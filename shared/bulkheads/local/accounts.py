@@ -21,6 +21,7 @@ from bulkheads.settings import ORCHESTRATOR
 
 _FILE = "accounts.json"
 _START_SECONDS = 120
+_Start = Callable[[int, str], Process]
 
 
 class Accounts(BaseModel):
@@ -30,6 +31,7 @@ class Accounts(BaseModel):
     """In every name, so that several workspaces can share the servers."""
     secret: str = Field(default_factory=secrets.token_hex)
     ports: dict[str, int] = {}
+    """Of the private servers in use."""
     postgres: str = ""
     redis: str = ""
     redis_users: bool = False
@@ -39,21 +41,32 @@ class Accounts(BaseModel):
         path = home / _FILE
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
-    def open_servers(self, settings: CommandSettings) -> None:
-        """Reach the servers in the settings. For one that is not named, run a private one."""
+    def open_servers(self, settings: CommandSettings, *, same: bool = False) -> None:
+        """Reach the servers in the settings. For one that is not named, run a private one.
+
+        `same` keeps to those of last time, so that a running fleet is never split between two.
+        """
         home, backing = settings.home_dir, Backing(settings.home_dir)
         self._save(home)  # the servers must never have a password that we have lost
 
-        def private(name: str, user: str, start: Callable[[int, str], Process]) -> SecretStr:
-            if not backing.process(name):
+        def choose(name: str, named: SecretStr | None, user: str, start: _Start) -> str:
+            if same and name not in self.ports:
+                return self.postgres if name == "postgres" else self.redis
+            if named and not same:
+                self.ports.pop(name, None)
+                return named.get_secret_value()
+            if running := backing.process(name):
+                self.ports[name] = urlsplit(running.url).port or 0
+            else:
                 if name not in self.ports or not port_is_free(self.ports[name]):
                     self.ports[name] = free_ports(1)
                 start(self.ports[name], self._password(name))
-            return SecretStr(f"{name}://{user}:{self._password(name)}@127.0.0.1:{self.ports[name]}")
+            return f"{name}://{user}:{self._password(name)}@127.0.0.1:{self.ports[name]}"
 
-        postgres = settings.postgres_url or private("postgres", "postgres", backing.start_postgres)
-        redis = settings.redis_url or private("redis", "default", backing.start_redis)
-        self.postgres, self.redis = postgres.get_secret_value(), redis.get_secret_value()
+        self.postgres = choose(
+            "postgres", settings.postgres_url, "postgres", backing.start_postgres
+        )
+        self.redis = choose("redis", settings.redis_url, "default", backing.start_redis)
         self._save(home)
         _reach("postgres", backing, lambda: self._connect().close())
         _reach("redis", backing, self._meet_redis)

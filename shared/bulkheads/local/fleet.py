@@ -1,6 +1,5 @@
 """The services of a workspace, as processes on this machine."""
 
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -17,15 +16,16 @@ from bulkheads.local import aegra, dev_server
 from bulkheads.local.accounts import Accounts
 from bulkheads.local.backing import Backing
 from bulkheads.local.environment import service_environment
-from bulkheads.local.process import Process, free_ports, port_is_free, stop
+from bulkheads.local.layout import Layout, check_port
+from bulkheads.local.process import Process, free_ports, stop
 from bulkheads.local.settings import CommandSettings, Runtime
-from bulkheads.manifest import ADDRESSES_FILE, load_manifests, local_addresses, manifests_setting
-from bulkheads.settings import ORCHESTRATOR, ORCHESTRATOR_PORT
+from bulkheads.manifest import ADDRESSES_FILE, load_manifests, manifests_setting
+from bulkheads.settings import ORCHESTRATOR
 
 _START_SECONDS = 180
 
 
-class LocalFleet:
+class LocalFleet(Layout):
     """All that it knows is in files under the home folder, so any command can pick it up.
 
     `shell` is what the services may inherit; `extra` adds variables for single services.
@@ -37,8 +37,7 @@ class LocalFleet:
         shell: Mapping[str, str],
         extra: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
-        self.settings = settings
-        self.home = settings.home_dir
+        super().__init__(settings)
         self.shell = shell
         self.extra = dict(extra or {})
         self.backing = Backing(self.home)
@@ -48,28 +47,6 @@ class LocalFleet:
     def runtime(self) -> Runtime:
         started = any(process.own_url for process in self.processes().values())
         return self.settings.runtime or ("aegra" if started else "dev")
-
-    def folder(self, service: str) -> Path:
-        return self.settings.root / "services" / service
-
-    def services(self) -> list[str]:
-        """Those with code here. An expert that has only a manifest runs somewhere else."""
-        if not self.folder(ORCHESTRATOR).is_dir():
-            raise BulkheadsError(
-                f"{self.settings.root} is not a Bulkheads workspace: it has no services/"
-                "orchestrator. Go to one, or make one with `bulkheads init`."
-            )
-        return [name for name in self.urls() if self.folder(name).is_dir()]
-
-    def urls(self) -> dict[str, str]:
-        usual = f"http://127.0.0.1:{ORCHESTRATOR_PORT}"
-        own = local_addresses(self.settings).get(ORCHESTRATOR, usual)
-        experts = {name: each.url for name, each in load_manifests(self.settings).items()}
-        return {ORCHESTRATOR: self.settings.url or own} | experts
-
-    def check_service(self, name: str) -> None:
-        if name not in (known := self.services()):
-            raise BulkheadsError(f"There is no service {name!r}. There are: {', '.join(known)}.")
 
     def processes(self) -> dict[str, Process]:
         """What was started and not yet stopped, running or not."""
@@ -90,7 +67,7 @@ class LocalFleet:
         for name in names:
             self.check_service(name)
         running = {name: p for name, p in self.processes().items() if p.handle()}
-        self._choose_runtime(runtime, replicas, running)
+        self._choose_runtime(runtime or self.runtime, replicas)
         services = list(dict.fromkeys(names or self.services()))
         # Further replicas wait for the first, since Aegra's migrations must not run side by side.
         firsts = {name: name for name in services}
@@ -103,9 +80,9 @@ class LocalFleet:
             urls = self.urls()
             for name in services:
                 if urls[name] not in {process.url for process in running.values()}:
-                    _check_port(name, urls[name])
+                    check_port(name, urls[name])
             if self.runtime == "aegra":
-                Accounts.load(self.home).open_servers(self.settings)
+                Accounts.load(self.home).open_servers(self.settings, same=bool(running))
             for wave in waves:
                 new = [self.start(s, urls[s], name=name, env=env) for name, s in wave.items()]
                 self.wait(new, on_ready)
@@ -232,43 +209,18 @@ class LocalFleet:
             )
         return user_token(Keyring(self.settings), user, role)
 
-    def _choose_runtime(
-        self, asked: Runtime | None, replicas: int, running: Mapping[str, Process]
-    ) -> None:
-        runtime = asked or self.runtime
-        if any(bool(process.own_url) != (runtime == "aegra") for process in running.values()):
+    def _choose_runtime(self, runtime: Runtime, replicas: int) -> None:
+        others = [p for p in self.processes().values() if bool(p.own_url) != (runtime == "aegra")]
+        if any(process.handle() for process in others):
             raise BulkheadsError("The fleet is on another runtime. Run `bulkheads down` first.")
         if replicas > 1 and runtime != "aegra":
             raise BulkheadsError("Replicas share Postgres and Redis: add --runtime aegra.")
+        if others:  # left by a crash, they would mislead the next command
+            self.stop([process.name for process in others])
         self.settings = self.settings.model_copy(update={"runtime": runtime})
-
-    def _assign_addresses(self, port: int | None, running: set[str]) -> None:
-        path = self.home / ADDRESSES_FILE
-        if port is None:
-            return
-        urls = {name: f"http://127.0.0.1:{port + n}" for n, name in enumerate(self.services())}
-        if any(self.urls()[name] != urls[name] for name in running if name in urls):
-            raise BulkheadsError("The fleet is running on other ports. Run `bulkheads down` first.")
-        self._make_folder(self.home)
-        path.write_text(json.dumps(urls))
-
-    def _make_folder(self, folder: Path) -> None:
-        self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-        folder.mkdir(parents=True, exist_ok=True)
 
     def _introduce(self) -> None:
         """Have the orchestrator fetch the cards now, so that it knows even an expert that dies."""
         with suppress(httpx.HTTPError, BulkheadsError):
             headers = {"Authorization": f"Bearer {self.token('bulkheads')}"}
             self._http.get(f"{self.urls()[ORCHESTRATOR]}/cards", headers=headers, timeout=10)
-
-
-def _check_port(service: str, url: str) -> None:
-    address = urlsplit(url)
-    if address.hostname not in ("127.0.0.1", "localhost") or not address.port:
-        raise BulkheadsError(f"{service} belongs at {url}, not on this machine. Give --port.")
-    if not port_is_free(address.port):
-        raise BulkheadsError(
-            f"Port {address.port}, which {service} needs, is taken. Stop what uses it, or choose "
-            "other ports with --port."
-        )
