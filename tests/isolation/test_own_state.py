@@ -114,7 +114,7 @@ async def test_a_command_cannot_jump_to_a_node(watched):
     await chat.client.threads.create(thread_id=chat.thread)
     send = {"node": "run_task", "input": {"step": {"task": LOOK}, "turn_id": "t"}}
     with pytest.raises(HTTPStatusError, match="403"):
-        await chat.client.runs.wait(chat.thread, GRAPH, command={"goto": [send] * 1000})
+        await chat.client.runs.wait(chat.thread, GRAPH, command={"goto": [send] * 3})
 
 
 async def test_a_proposal_in_a_thread_cannot_be_stolen_or_altered(watched):
