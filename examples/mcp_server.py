@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from mcp.server.fastmcp import FastMCP
 
-server = FastMCP("notes", log_level="WARNING")
+server = FastMCP("notes", log_level="WARNING", stateless_http=True)
 notes: dict[str, list[str]] = defaultdict(list)
 
 

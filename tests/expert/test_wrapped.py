@@ -8,7 +8,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from sqlalchemy import select
 
 from bulkheads import BulkheadsError, Expert, NeedsInput, Task
@@ -164,6 +164,12 @@ async def test_it_runs_for_no_shadow_task_and_no_caller_without_its_scope():
         shadow = await expert.send(Task(expert="old", instruction="Hi", shadow=True))
         expert.scopes = set()
         assert (shadow.status, (await expert.ask("Hi")).status, ran) == ("skipped", "denied", [])
+
+
+async def test_a_command_for_a_parent_graph_fails_the_task_and_steers_nothing():
+    graph = graph_of(lambda state: Command(graph=Command.PARENT, goto="work"))
+    async with run_expert(wrap(graph)) as expert:
+        assert (await expert.ask("Hi")).status == "failed"
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,8 @@ async def _work(job: Job) -> Result:
     task, service = job.task, job.service
     if task.expert != service.name:
         return Result.of(task, "refused", f"This is {service.name}, not {task.expert}.")
-    await service.load_tools()
+    if task.operation not in service.blueprint.handlers:
+        await service.load_tools()
     if service.blueprint.wrapped:
         return await service.blueprint.wrapped(job)
     if task.operation:

@@ -11,6 +11,7 @@ from langchain_mcp_adapters.tools import load_mcp_tools
 from mcp import ClientSession
 
 from bulkheads.contract import Operation
+from bulkheads.contract.caps import cut
 from bulkheads.errors import BulkheadsError, Refused
 from bulkheads.expert.call import Call, Reply
 from bulkheads.expert.operations import Handler, schema_handler
@@ -69,9 +70,10 @@ class McpTools:
                 text or ("Nothing found." if is_read else "Done."), result.structuredContent
             )
 
+        about = " ".join(tool.description.strip().split("\n\n")[0].split())
         operation = Operation(
             name=name,
-            description=" ".join(tool.description.strip().split("\n\n")[0].split()) or name,
+            description=cut(about, 500) or name,  # planners read it on every request
             kind="read" if is_read else "write",
             scope=self.read_scope if is_read else self.write_scope,
             parameters=schema,

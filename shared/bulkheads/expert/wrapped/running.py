@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import ParentCommand
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
@@ -123,6 +124,8 @@ class Wrapped:
         try:
             graph = self.graph.copy({"checkpointer": saver})
             output = await graph.ainvoke(start, config, context=context, version="v2")
+        except ParentCommand as error:  # it must not steer the graph that serves it
+            raise RuntimeError("A wrapped graph has no parent. Raise Handoff instead.") from error
         finally:
             var_child_runnable_config.reset(outer)
         if not output.interrupts:
