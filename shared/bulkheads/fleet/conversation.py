@@ -70,8 +70,10 @@ class Conversation:
                     raise BulkheadsError(f"The orchestrator failed: {part.data}. See its log.")
                 elif part.event == "custom" and self._on_result:
                     self._on_result(part.data["result"])
+            # On `langgraph dev`, joining a run that has ended takes half a second.
+            if (await self.client.runs.get(self.thread, run))["status"] in ("pending", "running"):
+                await self.client.runs.join(self.thread, run)
             # Joining an interrupted run gives only the interrupt, so the rest is read afterwards.
-            await self.client.runs.join(self.thread, run)
             state: Any = await self.client.threads.get_state(self.thread)
         values = state["values"]
         interrupts = [each for task in state["tasks"] for each in task["interrupts"]]

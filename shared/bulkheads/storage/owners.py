@@ -3,6 +3,10 @@
 from bulkheads.storage.database import Database
 from bulkheads.storage.tables import ThreadOwner
 
+# An owner never changes, and `langgraph dev` asks twice a second for every run that is streamed.
+_recent: dict[tuple[Database, str], str] = {}
+_MOST_RECENT = 1024
+
 
 async def find(database: Database, thread: str, default: str) -> str:
     return await _stored(database, thread) or default
@@ -19,6 +23,13 @@ async def claim(database: Database, thread: str, owner: str) -> str | None:
 
 
 async def _stored(database: Database, thread: str) -> str | None:
+    if known := _recent.get((database, thread)):
+        return known
     async with database.read() as db:
         row = await db.get(ThreadOwner, thread)
-        return row.owner if row else None
+    if row is None:
+        return None
+    if len(_recent) >= _MOST_RECENT:
+        _recent.clear()
+    _recent[database, thread] = row.owner
+    return row.owner
