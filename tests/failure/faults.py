@@ -14,8 +14,8 @@ SECRET = "postgresql://root:hunter2@10.1.2.3/shop"
 _BODIES = {
     "garbage": lambda: Response(b"\x00\xff<html>Traceback at " + SECRET.encode()),
     "wrong shape": lambda: JSONResponse({"result": {"status": SECRET}}),
-    "50 MB": lambda: JSONResponse(
-        {"result": {"expert": "x", "status": "ok", "answer": "x" * 50_000_000}}
+    "50 MB": lambda: Response(
+        b'{"result": {"expert": "x", "status": "ok", "answer": "%s"}}' % (b"x" * 50_000_000)
     ),
 }
 

@@ -74,6 +74,17 @@ async def test_a_full_queue_is_not_waited_for():
     held.cancel()
 
 
+async def test_a_queue_that_stands_still_takes_no_more():
+    expert = Expert(max_in_flight=1, deadline_seconds=0.05)
+    held = asyncio.create_task(expert.call())
+    await eventually(lambda: expert.calls)
+    await asyncio.sleep(0.02)
+    turned_away = asyncio.create_task(expert.call())
+    await asyncio.sleep(0)
+    assert turned_away.done()
+    held.cancel()
+
+
 async def test_a_deadline_or_a_cancellation_frees_the_slot():
     expert = Expert(max_in_flight=1, max_queued=0)
     assert (await expert.call(seconds=0.01)).status == "timeout"

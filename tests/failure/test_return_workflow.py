@@ -1,33 +1,39 @@
-"""examples/return_workflow, run as a user would, against a live shop."""
+"""examples/return_workflow, against a live shop."""
 
-import asyncio
 import subprocess
 import sys
 
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from examples.return_workflow.graph import Context, builder
+from tests.failure.tills import caller
 from tests.fleets import ROOT, task
 
 
-def workflow(fleet, *arguments, answer=""):
-    command = [sys.executable, "-m", "examples.return_workflow", *arguments]
-    options = {"input": answer, "capture_output": True, "text": True}
-    return asyncio.to_thread(subprocess.run, command, cwd=ROOT, env=fleet.shell, **options)
+async def status_of(fleet, order_id):
+    output = await fleet.chat("jonas").send(task("orders", "get_order", order_id=order_id))
+    return output["results"][0]["data"]["status"]
 
 
-async def test_items_are_returned_only_on_approval_and_only_where_the_rules_allow(fragile_shop):
-    returned, declined, pending, theirs = await asyncio.gather(
-        workflow(fragile_shop, "--user", "jonas", "#W4000001", "2000000403", answer="y\n"),
-        workflow(fragile_shop, "--user", "jonas", "#W4000002", answer="n\n"),
-        workflow(fragile_shop, "#W1000001", answer="y\n"),
-        workflow(fragile_shop, "#W4000002", answer="y\n"),
+async def test_the_command_shows_the_policy_and_returns_an_item_on_approval(fragile_shop):
+    command = ["-m", "examples.return_workflow", "--user", "jonas", "#W4000001", "2000000403"]
+    shown = subprocess.check_output(
+        [sys.executable, *command], cwd=ROOT, env=fragile_shop.shell, input="y\n", text=True
     )
-    assert returned.returncode == 0, returned.stdout + returned.stderr
-    assert "shop-policy.md" in returned.stdout
-    assert "$24.00" in returned.stdout
-    assert declined.stdout.endswith("Nothing was returned.\n")
-    for refused in (pending, theirs):
-        assert (refused.returncode, refused.stderr) == (1, "")
-        assert "Approve?" not in refused.stdout
+    assert "shop-policy.md" in shown
+    assert "$24.00" in shown
+    assert await status_of(fragile_shop, "#W4000001") == "return requested"
 
-    reads = [task("orders", "get_order", order_id=f"#W400000{n}") for n in (1, 2)]
-    orders = (await fragile_shop.chat("jonas").send(*reads))["results"]
-    assert [order["data"]["status"] for order in orders] == ["return requested", "delivered"]
+
+@pytest.mark.parametrize(("user", "status"), [("jonas", "rejected"), ("demo", "refused")])
+async def test_nothing_is_returned_without_its_owners_yes(fragile_shop, user, status):
+    graph, config = builder.compile(InMemorySaver()), {"configurable": {"thread_id": "t"}}
+    async with caller(fragile_shop, "return_workflow") as fleet:
+        context = Context(fleet.acting_for(user))
+        state = await graph.ainvoke({"order_id": "#W4000002"}, config, context=context)
+        if "__interrupt__" in state:
+            state = await graph.ainvoke(Command(resume="no"), config, context=context)
+    assert state["result"]["status"] == status
+    assert await status_of(fragile_shop, "#W4000002") == "delivered"

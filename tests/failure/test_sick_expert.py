@@ -16,13 +16,13 @@ POLICY = task("knowledge_base", "search", query="refund")
 SPENDING = task("reports", "my_spending")
 TURNED_AWAY = "reports is not available right now."
 FAULTS = {
-    "frozen": "timeout",
-    "slow": "timeout",
-    "raising": "failed",
-    "garbage": "failed",
-    "wrong shape": "failed",
-    "50 MB": "failed",
-    "killed": "unavailable",
+    "frozen": "did not answer in time",
+    "slow": "time",
+    "raising": "ran into a problem",
+    "garbage": "gave no usable reply",
+    "wrong shape": "gave no usable reply",
+    "50 MB": "too large",
+    "killed": "cannot be reached",
 }
 
 
@@ -49,11 +49,13 @@ async def reports_is_well(fleet):
     return statuses(await fleet.chat().send(SPENDING)) == ["ok"]
 
 
-async def open_a_breaker_for_good(fleet):
+async def open_a_breaker_for_good(fleet, fault):
     """A caller whose breaker never half-opens, so that every request it makes can be counted."""
     experts, who, sent = Experts("orchestrator", fleet.settings), Principal("demo", "customer"), []
-    experts.manifests["reports"].limits.breaker_reset_seconds = 3600
-    await asyncio.gather(*(experts.send(Task(**SPENDING), who) for _ in range(5)))
+    limits = experts.manifests["reports"].limits
+    limits.breaker_failures, limits.breaker_reset_seconds = 1, 3600
+    limits.deadline_seconds = 2 if fault == "frozen" else 60
+    assert FAULTS[fault] in (await experts.send(Task(**SPENDING), who)).answer
 
     async def note(request):
         sent.append(request)
@@ -70,7 +72,7 @@ async def test_a_sick_expert_fails_alone_and_recovers(fragile_shop, fault):
     await eventually(lambda: reports_is_well(fragile_shop))
     async with sick(fragile_shop, fault):
         (shut_out, sent), wide, *narrow = await asyncio.gather(
-            open_a_breaker_for_good(fragile_shop),
+            open_a_breaker_for_good(fragile_shop, fault),
             fragile_shop.chat().send(ORDER, POLICY, *[SPENDING] * 5),
             *(fragile_shop.chat().send(ORDER) for _ in range(3)),
         )
@@ -78,8 +80,7 @@ async def test_a_sick_expert_fails_alone_and_recovers(fragile_shop, fault):
 
     assert [statuses(each) for each in narrow] == [["ok"]] * 3
     assert statuses(wide)[:2] == ["ok", "ok"]
-    assert FAULTS[fault] in statuses(wide)
-    assert "ok" not in statuses(wide)[2:]
+    assert set(statuses(wide)[2:]) <= {"failed", "timeout", "unavailable"}
     assert all(result["answer"] in reply(wide) for result in wide["results"])
     for private in ("Traceback", "hunter2", "10.1.2.3", "127.0.0.1", "Error"):
         assert private not in json.dumps(wide)

@@ -48,6 +48,7 @@ class Link:
         """Those in flight and those queued."""
         self._limits = limits
         self._slots = asyncio.Semaphore(limits.max_in_flight)
+        self._moved_at = 0.0
         self._retries = RetryBudget()
 
     @property
@@ -83,7 +84,7 @@ class Link:
         resting = "is not available right now"
         if self.is_open:
             raise _TurnedAway(resting)
-        if self.calls >= self._limits.max_in_flight + self._limits.max_queued:
+        if self._is_full():
             raise _TurnedAway("is too busy right now")
         self.calls += 1
         try:
@@ -92,6 +93,7 @@ class Link:
                     await self._slots.acquire()
             except TimeoutError:
                 raise _TurnedAway("is too busy right now") from None
+            self._moved_at = time.monotonic()
             try:
                 if not self.breaker.admit(time.monotonic()):
                     raise _TurnedAway(resting)
@@ -100,6 +102,13 @@ class Link:
                 self._slots.release()
         finally:
             self.calls -= 1
+
+    def _is_full(self) -> bool:
+        # Each waiting request holds one of its server's workers. Behind a frozen expert they
+        # would pile up until the first deadline, so a queue that stands still takes no more.
+        limits = self._limits
+        stalled = time.monotonic() - self._moved_at > limits.deadline_seconds / 5
+        return self.calls >= limits.max_in_flight + (0 if stalled else limits.max_queued)
 
     async def _retrying(self, send: Send, deadline: float, repeatable: bool) -> Delivery:
         self._retries.earn()
