@@ -19,7 +19,8 @@ async def main(url: str, token: str, text: str) -> None:
         ClientSession(read, write) as session,
     ):
         await session.initialize()
-        result = await session.call_tool("orchestrator", {"messages": text})
+        (tool,) = (await session.list_tools()).tools
+        result = await session.call_tool(tool.name, {"messages": text})
 
     if result.isError:
         sys.exit(result.content[0].text)

@@ -1,13 +1,14 @@
 """An expert on the wire: its graph, and the routes beside it."""
 
 import asyncio
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Request
 from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 from sqlalchemy import select
+from typing_extensions import TypedDict  # with typing's, Python 3.11 serves no schema
 
 from bulkheads.contract import Card, Result
 from bulkheads.expert.call import as_reply

@@ -1,9 +1,10 @@
 """The graph's input, output and state. All of it is JSON."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
+from typing_extensions import TypedDict  # with typing's, Python 3.11 serves no schema or MCP tool
 
 Json = dict[str, Any]
 
@@ -17,6 +18,8 @@ class Messages(TypedDict, total=False):
 
 
 class Input(Messages, total=False):
+    """A request for the experts: in words, as `messages`, or else as `tasks`."""
+
     tasks: list[Json] | None
     idempotency_key: str | None
 
