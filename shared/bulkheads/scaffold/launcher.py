@@ -16,6 +16,7 @@ def main() -> None:
         # The services inherit this, and so run on the project's copy too.
         paths = [str(root / LIBRARY.parent), env.get("PYTHONPATH")]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        if (root / ".venv/bin/bulkheads").exists():  # it has the project's own dependencies
-            python = str(root / ".venv/bin/python")
+        own = root / ".venv/bin/python"  # it has the project's own dependencies
+        if own.exists() and own.with_name("bulkheads").exists():
+            python = str(own)
     os.execve(python, [python, "-P", "-m", "bulkheads", *sys.argv[1:]], env)

@@ -15,7 +15,7 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.text import read_text
 
-_LOCK_SECONDS = 120
+_SECONDS = 120
 
 
 @contextmanager
@@ -68,8 +68,6 @@ def relock(root: Path) -> bool:
     """Update `uv.lock`, from which images are built. False with no uv, or no network for it."""
     if uv := shutil.which("uv") or shutil.which(root / ".tools/bin/uv"):
         with suppress(subprocess.SubprocessError):
-            for command in ([uv, "lock", "--offline"], [uv, "lock"]):
-                done = subprocess.run(command, cwd=root, capture_output=True, timeout=_LOCK_SECONDS)
-                if done.returncode == 0:
-                    return True
+            done = subprocess.run([uv, "lock"], cwd=root, capture_output=True, timeout=_SECONDS)
+            return done.returncode == 0
     return False
