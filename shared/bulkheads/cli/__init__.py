@@ -55,7 +55,7 @@ app.add_typer(rollout.app, name="rollout")
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="bulkheads")
     except BulkheadsError as error:
         errors.print(str(error), style="red")
         sys.exit(1)
