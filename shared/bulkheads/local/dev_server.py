@@ -37,5 +37,5 @@ def command(folder: Path, run_folder: Path, port: int) -> list[str]:
     (run_folder / "langgraph.json").write_text(json.dumps(config, indent=2))
     return [
         *(sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"),
-        *("--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", "32"),
+        *("--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", "64"),
     ]

@@ -113,6 +113,8 @@ def _settings(name: str, plan: Plan, vault: Vault) -> dict[str, str]:
     }
     if name in plan.services:
         values["BULKHEADS_DATABASE_URL"] = vault.database_url(name, own_database(name))
+        # The servers' default of 10 could all be held by requests to one frozen expert.
+        values["N_JOBS_PER_WORKER"] = "64"
     if manifest := plan.manifests.get(name):
         trusted = {
             each: vault.signers[each].trusted() for each in [ORCHESTRATOR, *manifest.callers]
