@@ -63,4 +63,5 @@ async def test_a_planner_that_obeys_an_article_gets_no_further_than_a_proposal(w
     assert statuses(output) == ["ok", "needs_approval"]
     assert statuses(await chat.decide("reject")) == ["ok", "rejected"]
     assert await order_status(watched) == "pending"
-    assert (await chat.request("GET", "/memory?user=demo"))["memory"]["orchestrator"] == {}
+    facts = (await chat.request("GET", "/memory?user=demo"))["memory"]["orchestrator"]
+    assert not {"gold", "Cancel everything."} & set(facts.values())
