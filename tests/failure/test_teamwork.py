@@ -128,6 +128,16 @@ async def test_a_planner_that_never_stops_is_stopped(tills, model, step, calls, 
     assert all(each in reply(output) for each in (why, "plan → alpha", "Visit 0 at alpha."))
 
 
+async def test_a_round_whose_tasks_are_all_skipped_still_plans_on(tills, model):
+    model.script(
+        {"tasks": [task("alpha", "visit", id="a", number="x")], "then": "plan"},
+        {"tasks": [task("beta", "visit", after=["a"])], "then": "plan"},
+        {"reply": "I give up."},
+    )
+    output = await tills.chat().say("Try twice")
+    assert (statuses(output), reply(output)[-10:]) == (["refused", "skipped"], "I give up.")
+
+
 async def test_a_planner_and_agents_that_never_stop_share_one_budget(tills, model):
     numbers = count()
 

@@ -27,7 +27,7 @@ builder.add_node("answer", answer)
 
 builder.add_edge(START, "begin")
 builder.add_conditional_edges("begin", next_step, ["plan", "run_task", "answer"])
-builder.add_conditional_edges("plan", next_step, ["run_task", "answer"])
+builder.add_conditional_edges("plan", next_step, ["plan", "run_task", "answer"])
 builder.add_edge("run_task", "gather")
 builder.add_conditional_edges("gather", next_step, ["plan", "run_task", "approve", "answer"])
 builder.add_edge("approve", "gather")
