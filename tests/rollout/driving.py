@@ -13,6 +13,7 @@ from bulkheads.rollout.stages import on_candidate
 from tests.fleets import eventually, task
 
 ORCHESTRATORS = ("orchestrator", "replica")
+_TLS = httpx.create_ssl_context()  # unused, but slow to make for each client
 
 
 class Operator:
@@ -21,8 +22,8 @@ class Operator:
         self.headers = {"Authorization": f"Bearer {fleet.token('olga', role)}"}
 
     async def request(self, method, path, **options):
-        async with httpx.AsyncClient(base_url=self.url, headers=self.headers, timeout=60) as http:
-            return await http.request(method, path, **options)
+        async with httpx.AsyncClient(headers=self.headers, timeout=60, verify=_TLS) as http:
+            return await http.request(method, self.url + path, **options)
 
     async def post(self, action="", **options):
         return await self.request("POST", f"/rollouts/jar{action}", **options)
@@ -39,6 +40,7 @@ class Operator:
 
     async def until(self, check):
         async def reached():
+            await asyncio.sleep(0.3)
             return status if check(status := await self.status()) else None
 
         return await eventually(reached, 240)
@@ -72,10 +74,11 @@ async def steady_load(fleet, names):
     results, stopping = defaultdict(list), asyncio.Event()
 
     async def keep_reading(user):
-        for at in itertools.cycle(ORCHESTRATORS):
-            results[user] += await call(fleet, user, at=at, times=5)
-            if stopping.is_set():
-                return
+        async with chat(fleet, user) as one, chat(fleet, user, "replica") as other:
+            for conversation in itertools.cycle([one, other]):
+                results[user] += (await conversation.send(*[task("jar", "count")] * 5))["results"]
+                if stopping.is_set():
+                    return
 
     readers = [asyncio.create_task(keep_reading(user)) for user in names]
     try:

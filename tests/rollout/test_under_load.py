@@ -35,9 +35,10 @@ async def test_a_good_candidate_reaches_everyone_and_nothing_else_restarts(fleet
         return asyncio.to_thread(fleet.json, "rollout", *arguments)
 
     def pids():
-        return {row["name"]: row["pid"] for row in fleet.status() if row["name"] in before}
+        alive = {name: each.pid for name, each in fleet.processes().items() if each.handle()}
+        return {name: pid for name, pid in alive.items() if name != "jar-candidate"}
 
-    before = {row["name"]: row["pid"] for row in fleet.status()}
+    before = pids()
     folder = copy_of(fleet, "jar", "good")
     rollout = await command("start", "jar", "--path", folder)
     old, new = rollout["stable_revision"], rollout["revision"]
