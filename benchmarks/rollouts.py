@@ -67,7 +67,7 @@ def main():
     for name, stable, candidate, options in [
         ("equal, 1% errors", usual, usual, {}),
         ("equal, 10% errors", Revision(0.1), Revision(0.1), {}),
-        ("equal, 1% errors, 5 times the samples", usual, usual, {"linger": 5}),
+        ("equal, 1% errors, 3 times the samples", usual, usual, {"linger": 3}),
         ("fails 30%", usual, Revision(0.3), live),
         ("fails 10%", usual, Revision(0.1), live),
         ("5 times slower", usual, Revision(0.01, 5), live),
