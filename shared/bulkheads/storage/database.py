@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import URL, MetaData, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DataError
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
-from bulkheads.errors import BulkheadsError
+from bulkheads.errors import BulkheadsError, Refused
 from bulkheads.settings import Settings
 from bulkheads.storage.memory import Memory
 from bulkheads.storage.migrate import migrate
@@ -86,10 +86,16 @@ class Database:
             async with AsyncSession(
                 connection, expire_on_commit=False, join_transaction_mode="rollback_only"
             ) as session:
-                yield session
-                if keep and transaction.is_active:  # unless the block rolled back
-                    await session.flush()
-                    await transaction.commit()
+                try:
+                    yield session
+                    if keep and transaction.is_active:  # unless the block rolled back
+                        await session.flush()
+                        await transaction.commit()
+                except DataError as error:
+                    if "NUL (0x00)" not in str(error.orig):
+                        raise
+                    # As a failure, one user's text could open the breaker for everyone.
+                    raise Refused("Postgres cannot hold text with a NUL character.") from None
 
 
 def _url(service: str, settings: Settings) -> URL:
