@@ -46,24 +46,23 @@ async def city_of(fleet, user):
     return output["results"][0]["data"]["address"]["city"]
 
 
-async def approves_and_declines(fleet, command, city):
+async def approves_and_declines(fleet, command, user, city):
     yes, no = await asyncio.gather(
-        run(fleet, *command, *signed_in(fleet, "robin"), move_to(city), typed="y\n"),
+        run(fleet, *command, *signed_in(fleet, user), move_to(city), typed="y\n"),
         run(fleet, *command, *signed_in(fleet, "mei"), move_to(city), typed="n\n"),
     )
     assert (yes.count("[y/N]"), no.count("[y/N]")) == (1, 1)
     assert "Your default address is now" in yes
     assert "you declined it" in no
-    cities = await asyncio.gather(city_of(fleet, "robin"), city_of(fleet, "mei"))
+    cities = await asyncio.gather(city_of(fleet, user), city_of(fleet, "mei"))
     assert cities[0] == city != cities[1]
 
 
-async def test_plain_sdk(fleet):
-    await approves_and_declines(fleet, python("plain_sdk.py"), "Austin")
-
-
-async def test_remote_graph_passes_approvals_through_its_own_interrupt(fleet):
-    await approves_and_declines(fleet, python("remote_graph.py"), "Dallas")
+async def test_the_plain_sdk_and_remote_graph_carry_approvals(fleet):
+    await asyncio.gather(
+        approves_and_declines(fleet, python("plain_sdk.py"), "robin", "Austin"),
+        approves_and_declines(fleet, python("remote_graph.py"), "jonas", "Dallas"),
+    )
 
 
 async def test_another_graph_calls_an_expert_with_a_key_of_its_own(fleet):
@@ -118,12 +117,11 @@ def javascript(tmp_path_factory):
     return folder
 
 
-async def test_the_javascript_sdk(fleet, javascript):
-    await approves_and_declines(fleet, ("node", javascript / "ask.js"), "Houston")
-
-
-async def test_agent_chat_uis_hook_talks_approves_edits_regenerates_and_resolves(fleet, javascript):
-    await run(fleet, "node", javascript / "chat_ui.js", *signed_in(fleet, "demo"))
+async def test_the_javascript_sdk_and_agent_chat_uis_hook_carry_approvals(fleet, javascript):
+    await asyncio.gather(
+        approves_and_declines(fleet, ("node", javascript / "ask.js"), "robin", "Houston"),
+        run(fleet, "node", javascript / "chat_ui.js", *signed_in(fleet, "demo")),
+    )
     assert await city_of(fleet, "demo") == "Plano"
 
 
