@@ -61,6 +61,16 @@ def build(checkout, service, image):
     (image / "langgraph.json").write_text(json.dumps(config | {"dependencies": ["."]}))
 
 
+def shared_bytecode(image):
+    """Variables with which the images beside this one compile their common packages only once."""
+    cache = image.parent / "bytecode"
+    own = cache / image.relative_to(image.anchor)
+    (cache / "packages").mkdir(parents=True, exist_ok=True)
+    own.mkdir(parents=True)
+    (own / "venv").symlink_to(cache / "packages")
+    return {"PYTHONPYCACHEPREFIX": str(cache)}
+
+
 def add_server(image):
     """The base image's server needs a licence, so the development server stands in for it."""
     pins = [f"{name}=={version(name)}" for name in ("langgraph-api", "langgraph-runtime-inmem")]

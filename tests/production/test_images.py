@@ -15,14 +15,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from bulkheads.fleet.conversation import Conversation
-from bulkheads.local.accounts import Accounts
 from bulkheads.local.backing import program
 from bulkheads.local.environment import read_dotenv
 from bulkheads.local.process import Process, free_ports, stop
 from bulkheads.scaffold.deploy_secrets import write_secrets
 from bulkheads.scaffold.template import library_files, template_files
 from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
-from tests.production.images import QUIET, add_server, build, dockerfile, run
+from tests.production.images import QUIET, add_server, build, dockerfile, run, shared_bytecode
 
 SERVICES = ["orchestrator", *SHOP]
 KEY = Ed25519PrivateKey.generate()
@@ -43,21 +42,10 @@ def sign_in(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def postgres(tmp_path_factory):
-    """An empty server: its administrator's URL."""
-    need("initdb", "redis-server", "psql")
-    fleet, accounts = Fleet(tmp_path_factory.mktemp("postgres"), runtime="dev"), Accounts()
-    try:
-        accounts.open_servers(fleet.settings)
-        yield accounts.postgres
-    finally:
-        fleet.discard()
-
-
-@pytest.fixture(scope="module")
-def deployed(tmp_path_factory, postgres):
+def deployed(tmp_path_factory, servers):
     """By service: its image's folder, its port and its secrets. The checkout is gone."""
-    folder = tmp_path_factory.mktemp("images")
+    need("psql")
+    folder, postgres = tmp_path_factory.mktemp("images"), servers.postgres
     checkout = folder / "checkout"
     for place, source in (template_files(ROOT) | library_files()).items():
         (checkout / place).parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +64,9 @@ def deployed(tmp_path_factory, postgres):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: build(checkout, name, folder / name), SERVICES))
     env = {
-        name: read_dotenv(secrets / f"{name}.env") | read_dotenv(secrets / f"{name}.server.env")
+        name: read_dotenv(secrets / f"{name}.env")
+        | read_dotenv(secrets / f"{name}.server.env")
+        | shared_bytecode(folder / name)
         for name in SERVICES
     }
     shutil.rmtree(checkout)
@@ -99,7 +89,9 @@ def test_an_image_holds_one_service_with_all_that_it_imports_and_no_secret(
     assert list(image.glob("deps/**/.env")) == []
     # Before the server is installed, whose own dependencies could hide a missing one.
     code = f"import {service}.graph, bulkheads; print(bulkheads.__file__)"
-    found = run(image / "venv/bin/python", "-I", "-c", code, cwd=image, env=env | sign_in)
+    found = run(
+        image / "venv/bin/python", "-c", code, cwd=image, env=env | sign_in | {"PYTHONPATH": ""}
+    )
     assert found.startswith(str(image))
 
 

@@ -4,12 +4,15 @@ import sys
 
 import pytest
 from pydantic import SecretStr
+from sqlalchemy import literal, select
 
-from bulkheads.errors import BulkheadsError
+from bulkheads.errors import BulkheadsError, Refused
 from bulkheads.local import backing
 from bulkheads.local.accounts import Accounts
 from bulkheads.local.process import Process, free_ports
-from tests.fleets import Fleet, make_workspace, need
+from bulkheads.settings import Settings
+from bulkheads.storage.database import Database
+from tests.fleets import Fleet, make_workspace
 
 
 @pytest.fixture
@@ -56,10 +59,15 @@ def test_a_postgres_that_does_not_answer_is_named_without_its_password(fleet):
     assert fleet.processes() == {}
 
 
-def test_named_servers_serve_a_running_fleet_and_no_service_gets_their_passwords(fleet, tmp_path):
-    need("initdb", "redis-server")
-    servers = Accounts()
-    servers.open_servers(fleet.settings)
+async def test_text_that_postgres_cannot_hold_is_refused_rather_than_a_failure(servers):
+    database = Database("orders", Settings.only(database_url=servers.postgres))
+    async with database.opened():
+        with pytest.raises(Refused, match="NUL"):
+            async with database.read() as db:
+                await db.scalar(select(literal("a\0b")))
+
+
+def test_named_servers_serve_a_running_fleet_and_no_service_gets_their_passwords(servers, tmp_path):
     named = {"BULKHEADS_POSTGRES_URL": servers.postgres, "BULKHEADS_REDIS_URL": servers.redis}
     user = Fleet(make_workspace(tmp_path / "user", shop=["orders"]), named, runtime="dev")
     urls = {"postgres_url": SecretStr(servers.postgres), "redis_url": SecretStr(servers.redis)}
