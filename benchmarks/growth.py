@@ -10,6 +10,7 @@ import json
 import shutil
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import astuple, dataclass
@@ -20,6 +21,7 @@ from benchmarks import workload
 from benchmarks.fleet import check_ok, workload_fleet
 from benchmarks.ideal import IdealModel
 from benchmarks.targets import at_most, print_table
+from bulkheads.fleet.conversation import Conversation
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.testing import ScriptedModel
 from tests.fleets import Fleet, make_workspace, running, write_service
@@ -56,13 +58,14 @@ def sizes(fleet: Fleet) -> dict[str, Sizes]:
 
 
 async def take_turns(fleet: Fleet, turns: int) -> None:
-    async def client(user: str) -> None:
-        for _ in range(turns // BATCH):
-            async with aclosing(fleet.chat(user, ROLE)) as chat:
+    async def client(chat: Conversation) -> None:
+        async with aclosing(chat):
+            for _ in range(turns // BATCH):
+                chat.thread = str(uuid.uuid4())
                 for _ in range(TURNS_A_THREAD):
                     check_ok(await chat.say(REQUEST))
 
-    await asyncio.gather(*(client(f"user{n}") for n in range(CLIENTS)))
+    await asyncio.gather(*[client(fleet.chat(f"user{n}", ROLE)) for n in range(CLIENTS)])
 
 
 async def growth(fleet: Fleet, turns: int) -> dict[str, tuple[Sizes, Sizes]]:
