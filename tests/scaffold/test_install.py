@@ -1,6 +1,5 @@
 """The command, installed outside the checkout."""
 
-import json
 import zipfile
 
 import pytest
@@ -54,16 +53,12 @@ def test_a_checkouts_secrets_stay_out_of_the_template(tmp_path):
 def test_a_projects_services_run_on_its_own_library(install, wheel, tmp_path):
     shell = install(wheel)
     run("bulkheads", "init", "--empty", ".", env=shell, cwd=tmp_path)
-    settings = tmp_path / "shared/bulkheads/settings.py"
-    settings.write_text(
-        settings.read_text().replace('revision: str = "dev"', 'revision: str = "x"')
-    )
-
+    with (tmp_path / "shared/bulkheads/settings.py").open("a") as module:
+        module.write("print('Our own copy', flush=True)\n")
     options = {"env": shell, "cwd": tmp_path / "services"}
     try:
         run("bulkheads", "up", "--detach", "--port", str(free_ports(1)), **options)
-        status = json.loads(run("bulkheads", "status", "--json", **options))
-        assert [(s["name"], s["revision"]) for s in status["services"]] == [("orchestrator", "x")]
+        assert "Our own copy" in (tmp_path / ".bulkheads/logs/orchestrator.log").read_text()
         assert "No expert" in run("bulkheads", "ask", "--user", "demo", "Hello", **options)
     finally:
         run("bulkheads", "down", **options)
