@@ -88,9 +88,18 @@ class Conversation:
         except httpx.HTTPStatusError as error:
             response = error.response
             raise BulkheadsError(
-                f"The orchestrator refused (HTTP {response.status_code}): {response.text[:500]}"
+                f"The orchestrator refused (HTTP {response.status_code}): {_reason(response)[:2000]}"
             ) from error
         except httpx.TransportError as error:
             raise BulkheadsError(
                 f"The orchestrator at {self._url} does not answer. Start it with `bulkheads up`."
             ) from error
+
+
+def _reason(response: httpx.Response) -> str:
+    """LangGraph's servers put it under `detail`, and Aegra under `message`."""
+    try:
+        body = response.json()
+        return str(body.get("detail") or body["message"])
+    except (ValueError, AttributeError, KeyError):
+        return response.text
