@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from httpx import HTTPStatusError
+from langgraph_sdk.errors import NotFoundError
 
 from tests.fleets import pending, statuses, task
 from tests.isolation.watching import CANCEL, received
@@ -86,7 +88,7 @@ async def test_no_field_of_a_run_says_who_the_user_is(watched):
         run(config={"configurable": CLAIMS}),
         run(context=CLAIMS),
         run(checkpoint=CLAIMS),
-        run(metadata=CLAIMS | {"owner": "demo"}),
+        run(metadata={"owner": "demo", "user_id": "demo"}),
     ):
         assert statuses(output) == ["refused", "denied"]
 
@@ -103,9 +105,11 @@ async def test_a_thread_cannot_be_given_away_or_pointed_at_anothers(watched):
     seen = [
         await sdk.runs.wait(chat.thread, GRAPH, checkpoint=theirs, **given),
         await sdk.runs.wait(chat.thread, GRAPH, config={"configurable": theirs}, **given),
-        await sdk.threads.get_state(chat.thread, checkpoint=theirs),
         await sdk.threads.get_history(chat.thread, checkpoint=theirs),
     ]
+    exact = (await victim.client.threads.get_state(victim.thread))["checkpoint"]
+    with suppress(NotFoundError):
+        seen.append(await sdk.threads.get_state(chat.thread, checkpoint=exact))
     assert CANCEL["order_id"] not in str(seen)
 
 
