@@ -6,7 +6,7 @@ import time
 from bulkheads.fleet.sdk import connect
 from bulkheads.identity.tokens import Approval
 from tests.fleets import task
-from tests.isolation.watching import CANCEL, expert_token
+from tests.isolation.watching import CANCEL, expert_token, run_once
 
 ADDRESS = {"address1": "1 Elm St", "city": "Reno", "state": "NV", "country": "USA", "zip": "89501"}
 
@@ -16,7 +16,7 @@ async def test_a_write_without_its_own_approval_does_nothing(watched):
         yes = proposal and Approval(key=proposal["key"], digest=proposal["digest"], at=time.time())
         token = expert_token(watched, "orders", **{"user": "demo", "approval": yes} | claims)
         async with connect(watched.urls()["orders"], token) as sdk:
-            return (await sdk.runs.wait(None, "orders", input={"task": given}))["result"]
+            return (await run_once(sdk, "orders", input={"task": given}))["result"]
 
     move = task("orders", "change_order_address", order_id=CANCEL["order_id"], **ADDRESS)
     elsewhere = move | {"arguments": move["arguments"] | {"address1": "2 Elm St"}}

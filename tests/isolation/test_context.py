@@ -3,7 +3,7 @@
 import json
 
 from tests.fleets import SHOP, reply, statuses, task
-from tests.isolation.watching import MARKER, files_of, history, is_planning, received
+from tests.isolation.watching import MARKER, files_of, history, is_planning, received, run_once
 
 QUESTION = "How long does a refund take?"
 
@@ -15,8 +15,8 @@ async def test_an_expert_gets_the_same_whatever_came_before(watched, model):
         model.script(lambda request: plan if is_planning(request) else "Five days.")
         user = f"talker-{length:03}"
         messages = [*history(length), {"role": "user", "content": QUESTION}]
-        output = await watched.chat(user).client.runs.wait(
-            None,
+        output = await run_once(
+            watched.chat(user).client,
             "orchestrator",
             input={"messages": messages},
             config={"configurable": {"note": MARKER}, "tags": [MARKER]},

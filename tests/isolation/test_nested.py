@@ -14,7 +14,7 @@ from langgraph.store.memory import InMemoryStore
 from bulkheads.testing import run_expert
 from knowledge_base.expert import expert as knowledge_base
 from orders.expert import expert as orders
-from tests.isolation.watching import MARKER, history, is_planning
+from tests.isolation.watching import MARKER, history, is_planning, run_once
 
 REQUEST = {"role": "user", "content": "List my orders. How long does a refund take?"}
 PLAN = {
@@ -79,7 +79,7 @@ async def test_nested_agents_share_history_and_store_and_services_do_not(
 
             script(model)
             await sdk.http.delete("/memory?user=demo")
-            await sdk.runs.wait(None, "orchestrator", input=given)
+            await run_once(sdk, "orchestrator", input=given)
             apart.append(first_shown_to_the_knowledge_base(model))
 
     with closing(sqlite3.connect(watched.home / "data/knowledge_base.db")) as database:

@@ -6,6 +6,7 @@ import uuid
 from typing import Any
 
 from bulkheads.checks.verify.credentials import Credentials
+from bulkheads.checks.verify.server import own_thread
 from bulkheads.checks.verify.target import Breach, Probe, Target
 from bulkheads.contract import Card, Operation, Result
 from bulkheads.contract.caps import cap
@@ -104,7 +105,8 @@ class ExpertChecks:
             output = direct.json()
         else:  # that route takes only typed reads
             run = {"assistant_id": self._target.name, "input": given}
-            output = await self._target.ask(who, "POST", "/runs/wait", run)
+            async with own_thread(self._target) as thread:  # without one, the output can be lost
+                output = await self._target.ask(who, "POST", f"/threads/{thread}/runs/wait", run)
         return Result.model_validate(output["result"])
 
 

@@ -4,10 +4,10 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from bulkheads.checks.verify.target import Breach, Target
+from bulkheads.checks.verify.target import Breach, Door, Target
 from bulkheads.fleet.sdk import bearer
 
-DOORS = [("POST", "/threads/search", {}), ("POST", "/assistants/search", {})]
+DOORS: list[Door] = [("POST", "/threads/search", {}), ("POST", "/assistants/search", {})]
 
 
 async def sign_in(target: Target) -> str:
