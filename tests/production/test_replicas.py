@@ -37,7 +37,7 @@ SHORT_LEASE = {
 
 def shop_data():
     """Each user has two pending orders, and a gift card that covers only one of them."""
-    users, orders = [], []
+    users, orders = [SAMPLE["users"][0]], []
     for user in USERS:
         methods = [
             {"id": f"gift_card_{user}", "source": "gift_card", "balance": PRICE + 1},
@@ -55,11 +55,15 @@ def shop_data():
 
 
 @pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
+async def fleet(tmp_path_factory):
     workspace = make_workspace(tmp_path_factory.mktemp("replicas"), shop=["orders", "reports"])
     (workspace / "services/orders/src/orders/sample.json").write_text(json.dumps(shop_data()))
     extra = dict.fromkeys(["orchestrator", "orders"], SHORT_LEASE)
     with running(workspace, extra=extra, runtime="aegra", servers={}) as fleet:
+        # Replicas share a queue, so only now is it certain which one raises this approval.
+        async with aclosing(fleet.chat("demo")) as chat:
+            assert pending(await chat.send(move("demo")))
+        fleet.waiting_thread = chat.thread
         fleet.up(["orchestrator", "orders"], replicas=2)
         yield fleet
 
@@ -98,14 +102,6 @@ def test_one_experts_accounts_open_nothing_of_anothers(fleet):
         redis.llen(own["WORKER_QUEUE_KEY"])
         with pytest.raises(NoPermissionError):
             redis.llen(other["WORKER_QUEUE_KEY"])
-
-
-async def test_an_approval_raised_on_one_replica_is_resumed_on_the_other(fleet):
-    user = next(unused_users)
-    first = chat_with(fleet, "orchestrator", user)
-    assert len(pending(await first.send(cancel(user)))) == 1
-    second = chat_with(fleet, "orchestrator.2", user, first.thread)
-    assert statuses(await second.decide("approve")) == ["ok"]
 
 
 async def test_two_writes_racing_for_one_gift_card_never_overdraw_it(fleet):
@@ -219,6 +215,12 @@ async def test_service_resumes_by_itself_after_redis_or_postgres_restarts(fleet)
 
 async def test_killing_a_replica_under_load_loses_no_acknowledged_write_and_doubles_none(fleet):
     async with under_load(fleet) as load:
-        for victim in ("orders", "orchestrator.2"):
+        for victim in ("orders.2", "orchestrator"):
             await asyncio.to_thread(fleet.kill, victim)
             await load.progress()
+
+
+async def test_an_approval_raised_on_one_replica_is_resumed_on_the_other(fleet):
+    fleet.kill("orchestrator")
+    second = chat_with(fleet, "orchestrator.2", "demo", fleet.waiting_thread)
+    assert statuses(await second.decide("approve")) == ["ok"]

@@ -20,5 +20,8 @@ def _shared(port: int) -> socket.socket:
 
 
 if __name__ == "__main__":
-    config = uvicorn.Config("aegra_api.main:app", timeout_graceful_shutdown=10)
+    # Idle connections outlast a client's, so that no request meets one that is closing.
+    config = uvicorn.Config(
+        "aegra_api.main:app", timeout_keep_alive=75, timeout_graceful_shutdown=10
+    )
     uvicorn.Server(config).run([_shared(int(port)) for port in sys.argv[1:]])
