@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 import httpx
+from langgraph_sdk.errors import BadRequestError
 
 from bulkheads.fleet.experts import Experts
 from bulkheads.manifest import AUDIT_SCOPE
@@ -21,10 +22,13 @@ def edit(**arguments):
 async def resumes_at_once(chat, count, command=APPROVE):
     """Every one of these has arrived before the first has done anything that a user could see."""
     runs = chat.client.runs
-    made = await asyncio.gather(
-        *(runs.create(chat.thread, "orchestrator", command=command) for _ in range(count))
-    )
-    await asyncio.gather(*(runs.join(chat.thread, each["run_id"]) for each in made))
+
+    async def click():
+        with suppress(BadRequestError):  # Aegra turns a resume away while another one runs
+            return await runs.create(chat.thread, "orchestrator", command=command)
+
+    made = await asyncio.gather(*(click() for _ in range(count)))
+    await asyncio.gather(*(runs.join(chat.thread, each["run_id"]) for each in made if each))
 
 
 async def checkpoint_before(chat, node):
