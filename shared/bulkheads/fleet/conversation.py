@@ -88,7 +88,7 @@ class Conversation:
         except httpx.HTTPStatusError as error:
             response = error.response
             raise BulkheadsError(
-                f"The orchestrator refused (HTTP {response.status_code}): {_reason(response)[:2000]}"
+                f"The orchestrator refused (HTTP {response.status_code}): {_reason(response)}"
             ) from error
         except httpx.TransportError as error:
             raise BulkheadsError(
@@ -100,6 +100,6 @@ def _reason(response: httpx.Response) -> str:
     """LangGraph's servers put it under `detail`, and Aegra under `message`."""
     try:
         body = response.json()
-        return str(body.get("detail") or body["message"])
+        return str(body.get("detail") or body["message"])[:2000]
     except (ValueError, AttributeError, KeyError):
-        return response.text
+        return response.text[:500]
