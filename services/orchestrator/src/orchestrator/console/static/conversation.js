@@ -52,7 +52,8 @@ export class Conversation {
   }
 
   #decide(approval, decisions) {
-    return this.#work(() => this.#thread.decide(approval, decisions, this.#follow(this.#views.at(-1))));
+    const view = this.#views.at(-1);
+    return this.#work(() => this.#thread.decide(approval, decisions, this.#follow(view)));
   }
 
   #follow(view) {

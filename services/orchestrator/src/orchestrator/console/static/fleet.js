@@ -9,7 +9,8 @@ const REFRESH_MS = 2000;
 const TONES = { up: "good", slow: "wait", down: "bad", open: "bad", "half-open": "wait" };
 
 export function showFleet(main, signal) {
-  const experts = panel("Experts", "fleet", (into) => (all) => fill(into, drawExperts(all)), signal);
+  const expertList = (element) => (experts) => fill(element, drawExperts(experts));
+  const experts = panel("Experts", "fleet", expertList, signal);
   fill(main, h("div.page", experts, panel("Rollouts", "rollouts", rolloutList, signal)));
 }
 
@@ -62,7 +63,7 @@ function drawExperts(experts) {
   return [
     h("div.card.experts", table([...headings, "Median", "95th"], rows)),
     down.length > 0 &&
-      h("p", `No answer from ${down.join(", ")}. See `, h("code", "bulkheads status"), " and the logs."),
+      h("p", `No answer from ${down.join(", ")}. See logs and `, h("code", "bulkheads status")),
     h("p.quiet", "Calls and their times are those of the last 15 minutes, up to 500 turns."),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { get, post, stream } from "./api.js";
 
-// A turn writes about six checkpoints. Turns before these keep their words but lose their trace.
+// A turn writes about seven checkpoints. Turns before these keep their words but lose their trace.
 const CHECKPOINTS = 300;
 
 export class Thread {

@@ -20,9 +20,11 @@ export class TurnView {
 
   /** Draw a turn as the thread has it. One that is unchanged keeps what the reader has opened. */
   show(turn, approvalCard) {
-    fill(this.#footer, approvalCard);
-    if (this.#shown === json(turn)) return;
-    this.#shown = json(turn);
+    const unanswered = !turn.reply && h("p.quiet", "This turn ended without a reply.");
+    fill(this.#footer, approvalCard || unanswered);
+    const shown = json([turn, Boolean(approvalCard)]);
+    if (this.#shown === shown) return;
+    this.#shown = shown;
     const { asked, reply, results = [], trace } = turn;
     fill(this.#asked, asked && h("p.asked", asked));
 
@@ -59,7 +61,8 @@ export class TurnView {
 function attribute(reply, results) {
   const apart = (text) => `\n\n${text}\n\n`;
   const told = results.filter(({ answer }) => answer && apart(reply).includes(apart(answer)));
-  const rest = told.reduce((text, { answer }) => text.replace(apart(answer), "\n\n"), apart(reply));
+  let rest = apart(reply);
+  for (const { answer } of told) rest = rest.replace(apart(answer), "\n\n");
   return { told, rest: rest.trim() };
 }
 

@@ -40,7 +40,7 @@ function row(span, total) {
     span.retries > 0 && `${span.retries + 1} attempts`,
     words.cost(span.usage),
   ];
-  const bar = h(`span.bar.${tone}`, { style: { left: share(span.start_ms), width: share(span.ms) } });
+  const style = { left: share(span.start_ms), width: share(span.ms) };
   return h(
     "details.span",
     h(
@@ -49,7 +49,7 @@ function row(span, total) {
       span.status !== "ok" && badge(span.status, tone),
       span.status === "ok" && span.kind === "write" && badge("written", tone),
       h("span.took", words.duration(span.ms)),
-      h("span.track", bar),
+      h("span.track", h(`span.bar.${tone}`, { style })),
     ),
     h("p.quiet", facts.filter(Boolean).join(" · ")),
     span.task && payload(`Sent to ${span.expert}`, span.task),
