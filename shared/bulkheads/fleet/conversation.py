@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx
+from langgraph_sdk.schema import RunCreateMetadata
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.sdk import connect
@@ -56,20 +57,20 @@ class Conversation:
     async def _run(self, **request: Any) -> Output:
         async with self._explained():
             await self.client.threads.create(thread_id=self.thread, if_exists="do_nothing")
-            run = ""
+            made: list[RunCreateMetadata] = []  # from a header, since a stream can miss events
             async for part in self.client.runs.stream(
                 self.thread,
                 ORCHESTRATOR,
                 stream_mode="custom",
                 on_disconnect="cancel",
+                on_run_created=made.append,
                 **request,
             ):
-                if part.event == "metadata":
-                    run = part.data["run_id"]
-                elif part.event == "error":
+                if part.event == "error":
                     raise BulkheadsError(f"The orchestrator failed: {part.data}. See its log.")
-                elif part.event == "custom" and self._on_result:
+                if part.event == "custom" and self._on_result:
                     self._on_result(part.data["result"])
+            run = made[0]["run_id"]
             # On `langgraph dev`, joining a run that has ended takes half a second.
             if (await self.client.runs.get(self.thread, run))["status"] in ("pending", "running"):
                 await self.client.runs.join(self.thread, run)

@@ -35,9 +35,9 @@ async def _run(client: LangGraphClient, graph: str, payload: dict[str, Any], tok
     headers = bearer(token)
     thread = (await client.threads.create(headers=headers))["thread_id"]
     try:
-        # Stream, then join: `runs.wait` polls, and a stream alone can miss the final values.
-        run = ""
-        async for part in client.runs.stream(
+        # Stream, then join: `runs.wait` polls, and a stream alone can miss any of its events.
+        run = {"run_id": ""}
+        async for _ in client.runs.stream(
             thread,
             graph,
             input=payload,
@@ -45,11 +45,11 @@ async def _run(client: LangGraphClient, graph: str, payload: dict[str, Any], tok
             on_disconnect="cancel",
             durability="exit",
             headers=headers,
+            on_run_created=lambda made: run.update(run_id=made["run_id"]),
         ):
-            if part.event == "metadata":
-                run = part.data["run_id"]
+            pass
         try:
-            return await client.runs.join(thread, run, headers=headers)
+            return await client.runs.join(thread, run["run_id"], headers=headers)
         except httpx.HTTPError as error:  # even a refused connection: the run has been made
             raise httpx.ReadError("The run's result was lost.") from error
     finally:

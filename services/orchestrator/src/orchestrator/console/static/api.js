@@ -20,6 +20,9 @@ export async function post(path, body = {}) {
 /** Server-sent events, as `{ event, data }`. `EventSource` can send neither a token nor a body. */
 export async function* stream(path, body) {
   const response = await request("POST", path, body);
+  // A stream can miss its first event, so the run's id is also taken from this header.
+  const run = response.headers.get("Content-Location")?.split("/").pop();
+  if (run) yield { event: "metadata", data: { run_id: run } };
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const lost = () => Promise.reject(new Error("The connection to the orchestrator was lost."));
   let unread = "";
