@@ -29,7 +29,7 @@ dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
 		$(or $(shell sed -n 's/^url *=.*:\([0-9][0-9]*\).*/\1/p' deploy/experts/$(SERVICE).toml 2>/dev/null),2020)
 
 test: setup
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" $(PYTEST_FLAGS)
 
 lint: setup
 	"$(BIN)/ruff" check .
@@ -42,6 +42,7 @@ format: setup
 	"$(BIN)/ruff" format .
 
 # For the template itself. `bulkheads init` leaves out the rest of this file.
+PYTEST_FLAGS ?= -n 3 --dist loadgroup --no-loadscope-reorder
 PARTS ?= tokens latency growth imports frozen_expert
 
 .PHONY: bench chaos

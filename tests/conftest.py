@@ -22,6 +22,16 @@ def pytest_configure(config):
     DEFAULTS["runtime"] = config.getoption("runtime", "dev")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Side by side, each folder stays with one worker and its fleets, and slow ones begin first."""
+    slow = ["failure", "production", "scaffold", "isolation", "console", "rollout"]
+    place = {name: number for number, name in enumerate(slow)}
+    items.sort(key=lambda item: place.get(item.path.parent.name, len(slow)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
     """The sample shop, with no model."""
