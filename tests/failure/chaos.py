@@ -30,6 +30,7 @@ class Write:
     number: int
     user: str
     told: str | None = None
+    approvals: int = 0
     landed: int = 0
 
     @property
@@ -66,7 +67,9 @@ class Report:
 
     def judge(self, write):
         allowed = {"ok": {1}, "unknown": {0, 1}}.get(write.told, {0})
-        if write.landed not in allowed or self.settled.get(write.tag, set()) - {write.landed}:
+        # A client that heard nothing asks again, and is rightly told that its first try is void.
+        true = {write.landed, False} if write.approvals > 1 else {write.landed}
+        if write.landed not in allowed or self.settled.get(write.tag, set()) - true:
             self.broken.append(f"{write}; later turns said {self.settled.get(write.tag)}")
 
 
@@ -95,20 +98,20 @@ def shop_for(writes):
 
 async def insist(fleet, report, write, approving, rng):
     """Ask and approve until an outcome is heard, as a client would: by resuming or by its key."""
-    chat, approved = fleet.chat(write.user), False
+    chat = fleet.chat(write.user)
     while write.told is None:
         with suppress(BulkheadsError, TimeoutError):
             async with asyncio.timeout(90):
-                if approved and rng.random() < 0.5:
+                if write.approvals and rng.random() < 0.5:
                     output = await chat.decide("approve")
                 else:
                     output = await chat.send(write.task, idempotency_key=write.tag)
                 if pending(output):
                     approving.set()
-                    approved = True
+                    write.approvals += 1
                     output = await chat.decide("approve")
             report.hear(output)
-            if approved and output["results"] and not pending(output):
+            if write.approvals and output["results"] and not pending(output):
                 (write.told,) = statuses(output)
                 break
         await asyncio.sleep(1)
