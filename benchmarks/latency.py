@@ -102,7 +102,7 @@ async def measure(fleet: Fleet, model: ScriptedModel, runtime: str) -> bool:
 
     pauses = [task(name, "pause", milliseconds=ms) for name, ms in PAUSES_MS.items()]
     turn = partial(time_turn, fleet, "timing")
-    sides = {
+    sides: dict[str, Callable[[], Awaitable[Times]]] = {
         "a typed read": partial(turn, TYPED),
         "the same as a queued run": partial(turn, QUEUED),
         "three experts of 300, 400 and 500 ms": partial(turn, *pauses),

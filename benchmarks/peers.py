@@ -50,7 +50,8 @@ def subagents(model: ChatOpenAI, cards: list[Card], direct: bool = False) -> Any
         worker = _worker(model, card, direct)
 
         async def ask(query: str) -> str:
-            return (await worker.ainvoke({"messages": [("user", query)]}))["messages"][-1].text
+            state = await worker.ainvoke({"messages": [("user", query)]})
+            return str(state["messages"][-1].text)
 
         return StructuredTool.from_function(
             coroutine=ask,
