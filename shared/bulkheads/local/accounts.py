@@ -138,7 +138,7 @@ class Accounts(BaseModel):
             *(["~bulkheads:*"] if service == ORCHESTRATOR else []),
         ]
         with Redis.from_url(self.redis) as redis:
-            redis.execute_command("ACL SETUSER", role, *rules)  # type: ignore[no-untyped-call]
+            redis.execute_command("ACL SETUSER", role, *rules)
             redis.acl_save()
 
     def _save(self, home: Path) -> None:
