@@ -14,7 +14,6 @@ from bulkheads.manifest import Manifest
 from knowledge_base.settings import SearchSettings
 from orchestrator.settings import OrchestratorSettings
 
-
 # The kit makes these, and hands them to users.
 KIT_ONLY = (
     "Call.__init__",

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bulkheads import Call, Expert, Reply
-from orders import account, data, feed, memory, rules, words
+from orders import account, data, feed, memory, phrases, rules, words
 from orders.account import Change
 from orders.arguments import ItemIds, Line, OrderId, PaymentMethodId, ProductId, Reason, Text
 from orders.importing import import_shop
@@ -25,20 +25,7 @@ expert = Expert(
 expert.importer(import_shop)
 
 
-@expert.read(
-    scope="orders:read",
-    examples=[
-        "Show my account details",
-        "What address do you have on file for me?",
-        "Which shipping address and zip code is my default?",
-        "How much is left on my gift card?",
-        "What is my gift card balance?",
-        "Which payment methods and cards have I saved?",
-        "What name and email are on my profile?",
-        "Where do you think I live, and what contact info is registered?",
-        "How many credits or funds remain in my wallet?",
-    ],
-)
+@expert.read(scope="orders:read", examples=phrases.GET_CUSTOMER)
 async def get_customer(call: Call) -> Reply:
     """Show the customer's address, payment methods and gift card balances."""
     customer = await account.own_customer(call)
@@ -54,22 +41,7 @@ async def get_customer(call: Call) -> Reply:
     return Reply("\n".join(lines), data.customer(customer, methods, orders))
 
 
-@expert.read(
-    scope="orders:read",
-    examples=[
-        "List my orders",
-        "What have I ordered?",
-        "What did I buy most recently?",
-        "Show my purchase history",
-        "Do I have any orders still pending?",
-        "Has my latest order been dispatched, shipped or delivered?",
-        "Where is my stuff?",
-        "When will my package arrive?",
-        "My parcel is late and has not turned up",
-        "Is my shipment on its way, or still in the warehouse?",
-        "Any news or ETA on what I am waiting for?",
-    ],
-)
+@expert.read(scope="orders:read", examples=phrases.LIST_ORDERS)
 async def list_orders(call: Call) -> Reply:
     """List the customer's orders, with their ids, statuses and products."""
     orders = await account.own_orders(call)
@@ -81,17 +53,7 @@ async def list_orders(call: Call) -> Reply:
     )
 
 
-@expert.read(
-    scope="orders:read",
-    examples=[
-        "Where is my order #W1234567?",
-        "What is the status of #W1234567?",
-        "Has order #W1234567 shipped yet?",
-        "Show me which items are in order #W1234567",
-        "I need the tracking number for #W1234567",
-        "How much did I pay for #W1234567?",
-    ],
-)
+@expert.read(scope="orders:read", examples=phrases.GET_ORDER)
 async def get_order(call: Call, order_id: OrderId) -> Reply:
     """Show one order: status, items with their ids, address, payment and tracking."""
     order = await account.own_order(call, order_id)
@@ -99,17 +61,7 @@ async def get_order(call: Call, order_id: OrderId) -> Reply:
     return Reply(words.order_in_full(order), data.order(order))
 
 
-@expert.read(
-    scope="orders:read",
-    examples=[
-        "Which options does product 1234567890 come in?",
-        "Is product 1234567890 in stock?",
-        "What does product 1234567890 cost?",
-        "What other colours and sizes are available?",
-        "Do you have it in black, white, blue or red?",
-        "Which versions or models do you carry, and at what price?",
-    ],
-)
+@expert.read(scope="orders:read", examples=phrases.GET_PRODUCT)
 async def get_product(call: Call, product_id: ProductId) -> Reply:
     """Show a product's variants in stock, with item ids and prices. Takes its id or name."""
     variants = await account.product_variants(call, product_id)
@@ -121,16 +73,7 @@ async def get_product(call: Call, product_id: ProductId) -> Reply:
     return Reply("\n".join(lines), data.product(variants))
 
 
-@expert.write(
-    scope="orders:write",
-    verbs=["cancel", "call off"],
-    examples=[
-        "Cancel order #W1234567, it is no longer needed",
-        "Please cancel #W1234567, I ordered by mistake",
-        "I changed my mind, call off my order",
-        "I want to cancel my purchase",
-    ],
-)
+@expert.write(scope="orders:write", verbs=["cancel", "call off"], examples=phrases.CANCEL_ORDER)
 async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
     """Cancel a pending order and refund it."""
     change = await Change.begin(call, order_id)
@@ -147,13 +90,7 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
 
 
 @expert.write(
-    scope="orders:write",
-    verbs=["return", "send back", "refund"],
-    examples=[
-        "Return item 1234567890 from order #W1234567 and refund gift_card_1234567",
-        "I want to return what I received",
-        "Send back my purchase, I do not like it",
-    ],
+    scope="orders:write", verbs=["return", "send back", "refund"], examples=phrases.RETURN_ITEMS
 )
 async def return_items(
     call: Call, order_id: OrderId, item_ids: ItemIds, payment_method_id: PaymentMethodId
@@ -177,15 +114,7 @@ async def return_items(
 
 
 @expert.write(
-    scope="orders:write",
-    verbs=["exchange", "swap", "trade"],
-    examples=[
-        "Exchange item 1234567890 in order #W1234567 for 2345678901, using paypal_1234567",
-        "Mine arrived and does not fit, exchange it for a bigger or smaller size",
-        "It came broken, cracked or faulty, swap it for another one",
-        "Mine is the wrong size, too small or too large, so exchange it",
-        "Trade what was delivered for a different colour",
-    ],
+    scope="orders:write", verbs=["exchange", "swap", "trade"], examples=phrases.EXCHANGE_ITEMS
 )
 async def exchange_items(
     call: Call,
@@ -221,11 +150,7 @@ async def exchange_items(
 @expert.write(
     scope="orders:write",
     verbs=["change", "modify", "switch", "replace"],
-    examples=[
-        "Change item 1234567890 in order #W1234567 to 2345678901, using paypal_1234567",
-        "Before it ships, switch the shirt in my order to a different size",
-        "Modify the items in my pending order",
-    ],
+    examples=phrases.CHANGE_ITEMS,
 )
 async def change_items(
     call: Call,
@@ -257,11 +182,7 @@ async def change_items(
 @expert.write(
     scope="orders:write",
     verbs=["change", "update", "modify", "redirect", "correct"],
-    examples=[
-        "Change the shipping address of order #W1234567",
-        "Redirect #W1234567 to my work address",
-        "Update the delivery address on my pending order",
-    ],
+    examples=phrases.CHANGE_ORDER_ADDRESS,
 )
 async def change_order_address(
     call: Call,
@@ -288,11 +209,7 @@ async def change_order_address(
 @expert.write(
     scope="orders:write",
     verbs=["change", "switch", "update", "modify"],
-    examples=[
-        "Change the payment method of order #W1234567 to credit_card_1234567",
-        "Switch #W1234567 to my gift card",
-        "Update my order so that it is paid with PayPal instead",
-    ],
+    examples=phrases.CHANGE_PAYMENT,
 )
 async def change_payment(
     call: Call, order_id: OrderId, payment_method_id: PaymentMethodId
@@ -311,11 +228,7 @@ async def change_payment(
 @expert.write(
     scope="orders:write",
     verbs=["change", "update", "modify", "set"],
-    examples=[
-        "Change my default address",
-        "I have moved, update the address on my account",
-        "Set a new home address in my profile",
-    ],
+    examples=phrases.CHANGE_DEFAULT_ADDRESS,
 )
 async def change_default_address(
     call: Call,
