@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from bulkheads.scaffold.deploy import stale_deploy_files, write_deploy_files
-from bulkheads.scaffold.deploy_secrets import write_secrets
+from bulkheads.scaffold.deploy.secrets import write_secrets
 from tests.fleets import ROOT, SHELL, SHOP, Fleet, make_workspace, need
 
 SERVICES = ["orchestrator", *(name.replace("_", "-") for name in SHOP)]

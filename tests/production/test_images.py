@@ -18,7 +18,7 @@ from bulkheads.fleet.conversation import Conversation
 from bulkheads.local.backing import program
 from bulkheads.local.environment import read_dotenv
 from bulkheads.local.process import Process, free_ports, stop
-from bulkheads.scaffold.deploy_secrets import write_secrets
+from bulkheads.scaffold.deploy.secrets import write_secrets
 from bulkheads.scaffold.template import library_files, template_files
 from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
 from tests.production.images import QUIET, add_server, build, dockerfile, run, shared_bytecode

@@ -10,7 +10,7 @@ from bulkheads.identity.tokens import task_token
 from bulkheads.identity.verify import BadToken, TaskVerifier
 from bulkheads.local.environment import read_dotenv
 from bulkheads.manifest import read_manifests
-from bulkheads.scaffold.deploy_secrets import write_secrets
+from bulkheads.scaffold.deploy.secrets import write_secrets
 from bulkheads.settings import Settings
 from tests.fleets import ROOT, Fleet, make_workspace
 

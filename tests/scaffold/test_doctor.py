@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from bulkheads.checks import doctor_files, doctor_live
+from bulkheads.checks.doctor import files, live
 from bulkheads.identity.keys import Keyring, new_private_key, public_half
 from bulkheads.local.process import free_ports
 from bulkheads.manifest import load_manifests
@@ -94,7 +94,7 @@ def test_damaged_keys_are_named(fleet):
     (keys / "cut.key").write_text("dev-private.abc")
     next(keys.glob("lonely.*.pub")).unlink()
     (keys / "open.key").chmod(0o644)
-    assert [each.message for each in doctor_files.keys(fleet)] == [
+    assert [each.message for each in files.keys(fleet)] == [
         "cut.key is not a private key.",
         "The public half of lonely.key is missing.",
         "Others may read open.key.",
@@ -103,7 +103,7 @@ def test_damaged_keys_are_named(fleet):
 
 def test_a_taken_port_a_refused_key_and_a_dead_service_are_told_apart(fleet):
     def report():
-        return said(doctor_live.reachability(fleet, load_manifests(fleet.settings)))
+        return said(live.reachability(fleet, load_manifests(fleet.settings)))
 
     with socket.create_server(("127.0.0.1", int(fleet.urls()["shipping"].rpartition(":")[2]))):
         assert "Something other than shipping" in report()
@@ -128,7 +128,7 @@ def test_a_taken_port_a_refused_key_and_a_dead_service_are_told_apart(fleet):
 )
 def test_a_model_that_two_services_share_is_asked_once(reply, mend):
     with ScriptedModel(reply) as model:
-        report = said(doctor_live.models({"a": model.env, "b": model.env}))
+        report = said(live.models({"a": model.env, "b": model.env}))
     assert len(model.requests) == 1
     assert mend in report if mend else not report
 
@@ -136,4 +136,4 @@ def test_a_model_that_two_services_share_is_asked_once(reply, mend):
 def test_a_model_that_is_down_is_named():
     with ScriptedModel() as model:
         pass
-    assert "Start the model's server" in said(doctor_live.models({"a": model.env}))
+    assert "Start the model's server" in said(live.models({"a": model.env}))

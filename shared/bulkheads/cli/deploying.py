@@ -8,7 +8,7 @@ from bulkheads.cli.terminal import local_fleet, out
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.scaffold.deploy import stale_deploy_files, write_deploy_files
-from bulkheads.scaffold.deploy_secrets import FOLDER, write_secrets
+from bulkheads.scaffold.deploy.secrets import FOLDER, write_secrets
 from bulkheads.settings import ORCHESTRATOR
 
 

@@ -12,8 +12,8 @@ _MARKS = {"ok": ("✓", "green"), "note": ("·", "yellow"), "fault": ("✗", "re
 
 def doctor(as_json: AsJson = False) -> None:
     """Check settings, manifests, keys, reachability and the model, and say how to mend faults."""
-    from bulkheads.checks.doctor import examine  # it brings in LangChain
-    from bulkheads.checks.doctor_finding import fault
+    from bulkheads.checks.doctor.examine import examine  # it brings in LangChain
+    from bulkheads.checks.doctor.finding import fault
 
     try:
         findings = list(examine(local_fleet()))

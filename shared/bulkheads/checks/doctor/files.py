@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
-from bulkheads.checks.doctor_finding import Finding, fault
-from bulkheads.checks.doctor_probe import Probe, variables
+from bulkheads.checks.doctor.finding import Finding, fault
+from bulkheads.checks.doctor.probe import Probe, variables
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring, public_half
 from bulkheads.local.environment import OWN_SECRETS, read_dotenv

@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
-from bulkheads.scaffold.deploy_compose import compose, postgres_script
-from bulkheads.scaffold.deploy_helm import network_policies, values
-from bulkheads.scaffold.deploy_plan import Plan
+from bulkheads.scaffold.deploy.compose import compose, postgres_script
+from bulkheads.scaffold.deploy.helm import network_policies, values
+from bulkheads.scaffold.deploy.plan import Plan
 
 _NOTICE = "Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it."
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from bulkheads.checks.doctor_finding import Finding, fault
+from bulkheads.checks.doctor.finding import Finding, fault
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import task_token

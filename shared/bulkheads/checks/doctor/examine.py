@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from bulkheads.checks import doctor_files as files
-from bulkheads.checks import doctor_live as live
-from bulkheads.checks.doctor_finding import Finding, fault
-from bulkheads.checks.doctor_probe import Probe, probe
+from bulkheads.checks.doctor import files, live
+from bulkheads.checks.doctor.finding import Finding, fault
+from bulkheads.checks.doctor.probe import Probe, probe
 from bulkheads.errors import BulkheadsError
 from bulkheads.local.fleet import LocalFleet
 from bulkheads.manifest import load_manifests

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bulkheads.scaffold.deploy_plan import PORT, USER, Plan, hyphenated
+from bulkheads.scaffold.deploy.plan import PORT, USER, Plan, hyphenated
 from bulkheads.settings import ORCHESTRATOR
 
 _SERVER = "bulkheads/service"

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import new_private_key, public_half
 from bulkheads.manifest import check_name, manifests_setting
-from bulkheads.scaffold.deploy_plan import Plan, own_database, password_variable, server_database
+from bulkheads.scaffold.deploy.plan import Plan, own_database, password_variable, server_database
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.text import read_text
 
