@@ -160,3 +160,9 @@ async def test_a_cancellation_asks_for_its_reason_and_then_for_approval():
         reply = Task(expert="orders", instruction="no longer needed", reply_to=asked.question)
         [proposal] = (await expert.send(reply)).proposals
     assert proposal.arguments == {"order_id": "#W1000001", "reason": "no longer needed"}
+
+
+def test_two_halves_of_one_request_make_one_task():
+    [found] = match("Return item 2000000201 from #W1000002 and refund gift_card_1000001", CUSTOMER)
+    assert (found.operation, found.question) == ("return_items", None)
+    assert len(match("Cancel #W1000001 and cancel #W1000004", CUSTOMER)) == 2

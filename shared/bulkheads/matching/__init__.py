@@ -96,7 +96,9 @@ def _matches(
             continue
         for taker in filter(None, (look_up(clause, target, index), target)):
             for each in (_fill(taker, one) for one in one_each(clause, taker.slots)):
-                if not any(_repeats(each, other) for other in found):
+                if found and _continues(each, found[-1]):
+                    found[-1] = _joined(found[-1], each, taker)
+                elif not any(_repeats(each, other) for other in found):
                     found.append(each)
     return found
 
@@ -120,6 +122,19 @@ def _fill(target: Target, clause: Clause) -> Match:
     arguments |= free_text(open_, clause.text, whole)
     question = question_for(target.slots, arguments)
     return Match(target.expert, whole, target.operation.name, arguments, question)
+
+
+def _continues(one: Match, earlier: Match) -> bool:
+    """Whether both are halves of one request, as in "Return X and refund my card Y"."""
+    same = (one.expert, one.operation) == (earlier.expert, earlier.operation)
+    agree = one.arguments | earlier.arguments == earlier.arguments | one.arguments
+    return same and agree and bool(one.question and earlier.question)
+
+
+def _joined(earlier: Match, one: Match, target: Target) -> Match:
+    arguments = earlier.arguments | one.arguments
+    clause, question = f"{earlier.clause} {one.clause}", question_for(target.slots, arguments)
+    return replace(earlier, clause=clause, arguments=arguments, question=question)
 
 
 def _repeats(one: Match, other: Match) -> bool:
