@@ -1,14 +1,18 @@
 """The bulkhead around one address, with functions in place of an expert."""
 
 import asyncio
+import json
 
 import httpx
 import pytest
 
-from bulkheads import Result
+from bulkheads import Result, Task
 from bulkheads.fleet.breaker import Breaker
+from bulkheads.fleet.experts import Experts, Principal
 from bulkheads.fleet.link import Link
+from bulkheads.local.process import free_ports
 from bulkheads.manifest import Limits
+from bulkheads.settings import Settings
 from tests.fleets import eventually
 
 
@@ -123,3 +127,16 @@ async def test_a_long_result_is_cut_and_one_that_cannot_be_cut_is_refused():
     cut = await expert.call()
     assert (len(cut.answer), cut.answer[-5:], cut.data["cut"]) == (8000, "[cut]", True)
     assert (await expert.call()).answer == "x sent a reply that is too large."
+
+
+async def test_a_rollouts_shadow_copies_open_no_breaker_on_real_users(tmp_path):
+    dead = {"url": f"http://127.0.0.1:{free_ports(1)}", "limits": {"breaker_failures": 1}}
+    experts = Experts(
+        "orchestrator", Settings.only(home=tmp_path, manifests=json.dumps({"x": dead}))
+    )
+    for shadow in (True, False):
+        await experts.send(
+            Task(expert="x", operation="look", shadow=shadow), Principal("ann", None)
+        )
+        assert experts.link("x").is_open is not shadow
+    await experts.aclose()

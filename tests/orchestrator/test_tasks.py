@@ -73,7 +73,8 @@ async def test_an_expert_answers_a_plain_sdk_run(shop):
     token = shop.cli("token", "--user", "demo", "--audience", "orders").stdout.strip()
     async with get_client(url=shop.urls()["orders"], api_key=None) as sdk:
         headers = {"Authorization": f"Bearer {token}"}
-        output = await sdk.runs.wait(None, "orders", input={"task": LOOK}, headers=headers)
+        thread = (await sdk.threads.create(headers=headers))["thread_id"]
+        output = await sdk.runs.wait(thread, "orders", input={"task": LOOK}, headers=headers)
     assert output["result"]["data"]["order_id"] == "#W1000002"
 
 

@@ -36,15 +36,16 @@ class Experts:
         self.service = service
         self.manifests = load_manifests(settings)
         self._keys = Keyring(settings)
-        self._links: dict[tuple[str, str], Link] = {}
+        self._links: dict[tuple[str, str, bool], Link] = {}
         self._cards = Cards(self.card)
 
-    def link(self, expert: str, url: str | None = None) -> Link:
+    def link(self, expert: str, url: str | None = None, *, shadow: bool = False) -> Link:
+        """Shadow copies get a link of their own, so that they open no breaker on real users."""
         manifest = self.manifests[expert]
-        address = (expert, url or manifest.url)
-        if address not in self._links:
-            self._links[address] = Link(*address, manifest.limits)
-        return self._links[address]
+        key = (expert, url or manifest.url, shadow)
+        if key not in self._links:
+            self._links[key] = Link(expert, url or manifest.url, manifest.limits)
+        return self._links[key]
 
     async def cards(self, role: Role | None) -> tuple[list[Card], list[str]]:
         """The cards as far as a role opens them, and the experts whose card was never seen."""
@@ -111,7 +112,7 @@ class Experts:
         token = await self._task_token(task, who, approval)
         repeatable = approval is None and task.operation is not None
         direct = repeatable and self.manifests[task.expert].direct_reads
-        delivery = await self.link(task.expert, url).deliver(
+        delivery = await self.link(task.expert, url, shadow=task.shadow).deliver(
             lambda client: wire.send_task(client, task, token, direct=direct),
             seconds,
             repeatable=repeatable,
