@@ -3,6 +3,7 @@
 import runpy
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.metadata.plugin.interface import MetadataHookInterface
@@ -11,14 +12,14 @@ ROOT = Path(__file__).parent
 
 
 class Template(BuildHookInterface):
-    def initialize(self, version, build_data):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         template = runpy.run_path(str(ROOT / "shared/bulkheads/scaffold/template.py"))
         for place, path in template["template_files"](ROOT).items():
             build_data["force_include"][str(path)] = f"bulkheads/{template['PACKAGED']}/{place}"
 
 
 class Dependencies(MetadataHookInterface):
-    def update(self, metadata):
+    def update(self, metadata: dict[str, Any]) -> None:
         library, *services = (
             tomllib.loads(path.read_text())["project"]
             for path in (ROOT / "shared/pyproject.toml", *ROOT.glob("services/*/pyproject.toml"))

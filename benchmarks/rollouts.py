@@ -7,9 +7,10 @@ the current minute. The calls are made up: three operations of very different la
 import math
 import random
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bulkheads.manifest import RolloutPlan
+from bulkheads.manifest import RolloutPlan, Stage
 from bulkheads.rollout.stages import stage_name
 from bulkheads.rollout.verdict import Tally, judge
 
@@ -27,7 +28,7 @@ class Revision:
     slowdown: float = 1
 
 
-def run_stage(rng, stage, revisions, linger):
+def run_stage(rng: random.Random, stage: Stage, revisions: Sequence[Revision], linger: int) -> bool:
     """Whether it passed. The operator promotes once `linger` times the fewest samples are in."""
     share = 0.5 if stage in ("shadow", 100) else stage / 100  # copies give each side every call
     whole, sampled = (defaultdict(Tally), defaultdict(Tally)), 0
@@ -53,7 +54,15 @@ def run_stage(rng, stage, revisions, linger):
     raise AssertionError("The stage never ended.")
 
 
-def simulate(stable, candidate, *, stages=tuple(PLAN.stages), linger=1, rollouts=1000, seed=0):
+def simulate(
+    stable: Revision,
+    candidate: Revision,
+    *,
+    stages: Sequence[Stage] = tuple(PLAN.stages),
+    linger: int = 1,
+    rollouts: int = 1000,
+    seed: int = 0,
+) -> Counter[Stage | None]:
     """How many rollouts were rolled back at each stage. Those under None reached everyone."""
     rng = random.Random(seed)
     return Counter(
@@ -62,7 +71,7 @@ def simulate(stable, candidate, *, stages=tuple(PLAN.stages), linger=1, rollouts
     )
 
 
-def main():
+def main() -> None:
     usual, live = Revision(0.01), {"stages": PLAN.stages[1:]}
     for name, stable, candidate, options in [
         ("equal, 1% errors", usual, usual, {}),

@@ -13,6 +13,7 @@ import sys
 from typing import TypedDict
 
 from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 
 from bulkheads import Fleet
 
@@ -23,7 +24,7 @@ class State(TypedDict, total=False):
     reply: str
 
 
-def build(fleet: Fleet):
+def build(fleet: Fleet) -> CompiledStateGraph:
     async def look_up(state: State) -> State:
         theirs = fleet.acting_for(state["user"])
         result = await theirs.call("orders", "get_order", order_id=state["order_id"])

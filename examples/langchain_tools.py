@@ -10,6 +10,7 @@ python examples/langchain_tools.py openai:MODEL USER "What are my orders?"
 
 import asyncio
 import sys
+from typing import Any
 
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
@@ -20,12 +21,12 @@ from langgraph.types import Command, interrupt
 from bulkheads import Fleet, Result
 
 
-def as_tool(fleet: Fleet, expert: str, operation) -> StructuredTool:
+def as_tool(fleet: Fleet, expert: str, operation: Any) -> StructuredTool:
     @task  # remembered across the interrupt, so that what is applied is what was shown
     async def send(arguments: dict) -> dict:
         return (await fleet.call(expert, operation.name, **arguments)).model_dump(mode="json")
 
-    async def run(**arguments) -> str:
+    async def run(**arguments: Any) -> str:
         result = Result.model_validate(await send(arguments))
         for proposal in result.proposals:
             if interrupt(proposal.effect) is not True:

@@ -10,6 +10,7 @@ from typing import TypedDict
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Command, interrupt
 from langgraph_sdk import get_client
@@ -22,7 +23,7 @@ class State(TypedDict, total=False):
     reply: str
 
 
-def build(url: str, token: str):
+def build(url: str, token: str) -> CompiledStateGraph:
     client = get_client(url=url, api_key=None, headers={"Authorization": f"Bearer {token}"})
     orchestrator = RemoteGraph("orchestrator", client=client)
 
