@@ -25,7 +25,8 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Side by side, each folder stays with one worker and its fleets, and slow ones begin first."""
-    slow = ["failure", "production", "scaffold", "isolation", "console", "rollout"]
+    slow = ["scaffold", "failure", "production", "isolation", "rollout", "shop", "console"]
+    slow += ["examples", "command", "orchestrator"]
     place = {name: number for number, name in enumerate(slow)}
     items.sort(key=lambda item: place.get(item.path.parent.name, len(slow)))
     for item in items:

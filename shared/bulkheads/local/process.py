@@ -99,7 +99,8 @@ def _wait(handles: list[psutil.Process], seconds: float) -> None:
 
 def _is_running(handle: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        return handle.status() != "zombie"
+        # It shows as a zombie once its first thread has gone, while the rest still hold its port.
+        return handle.status() != "zombie" or handle.num_threads() > 1
     return False
 
 

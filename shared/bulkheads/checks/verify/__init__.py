@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Literal
 from urllib.parse import urlencode
 
@@ -32,8 +33,12 @@ async def verify(
     urls: dict[str, str], manifests: dict[str, Manifest], credentials: Credentials
 ) -> list[Finding]:
     """One finding for each service in `urls` and each guarantee."""
-    examined = (_examine(name, url, manifests, credentials) for name, url in urls.items())
-    return [finding for findings in await asyncio.gather(*examined) for finding in findings]
+    findings: list[Finding] = []
+    # In turn: the orchestrator's checks erase memory at every expert, which could hide a leak.
+    for names in (urls.keys() & {ORCHESTRATOR}, [name for name in urls if name != ORCHESTRATOR]):
+        examined = (_examine(name, urls[name], manifests, credentials) for name in names)
+        findings += chain(*await asyncio.gather(*examined))
+    return findings
 
 
 async def _examine(
