@@ -22,6 +22,7 @@ from bulkheads.local.settings import CommandSettings
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-c", "from bulkheads.cli import main; main()"]
+UV = shutil.which("uv") or str(ROOT / ".tools/bin/uv")
 SHOP = ("orders", "knowledge_base", "reports")
 
 # No test can reach a real model or database by accident.

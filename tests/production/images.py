@@ -10,10 +10,9 @@ from importlib.metadata import version
 
 from pathspec import GitIgnoreSpec
 
-from tests.fleets import ROOT, SHELL
+from tests.fleets import SHELL, UV
 
 QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
-UV = shutil.which("uv") or str(ROOT / ".tools/bin/uv")
 _CONFIG = {"LANGSERVE_GRAPHS": "graphs", "LANGGRAPH_AUTH": "auth", "LANGGRAPH_HTTP": "http"}
 
 

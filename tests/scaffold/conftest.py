@@ -1,14 +1,12 @@
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.fleets import ROOT, SHELL
+from tests.fleets import ROOT, SHELL, UV
 
-UV = shutil.which("uv") or str(ROOT / ".tools/bin/uv")
 # A user's shell: nothing in it leads to the checkout, or to the `make` that runs these tests.
 _OURS = ("PYTHONPATH", "VIRTUAL_ENV", "MAKE", "MFLAGS", "PYTEST_", "UV_PROJECT", "COVERAGE")
 OUTSIDE = {name: value for name, value in SHELL.items() if not name.startswith(_OURS)}
