@@ -5,7 +5,7 @@ from typing import Any
 
 from orders.money import as_number
 from orders.rules import net_paid, total
-from orders.tables import Customer, Order, PaymentMethod, Variant
+from orders.tables import Customer, Order, Payment, PaymentMethod, Variant
 
 
 def address(
@@ -22,9 +22,11 @@ def address(
 
 
 def order(one: Order) -> dict[str, Any]:
-    request = {name: value for name, value in one.request.items() if name != "exchange_cents"}
-    if "exchange_cents" in one.request:
-        request["exchange_price_difference"] = as_number(one.request["exchange_cents"])
+    request: dict[str, Any] = dict(one.request)
+    if "exchange_cents" in request:
+        request["exchange_price_difference"] = as_number(request.pop("exchange_cents"))
+    if "refunds_due" in request:
+        request["refunds_due"] = [_payment(each) for each in request["refunds_due"]]
     return {
         "order_id": one.order_id,
         "status": one.status,
@@ -41,14 +43,7 @@ def order(one: Order) -> dict[str, Any]:
         ],
         "address": one.address,
         "net_paid": as_number(net_paid(one.payments)),
-        "payment_history": [
-            {
-                "transaction_type": "refund" if payment["cents"] < 0 else "payment",
-                "amount": as_number(abs(payment["cents"])),
-                "payment_method_id": payment["method_id"],
-            }
-            for payment in one.payments
-        ],
+        "payment_history": [_payment(each) for each in one.payments],
         "tracking_ids": one.tracking_ids,
         **request,
     }
@@ -90,6 +85,14 @@ def product(variants: Sequence[Variant]) -> dict[str, Any]:
             }
             for each in variants
         },
+    }
+
+
+def _payment(one: Payment) -> dict[str, Any]:
+    return {
+        "transaction_type": "refund" if one["cents"] < 0 else "payment",
+        "amount": as_number(abs(one["cents"])),
+        "payment_method_id": one["method_id"],
     }
 
 

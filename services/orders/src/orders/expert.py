@@ -10,7 +10,6 @@ from orders import account, data, feed, memory, phrases, rules, words
 from orders.account import Change
 from orders.arguments import ItemIds, Line, OrderId, PaymentMethodId, ProductId, Reason, Text
 from orders.importing import import_shop
-from orders.tables import Payment
 
 expert = Expert(
     name="orders",
@@ -79,7 +78,7 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
     change = await Change.begin(call, order_id)
     order = change.order
     rules.require_status(order, "pending", "be cancelled")
-    refunds = rules.refunds(order.payments)
+    refunds = rules.refunds(order.payments, change.methods)
     money = words.money_moved(refunds, change.methods)
     await call.confirm(
         f"Cancel order {order.order_id} ({words.products(order)}): {reason}. {money}"
@@ -100,14 +99,17 @@ async def return_items(
     order = change.order
     rules.require_status(order, "delivered", "be returned")
     items = [order.items[place] for place in rules.find_items(order, item_ids)]
-    rules.require_refundable_to(order, rules.own_method(change.methods, payment_method_id))
+    method = rules.own_method(change.methods, payment_method_id)
+    rules.require_refundable_to(order, change.methods, method)
+    due = rules.refund_to(order, change.methods, method, rules.return_refund(order, items))
     what = f"{', '.join(words.counted(map(words.item, items)))} from order {order.order_id}"
-    money = words.money_due(-rules.return_refund(order, items), payment_method_id)
+    money = words.money_due(due)
     await call.confirm(f"Return {what}. {money} An order allows one return or exchange.")
     order.status = "return requested"
     order.request = {
         "return_items": sorted(item_ids),
         "return_payment_method_id": payment_method_id,
+        "refunds_due": due,
     }
     await change.save()
     return Reply(f"The return of {what} is requested. {money}", data.order(order))
@@ -130,8 +132,8 @@ async def exchange_items(
     variants = await account.variants_by_id(call, new_item_ids)
     new = rules.replacements(order, item_ids, new_item_ids, variants)
     difference = rules.price_difference(order, new)
-    rules.require_funds(rules.own_method(change.methods, payment_method_id), difference)
-    what = f"{words.swaps(order, new)}. {words.money_due(difference, payment_method_id)}"
+    due = rules.settle_difference(order, change.methods, payment_method_id, difference)
+    what = f"{words.swaps(order, new)}. {words.money_due(due)}"
     await call.confirm(
         f"Exchange in order {order.order_id}: {what} "
         "An order allows one return or exchange, so check that these are all the items."
@@ -142,6 +144,7 @@ async def exchange_items(
         "exchange_new_items": sorted(new_item_ids),
         "exchange_payment_method_id": payment_method_id,
         "exchange_cents": difference,
+        "refunds_due": due if difference < 0 else [],
     }
     await change.save()
     return Reply(f"An exchange is requested for order {order.order_id}: {what}", data.order(order))
@@ -166,8 +169,7 @@ async def change_items(
     variants = await account.variants_by_id(call, new_item_ids)
     new = rules.replacements(order, item_ids, new_item_ids, variants)
     difference = rules.price_difference(order, new)
-    rules.require_funds(rules.own_method(change.methods, payment_method_id), difference)
-    payments = [Payment(method_id=payment_method_id, cents=difference)] if difference else []
+    payments = rules.settle_difference(order, change.methods, payment_method_id, difference)
     what = f"{words.swaps(order, new)}. {words.money_moved(payments, change.methods)}"
     await call.confirm(
         f"Change order {order.order_id}: {what} "
@@ -218,7 +220,8 @@ async def change_payment(
     change = await Change.begin(call, order_id)
     order = change.order
     rules.require_status(order, "pending", "have its payment changed")
-    payments = rules.move_payment(order, rules.own_method(change.methods, payment_method_id))
+    method = rules.own_method(change.methods, payment_method_id)
+    payments = rules.move_payment(order, change.methods, method)
     money = words.money_moved(payments, change.methods)
     await call.confirm(f"Change the payment of order {order.order_id}. {money}")
     await change.save(payments)

@@ -10,6 +10,9 @@ from bulkheads import Refused
 from orders.money import dollars
 from orders.tables import Item, Order, Payment, PaymentMethod, Status, Variant
 
+Methods = Mapping[str, PaymentMethod]
+"""One customer's payment methods, by id."""
+
 
 def require_status(order: Order, status: Status, action: str) -> None:
     if order.status == status:
@@ -24,7 +27,7 @@ def require_status(order: Order, status: Status, action: str) -> None:
     )
 
 
-def own_method(methods: Mapping[str, PaymentMethod], method_id: str) -> PaymentMethod:
+def own_method(methods: Methods, method_id: str) -> PaymentMethod:
     if method_id not in methods:
         raise Refused(
             f"You have no payment method {method_id}. Yours are: {', '.join(methods) or 'none'}."
@@ -48,28 +51,73 @@ def net_paid(payments: Sequence[Payment]) -> int:
     return sum(payment["cents"] for payment in payments)
 
 
-def refunds(payments: Sequence[Payment]) -> list[Payment]:
-    """What is still paid, once, back to the methods that paid it."""
+def paid_by(payments: Sequence[Payment]) -> Counter[str]:
+    """What each method has paid, less what it got back."""
     paid: Counter[str] = Counter()
     for payment in payments:
         paid[payment["method_id"]] += payment["cents"]
-    # An earlier refund may have gone to another method, so the sum is the limit.
-    left, due = net_paid(payments), []
-    for method_id, cents in paid.items():
-        if (refund := min(cents, left)) > 0:
+    return paid
+
+
+def is_gift_card(methods: Methods, method_id: str) -> bool:
+    return method_id in methods and methods[method_id].balance_cents is not None
+
+
+def refunds(
+    payments: Sequence[Payment], methods: Methods, most: int | None = None
+) -> list[Payment]:
+    """What is still paid, or `most` of it, back to the methods that paid it."""
+    # An earlier refund may have gone to another method, so the sums are limits too.
+    left = net_paid(payments) if most is None else most
+    left_for_cards, due = _paid_by_cards(payments, methods), []
+    for method_id, cents in paid_by(payments).items():
+        gift_card = is_gift_card(methods, method_id)
+        if (refund := min(cents, left, left if gift_card else left_for_cards)) > 0:
             due.append(Payment(method_id=method_id, cents=-refund))
             left -= refund
+            left_for_cards -= 0 if gift_card else refund
     return due
 
 
-def move_payment(order: Order, method: PaymentMethod) -> list[Payment]:
+def refund_to(order: Order, methods: Methods, method: PaymentMethod, cents: int) -> list[Payment]:
+    """A refund to the chosen method. What a card did not pay goes back to the methods that did.
+
+    A gift card may take it all. A card that has no part in the order stands in for those that
+    have, because the policy lets any of the customer's methods receive a price difference.
+    """
+    if cents == 0:
+        return []
+    share = cents
+    if method.balance_cents is None:
+        own = paid_by(order.payments).get(method.id, cents)
+        share = min(cents, own, _paid_by_cards(order.payments, methods))
+    if share <= 0:
+        payers = ", ".join(each["method_id"] for each in refunds(order.payments, methods))
+        raise Refused(
+            f"{method.id} cannot get back money that it did not pay for order {order.order_id}. "
+            f"Choose {payers} or one of your gift cards."
+        )
+    first = Payment(method_id=method.id, cents=-share)
+    return [first, *refunds([*order.payments, first], methods, cents - share)]
+
+
+def settle_difference(order: Order, methods: Methods, method_id: str, cents: int) -> list[Payment]:
+    """The charge for a price difference or, if it is negative, the refunds."""
+    method = own_method(methods, method_id)
+    if cents <= 0:
+        return refund_to(order, methods, method, -cents)
+    require_funds(method, cents)
+    return [Payment(method_id=method_id, cents=cents)]
+
+
+def move_payment(order: Order, methods: Methods, method: PaymentMethod) -> list[Payment]:
     """The charge to the new method, then the refund to the old one."""
     if any(payment["cents"] < 0 for payment in order.payments):
         raise Refused(
             f"Order {order.order_id} has had its payment changed or refunded, "
             "and a payment can be changed only once."
         )
-    if not (back := refunds(order.payments)):
+    if not (back := refunds(order.payments, methods)):
         raise Refused(f"Nothing has been paid for order {order.order_id} yet.")
     if [refund["method_id"] for refund in back] == [method.id]:
         raise Refused(f"Order {order.order_id} is already paid with {method.id}.")
@@ -78,8 +126,8 @@ def move_payment(order: Order, method: PaymentMethod) -> list[Payment]:
     return [Payment(method_id=method.id, cents=cents), *back]
 
 
-def require_refundable_to(order: Order, method: PaymentMethod) -> None:
-    original = [refund["method_id"] for refund in refunds(order.payments)]
+def require_refundable_to(order: Order, methods: Methods, method: PaymentMethod) -> None:
+    original = [refund["method_id"] for refund in refunds(order.payments, methods)]
     if method.balance_cents is None and method.id not in original:
         raise Refused(
             f"A refund goes to the original payment method ({', '.join(original) or 'none'}) "
@@ -128,12 +176,21 @@ def replacements(
 def price_difference(order: Order, new: Mapping[int, Item]) -> int:
     """What is owed, or refunded if negative. Never more is refunded than was paid."""
     difference = total(list(new.values())) - total([order.items[place] for place in new])
-    return max(difference, -net_paid(order.payments))
+    return max(difference, -_refundable(order))
 
 
 def return_refund(order: Order, items: Sequence[Item]) -> int:
     """Their price, unless a discount or an earlier refund means that less was paid."""
-    return min(total(items), net_paid(order.payments))
+    return min(total(items), _refundable(order))
+
+
+def _refundable(order: Order) -> int:
+    return max(net_paid(order.payments), 0)
+
+
+def _paid_by_cards(payments: Sequence[Payment], methods: Methods) -> int:
+    """Here a card is any method but a gift card, PayPal included."""
+    return net_paid([each for each in payments if not is_gift_card(methods, each["method_id"])])
 
 
 def _replacement(old: Item, new_id: str, variant: Variant | None) -> Item:

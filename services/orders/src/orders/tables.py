@@ -44,6 +44,7 @@ class Request(TypedDict, total=False):
     exchange_new_items: list[str]
     exchange_payment_method_id: str
     exchange_cents: int
+    refunds_due: list[Payment]
 
 
 class Base(DeclarativeBase):

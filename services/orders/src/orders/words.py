@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from orders.money import dollars
-from orders.rules import net_paid, total
+from orders.rules import is_gift_card, net_paid, total
 from orders.tables import Item, Order, Payment, PaymentMethod, Variant
 
 
@@ -73,14 +73,15 @@ def money_moved(payments: Sequence[Payment], methods: Mapping[str, PaymentMethod
         if cents > 0:
             sentences.append(f"{dollars(cents)} is charged to {method_id}.")
         else:
-            gift_card = method_id in methods and methods[method_id].balance_cents is not None
-            when = "at once" if gift_card else "in 5 to 7 business days"
+            when = "at once" if is_gift_card(methods, method_id) else "in 5 to 7 business days"
             sentences.append(f"{dollars(-cents)} is refunded to {method_id} {when}.")
     return " ".join(sentences) or "No money moves."
 
 
-def money_due(cents: int, method_id: str) -> str:
-    if cents == 0:
-        return "No money moves."
-    verb = "charged" if cents > 0 else "refunded"
-    return f"{dollars(abs(cents))} will be {verb} to {method_id}."
+def money_due(payments: Sequence[Payment]) -> str:
+    sentences = []
+    for payment in payments:
+        cents, method_id = payment["cents"], payment["method_id"]
+        verb = "charged" if cents > 0 else "refunded"
+        sentences.append(f"{dollars(abs(cents))} will be {verb} to {method_id}.")
+    return " ".join(sentences) or "No money moves."
