@@ -34,6 +34,19 @@ class Payment(TypedDict):
     cents: int
 
 
+class Tally(TypedDict):
+    """How much of one gift card's money an order holds, as far as the card's balance knows."""
+
+    digest: str
+    """The order's digest. If it differs, a revision that keeps no tally has imported the order."""
+    entries: int
+    """How many of the order's payments this covers. Operations made the later ones."""
+    counted: int
+    least: int
+    most: int
+    """The range that `counted` has had. Only a file's own balance takes it beyond that."""
+
+
 class Request(TypedDict, total=False):
     """What the customer asked for when they cancelled, returned or exchanged."""
 
@@ -102,6 +115,8 @@ class Order(Imported):
     request: Mapped[Request] = mapped_column(JSON)
     seq: Mapped[int] = mapped_column(BigInteger, index=True, unique=True)
     """The place of its latest change in the feed."""
+    tallies: Mapped[dict[str, Tally] | None] = mapped_column(JSON)
+    """By gift card. Only imports read and write them."""
 
 
 class Feed(Base):

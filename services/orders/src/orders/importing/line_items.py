@@ -13,7 +13,7 @@ from bulkheads import BulkheadsError
 from orders.importing import columns
 from orders.importing.lines import Line, read_table
 from orders.importing.sheet import read_sheet
-from orders.importing.shop import Row, Shop, broken
+from orders.importing.shop import UNNAMED_METHOD, Row, Shop, broken
 from orders.importing.spelling import plain
 from orders.money import dollars
 from orders.rules import total
@@ -153,7 +153,7 @@ def _payments(order: _Order, status: str) -> list[Payment]:
     refunded = fields.get("refunded", paid if all_back else 0)
     if refunded > paid:
         raise ValueError(f"has {dollars(refunded)} refunded, but only {dollars(paid)} paid")
-    method_id = re.sub(r"\W+", "_", fields.get("payment_method", "original payment").lower())
+    method_id = re.sub(r"\W+", "_", fields.get("payment_method", UNNAMED_METHOD).lower())
     return [Payment(method_id=method_id, cents=cents) for cents in (paid, -refunded) if cents]
 
 

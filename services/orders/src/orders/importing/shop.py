@@ -10,6 +10,9 @@ from bulkheads import BulkheadsError
 
 Row = dict[str, Any]
 
+UNNAMED_METHOD = "original_payment"
+"""The payment method of an order whose table names none."""
+
 _LONGEST = 255
 _FAULTS_SHOWN = 10
 _UNSTORABLE = re.compile("[\0-\x1f\ud800-\udfff]")
