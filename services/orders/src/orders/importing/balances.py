@@ -10,7 +10,6 @@ from orders.importing.gift_cards import Account, first_tally, reconcile, with_na
 from orders.importing.plan import Plan, batches
 from orders.importing.shop import Row, Shop
 from orders.money import dollars
-from orders.rules import paid_by
 from orders.tables import Order, PaymentMethod
 
 _SHOWN = 10
@@ -28,7 +27,7 @@ async def keep_in_step(job: ImportJob, shop: Shop, methods: Plan, orders: Plan) 
     in_file = {row["key"]: row for row in shop.orders}
     overwriting = {row["key"] for row in orders.updated}
     kept_orders, kept_cards = set(), set()
-    _start_tallies(orders.new + orders.updated)
+    _start_tallies(shop, orders.new + orders.updated)
 
     async for account in _accounts(job, methods, orders):
         user = account.user
@@ -69,13 +68,12 @@ async def keep_in_step(job: ImportJob, shop: Shop, methods: Plan, orders: Plan) 
     return [_note(heading, cases) for heading, cases in told.items() if cases]
 
 
-def _start_tallies(rows: list[Row]) -> None:
-    """Every method gets one, since a table does not say which of them are gift cards."""
+def _start_tallies(shop: Shop, rows: list[Row]) -> None:
+    cards = {each["id"] for each in shop.methods if each["balance_cents"] is not None}
     for row in rows:
         payments = row["payments"]
-        row["tallies"] = {
-            each: first_tally(payments, each, row["digest"]) for each in paid_by(payments)
-        }
+        used = sorted(cards.intersection(each["method_id"] for each in payments))
+        row["tallies"] = {card: first_tally(payments, card, row["digest"]) for card in used}
 
 
 async def _accounts(job: ImportJob, methods: Plan, orders: Plan) -> AsyncIterator[Account]:
