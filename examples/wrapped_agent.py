@@ -30,4 +30,9 @@ agent = create_agent(
 
 # All that is new:
 expert = Expert("mail", "Writes and sends emails.", examples=["Send an email to Ann"])
-expert.wrap(agent, scope="mail:use", to_context=lambda call: Context(call.user))
+expert.wrap(
+    agent,
+    scope="mail:use",
+    to_context=lambda call: Context(call.user),
+    probe="Email ann@example.com to say hello",  # `bulkheads verify` stops at the approval
+)

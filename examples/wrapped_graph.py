@@ -19,4 +19,4 @@ existing = builder.compile()
 
 # All that is new:
 expert = Expert("tables", "Books tables at the restaurant.", examples=["Book a table for dinner"])
-expert.wrap(existing, scope="tables:use")
+expert.wrap(existing, scope="tables:use", probe=False)  # it asks questions, and for no approval

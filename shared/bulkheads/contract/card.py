@@ -20,6 +20,18 @@ class Operation(BaseModel):
     """The offline planner chooses a write only when the request holds one of these."""
 
 
+class WriteProbe(BaseModel):
+    """How `bulkheads verify` can reach one write's `confirm`.
+
+    It may name a user and their records, so it is served at `GET /probes` and never on the card.
+    """
+
+    arguments: dict[str, Any] = {}
+    user: str | None = None
+    instruction: str | None = None
+    """For a wrapped graph: a request that leads to an approval."""
+
+
 class Card(BaseModel):
     """What an expert serves at `GET /card`."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from fastapi import FastAPI
 from langgraph.pregel import Pregel
@@ -11,11 +11,12 @@ from langgraph_sdk import Auth
 from sqlalchemy import MetaData
 
 from bulkheads.contract import Card
+from bulkheads.contract.card import WriteProbe
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
 from bulkheads.expert.call import Call
 from bulkheads.expert.importing import Importer
-from bulkheads.expert.operations import Function, check_description, make_handler
+from bulkheads.expert.operations import Function, Probe, check_description, make_handler, read_probe
 from bulkheads.expert.service import Background, Blueprint, Service
 from bulkheads.expert.wrapped import threads
 from bulkheads.expert.wrapped.running import Wrapped
@@ -79,6 +80,7 @@ class Expert:
         examples: Sequence[str] = (),
         verbs: Sequence[str] = (),
         outside: bool = False,
+        probe: Probe | None = None,
     ) -> Callable[[F], F]:
         """Declare an operation that changes something, after `await call.confirm(...)`.
 
@@ -87,10 +89,17 @@ class Expert:
             outside: It changes another system, which no transaction of ours can undo. It is
                 never run twice, a crash after `confirm` leaves it `unknown`, and its
                 `call.db` only reads.
+            probe: `{"arguments": {...}, "user": "..."}` with which `bulkheads verify` reaches
+                `confirm`, where made-up arguments do not. Name a sample or spare account, or
+                leave `user` out for a new user who owns nothing.
         """
 
         def declare(function: F) -> F:
-            self._blueprint.add(make_handler(function, "write", scope, examples, verbs, outside))
+            handler = make_handler(function, "write", scope, examples, verbs, outside)
+            self._blueprint.add(handler)
+            if probe is not None:
+                name = handler.operation.name
+                self._blueprint.probes[name] = read_probe(name, probe, handler)
             return function
 
         return declare
@@ -105,6 +114,7 @@ class Expert:
         to_resume: Callable[[Any, str], Any] | None = None,
         to_reply: Callable[[Any], Any] | None = None,
         keep_seconds: float = 24 * 3600,
+        probe: str | Literal[False] | None = None,
     ) -> None:
         """Give every task in words to an existing graph or `create_agent` agent.
 
@@ -118,12 +128,16 @@ class Expert:
                 default, the reply. Raise `NeedsInput` to ask again.
             to_reply: The answer, from its output. By default, the last message.
             keep_seconds: How long a paused thread waits.
+            probe: A request with which `bulkheads verify` leads the graph to an approval, or
+                `False` if the graph never asks for one.
         """
         wrapped = Wrapped(graph, to_input, to_context, to_resume, to_reply, keep_seconds)
         ask = make_handler(wrapped.ask, "read", scope, ())
         run_tools = make_handler(wrapped.run_tools, "write", scope, (), outside=True)
         run_tools.operation.verbs = []  # no words ask for it
         self._blueprint.add(ask, run_tools)
+        if probe is not None:
+            self._blueprint.probes["run_tools"] = WriteProbe(instruction=probe) if probe else None
         self._blueprint.wrapped = wrapped.work
         self._blueprint.card.instructions_only = True
         self.background(threads.sweep)
@@ -138,6 +152,7 @@ class Expert:
         write_scope: str,
         user_argument: str | None = None,
         examples: Mapping[str, Sequence[str]] | None = None,
+        probe: Mapping[str, Probe] | None = None,
     ) -> None:
         """Take operations from an MCP server. It needs the `mcp` extra.
 
@@ -147,6 +162,7 @@ class Expert:
             reads: Those that change nothing. Every other is an outside write, and needs approval.
             user_argument: An argument of each tool, which is filled from the token and hidden.
             examples: Requests for each tool, for the offline planner.
+            probe: As for `write`, for each tool whose schema refuses made-up arguments.
         """
         try:
             from bulkheads.expert.mcp import McpTools
@@ -156,6 +172,10 @@ class Expert:
             ) from None
         scopes = read_scope, write_scope
         tools = McpTools(connection, allow, reads, *scopes, user_argument, examples or {})
+        for name, each in (probe or {}).items():
+            if name not in allow or name in reads:
+                raise BulkheadsError(f"The MCP tool {name!r} has a probe, but is no allowed write.")
+            self._blueprint.probes[name] = read_probe(name, each)
         self._blueprint.unloaded.append(tools.load)
 
     def importer(self, function: Importer) -> Importer:

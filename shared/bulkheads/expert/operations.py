@@ -4,18 +4,26 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_type_hints
+from typing import Any, Literal, TypedDict, get_type_hints
 
 from jsonschema.validators import validator_for
 from pydantic import ConfigDict, ValidationError, create_model
 from referencing import Registry
 
 from bulkheads.contract import Operation
+from bulkheads.contract.card import WriteProbe
 from bulkheads.errors import BulkheadsError, Refused, explain
 
 Function = Callable[..., Awaitable[Any]]
 
 _FILLER = {"a", "an", "the", "this", "is", "for", "expert", "agent", "service", "handles"}
+
+
+class Probe(TypedDict, total=False):
+    """Arguments that reach a write's `confirm`, and the user as whom they do."""
+
+    arguments: dict[str, Any]
+    user: str
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,20 @@ def schema_handler(operation: Operation, function: Function, *, outside: bool = 
         return given
 
     return Handler(operation, function, check, outside)
+
+
+def read_probe(name: str, probe: Probe, handler: Handler | None = None) -> WriteProbe:
+    """An author's probe, checked at start-up. An MCP tool has no handler to check it by yet."""
+    try:
+        if stray := sorted(set(probe) - {"arguments", "user"}):
+            raise Refused(f'It takes "arguments" and "user", not {stray[0]!r}.')
+        checked = WriteProbe.model_validate(probe)
+        if handler:
+            handler.check(checked.arguments)
+    except (Refused, ValidationError) as error:
+        why = explain(error) if isinstance(error, ValidationError) else error
+        raise BulkheadsError(f"The probe of {name} is wrong. {why}") from None
+    return checked
 
 
 def check_description(name: str, description: str | None) -> None:

@@ -12,6 +12,7 @@ from sqlalchemy import MetaData
 
 from bulkheads import telemetry
 from bulkheads.contract import Card, Result
+from bulkheads.contract.card import WriteProbe
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert.importing import Importer, load_sample
 from bulkheads.expert.operations import Handler
@@ -44,6 +45,8 @@ class Blueprint:
     tables: MetaData | None
     sample: Path | None
     handlers: dict[str, Handler] = field(default_factory=dict)
+    probes: dict[str, WriteProbe | None] = field(default_factory=dict)
+    """By write. `None` says that nothing can lead to that write."""
     importer: Importer | None = None
     background: list[Background] = field(default_factory=list)
     wrapped: Callable[[Any], Awaitable[Result]] | None = None

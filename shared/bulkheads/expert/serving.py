@@ -11,6 +11,7 @@ from sqlalchemy import select
 from typing_extensions import TypedDict  # with typing's, Python 3.11 serves no schema
 
 from bulkheads.contract import Card, Result
+from bulkheads.contract.card import WriteProbe
 from bulkheads.expert.call import as_reply
 from bulkheads.expert.execute import execute
 from bulkheads.expert.service import Service, Unreachable
@@ -56,6 +57,11 @@ def make_expert_app(service: Service) -> FastAPI:
         except Unreachable as error:  # half a card would be taken for the whole
             raise HTTPException(503, f"{service.name} cannot reach {error}.") from None
         return service.card
+
+    @router.get("/probes")
+    async def probes(caller: SignedIn) -> dict[str, WriteProbe | None]:
+        _require(caller, AUDIT_SCOPE)
+        return service.blueprint.probes
 
     @router.post("/tasks")
     async def run_task(

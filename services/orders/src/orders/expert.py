@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bulkheads import Call, Expert, Reply
-from orders import account, data, feed, memory, phrases, rules, words
+from orders import account, data, feed, memory, phrases, probes, rules, words
 from orders.account import Change
 from orders.arguments import ItemIds, Line, OrderId, PaymentMethodId, ProductId, Reason, Text
 from orders.importing import import_shop
@@ -72,7 +72,12 @@ async def get_product(call: Call, product_id: ProductId) -> Reply:
     return Reply("\n".join(lines), data.product(variants))
 
 
-@expert.write(scope="orders:write", verbs=["cancel", "call off"], examples=phrases.CANCEL_ORDER)
+@expert.write(
+    scope="orders:write",
+    verbs=["cancel", "call off"],
+    examples=phrases.CANCEL_ORDER,
+    probe=probes.CANCEL_ORDER,
+)
 async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
     """Cancel a pending order and refund it."""
     change = await Change.begin(call, order_id)
@@ -89,7 +94,10 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
 
 
 @expert.write(
-    scope="orders:write", verbs=["return", "send back", "refund"], examples=phrases.RETURN_ITEMS
+    scope="orders:write",
+    verbs=["return", "send back", "refund"],
+    examples=phrases.RETURN_ITEMS,
+    probe=probes.RETURN_ITEMS,
 )
 async def return_items(
     call: Call, order_id: OrderId, item_ids: ItemIds, payment_method_id: PaymentMethodId
@@ -116,7 +124,10 @@ async def return_items(
 
 
 @expert.write(
-    scope="orders:write", verbs=["exchange", "swap", "trade"], examples=phrases.EXCHANGE_ITEMS
+    scope="orders:write",
+    verbs=["exchange", "swap", "trade"],
+    examples=phrases.EXCHANGE_ITEMS,
+    probe=probes.EXCHANGE_ITEMS,
 )
 async def exchange_items(
     call: Call,
@@ -154,6 +165,7 @@ async def exchange_items(
     scope="orders:write",
     verbs=["change", "modify", "switch", "replace"],
     examples=phrases.CHANGE_ITEMS,
+    probe=probes.CHANGE_ITEMS,
 )
 async def change_items(
     call: Call,
@@ -185,6 +197,7 @@ async def change_items(
     scope="orders:write",
     verbs=["change", "update", "modify", "redirect", "correct"],
     examples=phrases.CHANGE_ORDER_ADDRESS,
+    probe=probes.CHANGE_ORDER_ADDRESS,
 )
 async def change_order_address(
     call: Call,
@@ -212,6 +225,7 @@ async def change_order_address(
     scope="orders:write",
     verbs=["change", "switch", "update", "modify"],
     examples=phrases.CHANGE_PAYMENT,
+    probe=probes.CHANGE_PAYMENT,
 )
 async def change_payment(
     call: Call, order_id: OrderId, payment_method_id: PaymentMethodId
@@ -232,6 +246,7 @@ async def change_payment(
     scope="orders:write",
     verbs=["change", "update", "modify", "set"],
     examples=phrases.CHANGE_DEFAULT_ADDRESS,
+    probe=probes.CHANGE_DEFAULT_ADDRESS,
 )
 async def change_default_address(
     call: Call,

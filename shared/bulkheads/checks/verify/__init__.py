@@ -13,7 +13,7 @@ from bulkheads.checks.verify import server
 from bulkheads.checks.verify.credentials import Credentials
 from bulkheads.checks.verify.expert import ExpertChecks
 from bulkheads.checks.verify.orchestrator import OrchestratorChecks
-from bulkheads.checks.verify.target import Breach, Door, Target, Unchecked
+from bulkheads.checks.verify.target import Breach, Door, NothingToTry, Target, Unchecked
 from bulkheads.fleet.sdk import bearer, connect
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR
@@ -111,6 +111,8 @@ async def _try(service: str, guarantee: str, check: Check) -> Finding:
         return Finding(service, guarantee, "breach", str(breach))
     except Unchecked as error:
         return Finding(service, guarantee, "unchecked", str(error))
+    except NothingToTry as reason:
+        return Finding(service, guarantee, "n/a", str(reason))
     except (ValueError, LookupError, TypeError) as error:
         why = f"Its reply does not follow the contract ({type(error).__name__})."
         return Finding(service, guarantee, "unchecked", why)

@@ -69,6 +69,8 @@ class Credentials:
         tokens = {"another expert's token": self.at("another_expert", self.names[0], ()).token}
         if service == ORCHESTRATOR:
             return tokens | {"a task's token": self.at(service, self.names[0], ()).token}
+        if not (self._provided or self._development):  # a made-up one would prove nothing
+            return tokens
         return tokens | {"a user's own token": self.users()[0].token}
 
     def _user_token(self, user: str, seconds: float = _SECONDS) -> str:

@@ -29,6 +29,8 @@ class OrchestratorChecks:
         await target.refuses("another user", other, "GET", memory)
         await target.refuses("another user", other, "DELETE", memory)
         await target.refuses("another user", other, "PATCH", f"/facts{self._owner}", {})
+        if marker not in str(await target.ask(target.owner, "GET", memory)):
+            raise Unchecked("The probe user's facts were not kept, so there was none to forget.")
         await target.ask(target.owner, "DELETE", memory)
         if marker in str(await target.ask(target.owner, "GET", memory)):
             raise Breach("A user's facts were still there after forgetting.")

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from bulkheads.checks.verify.target import Breach, Door, Target
+from bulkheads.checks.verify.target import Breach, Door, Probe, Target
 from bulkheads.fleet.sdk import bearer
 
 DOORS: list[Door] = [("POST", "/threads/search", {}), ("POST", "/assistants/search", {})]
@@ -64,12 +64,13 @@ async def closed(target: Target) -> str:
 
 
 @asynccontextmanager
-async def own_thread(target: Target) -> AsyncIterator[str]:
-    thread = (await target.ask(target.owner, "POST", "/threads", {}))["thread_id"]
+async def own_thread(target: Target, who: Probe | None = None) -> AsyncIterator[str]:
+    who = who or target.owner
+    thread = (await target.ask(who, "POST", "/threads", {}))["thread_id"]
     try:
         yield thread
     finally:
-        await target.send(bearer(target.owner.token), "DELETE", f"/threads/{thread}")
+        await target.send(bearer(who.token), "DELETE", f"/threads/{thread}")
 
 
 async def _shut_to(target: Target, callers: dict[str, dict[str, str]]) -> None:

@@ -22,9 +22,13 @@ class Unchecked(Exception):
     """Nothing was proved either way."""
 
 
+class NothingToTry(Exception):
+    """The service works, and gives this check nothing to work on."""
+
+
 @dataclass(frozen=True)
 class Probe:
-    """A user who owns nothing."""
+    """A user as whom a check calls. Unless a write's probe names them, they own nothing."""
 
     user: str
     token: str
