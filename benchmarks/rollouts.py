@@ -1,7 +1,8 @@
 """How often a rollout's verdict is wrong, by seeded simulation: python benchmarks/rollouts.py
 
 The verdict is the real one, asked after every call to the candidate, of the whole stage and of
-the current minute. The calls are made up: three operations of very different latency.
+the current minute. The calls are made up: three operations of very different latency, from many
+users.
 """
 
 import math
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 
 from bulkheads.manifest import RolloutPlan, Stage
 from bulkheads.rollout.stages import stage_name
-from bulkheads.rollout.verdict import Tally, judge
+from bulkheads.rollout.verdict import USER_GROUPS, Tally, judge, rests_on_one_user
 
 OPERATIONS = [("lookup", 15)] * 6 + [("search", 80)] * 3 + [("instructions", 2_000)]
 """Each with its typical milliseconds, as often as it is asked for."""
@@ -28,26 +29,42 @@ class Revision:
     slowdown: float = 1
 
 
+class Samples:
+    """The calls of a stage or of a minute: in all, and by group of users."""
+
+    def __init__(self) -> None:
+        self.whole, *self.groups = [
+            (defaultdict(Tally), defaultdict(Tally)) for _ in range(1 + USER_GROUPS)
+        ]
+
+    def add(self, group: int, side: int, operation: str, call: Tally) -> None:
+        for sides in (self.whole, self.groups[group]):
+            sides[side][operation] += call
+
+    def outcome(self) -> str:
+        outcome = judge(PLAN, *self.whole).outcome
+        doubt = outcome == "worse" and rests_on_one_user(PLAN, self.whole, self.groups)
+        return "wait" if doubt else outcome
+
+
 def run_stage(rng: random.Random, stage: Stage, revisions: Sequence[Revision], linger: int) -> bool:
     """Whether it passed. The operator promotes once `linger` times the fewest samples are in."""
     share = 0.5 if stage in ("shadow", 100) else stage / 100  # copies give each side every call
-    whole, sampled = (defaultdict(Tally), defaultdict(Tally)), 0
+    whole, sampled = Samples(), 0
     for number in range(10**9):
         if number % CALLS_A_MINUTE == 0:
-            minute = (defaultdict(Tally), defaultdict(Tally)) if number else whole
+            minute = Samples() if number else whole
         side, (operation, typical) = int(rng.random() < share), rng.choice(OPERATIONS)
         revision = revisions[side]
         ms = typical * revision.slowdown * math.exp(rng.gauss(0, SPREAD))
         call = Tally.of_call(ms, rng.random() < revision.error_rate)
-        whole[side][operation] += call
-        if minute is not whole:
-            minute[side][operation] += call
+        group = rng.randrange(USER_GROUPS)
+        for samples in {whole, minute}:
+            samples.add(group, side, operation, call)
         if side:
             sampled += 1
-            outcome = judge(PLAN, *whole).outcome
-            if outcome == "worse" or (
-                minute is not whole and judge(PLAN, *minute).outcome == "worse"
-            ):
+            outcome = whole.outcome()
+            if outcome == "worse" or (minute is not whole and minute.outcome() == "worse"):
                 return False
             if outcome == "pass" and sampled >= linger * PLAN.min_samples:
                 return True

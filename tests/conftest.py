@@ -1,12 +1,17 @@
 """Fleets are slow to start, so tests share these. Never kill one, or use up its sample orders."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
+import psycopg
 import pytest
 
+from bulkheads.local.backing import Backing
+from bulkheads.local.process import free_ports
 from bulkheads.testing import ScriptedModel
-from tests.fleets import DEFAULTS, ROOT, SHOP, make_workspace, running
+from tests.fleets import DEFAULTS, ROOT, SHOP, eventually, make_workspace, need, running
 
 if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
     collect_ignore = [path for path in Path(__file__).parent.iterdir() if path.name != "matching"]
@@ -25,8 +30,8 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Side by side, each folder stays with one worker and its fleets, and slow ones begin first."""
-    slow = ["scaffold", "failure", "production", "isolation", "rollout", "shop", "console"]
-    slow += ["examples", "command", "orchestrator"]
+    slow = ["scaffold", "failure", "production", "isolation", "promises", "rollout", "shop"]
+    slow += ["console", "examples", "command", "orchestrator"]
     place = {name: number for number, name in enumerate(slow)}
     items.sort(key=lambda item: place.get(item.path.parent.name, len(slow)))
     for item in items:
@@ -68,3 +73,23 @@ def retail():
     if not (folder / "db.json").exists():
         pytest.skip(f"The τ²-bench retail data is not in {folder}. Set RETAIL_DATA.")
     return folder
+
+
+@pytest.fixture
+async def postgres(tmp_path):
+    """The URL of a Postgres of this test's own."""
+    need("initdb")
+    backing, port = Backing(tmp_path), free_ports(1)
+    url = f"postgresql://postgres:password@127.0.0.1:{port}/postgres"
+
+    def ready():
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return True
+
+    try:
+        backing.start_postgres(port, "password")
+        await eventually(ready)
+        yield url
+    finally:
+        backing.stop()
+        shutil.rmtree((tmp_path / "backing/postgres").resolve(), ignore_errors=True)

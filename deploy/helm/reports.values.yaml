@@ -6,7 +6,7 @@ images:
     tag: latest
 config:
   existingSecretName: langgraph-license
-  numberOfJobsPerWorker: 32
+  numberOfJobsPerWorker: 128
 ingress:
   enabled: false
 studio:

@@ -37,6 +37,8 @@ class Limits(BaseModel):
 
     deadline_seconds: PositiveFloat = 30
     max_in_flight: PositiveInt = 16
+    max_per_user: PositiveInt | None = None
+    """By default, half of `max_in_flight`."""
     max_queued: NonNegativeInt = 128
     retries: NonNegativeInt = 2
     breaker_failures: PositiveInt = 5

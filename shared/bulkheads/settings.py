@@ -11,6 +11,8 @@ from bulkheads.errors import BulkheadsError, explain
 
 ORCHESTRATOR = "orchestrator"
 ORCHESTRATOR_PORT = 2020  # not 2024, which stays free for a `langgraph dev` of your own
+WORKERS = 128
+"""The runs that each server is set up to execute at once."""
 
 
 class EnvSettings(BaseSettings):
@@ -48,6 +50,7 @@ class Settings(EnvSettings):
     redis_url: SecretStr | None = None
     manifests: str | None = None
     sample_data: bool = True
+    max_body_bytes: int = Field(default=4 * 2**20, ge=1024)
 
     signing_key: SecretStr | None = None
     trusted_keys: dict[str, list[str]] | None = None

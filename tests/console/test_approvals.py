@@ -59,7 +59,12 @@ async def test_of_two_writes_one_is_rejected_and_the_other_edited(fleet, visit):
     await button(edited, "Edit").click()
     await edited.get_by_label("order_id").fill("#W9000005")
     await page.keyboard.press("Enter")
+    shown = turn.locator(".action", has_text="Cancel order #W9000005")
+    await expect(shown).to_contain_text("$")
+    assert await statuses_of(fleet, "#W9000005") == ["pending"]
+    await button(shown, "Approve").click()
 
+    await expect(turn).to_contain_text("#W9000005 is cancelled")
     await expect(turn).to_contain_text("you declined it")
     found = await statuses_of(fleet, "#W9000003", "#W9000004", "#W9000005")
     assert found == ["pending", "pending", "cancelled"]
@@ -72,5 +77,5 @@ async def test_an_edit_that_is_not_json_is_named_and_not_sent(fleet, visit):
     await open_thread(page, chat.thread)
     await button(page, "Edit").click()
     await page.get_by_label("item_ids").fill("[oops")
-    await button(page, "Approve as edited").click()
+    await button(page, "Review the edit").click()
     await expect(page.get_by_role("alert")).to_contain_text("item_ids must be JSON")

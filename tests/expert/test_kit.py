@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from bulkheads import BulkheadsError, Call, Expert, Refused, Task
-from bulkheads.expert.writes import settle
+from bulkheads.expert.settling import settle
 from bulkheads.testing import ScriptedModel, run_expert
 
 

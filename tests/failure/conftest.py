@@ -25,7 +25,7 @@ def fragile_shop(tmp_path_factory):
     """The sample shop, to break and mend. Reports has a short deadline."""
     workspace = make_workspace(tmp_path_factory.mktemp("fragile"))
     reports = workspace / "deploy/experts/reports.toml"
-    limits = "deadline_seconds = 2\nbreaker_reset_seconds = 1"
+    limits = "deadline_seconds = 2\nbreaker_reset_seconds = 6"
     reports.write_text(reports.read_text().replace("deadline_seconds = 15", limits))
     make_faulty(workspace, "reports")
     for name, scopes in WORKFLOW.items():

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 import httpx
-from langgraph_sdk.errors import BadRequestError
+from langgraph_sdk.errors import BadRequestError, RateLimitError
 
 from bulkheads.fleet.experts import Experts
 from bulkheads.manifest import AUDIT_SCOPE
@@ -24,7 +24,8 @@ async def resumes_at_once(chat, count, command=APPROVE):
     runs = chat.client.runs
 
     async def click():
-        with suppress(BadRequestError):  # Aegra turns a resume away while another one runs
+        # Aegra turns a resume away while another one runs, and so does a user's full share.
+        with suppress(BadRequestError, RateLimitError):
             return await runs.create(chat.thread, "orchestrator", command=command)
 
     made = await asyncio.gather(*(click() for _ in range(count)))

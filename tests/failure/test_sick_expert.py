@@ -52,10 +52,14 @@ async def reports_is_well(fleet):
 async def open_a_breaker_for_good(fleet, fault):
     """A caller whose breaker never half-opens, so that every request it makes can be counted."""
     experts, who, sent = Experts("orchestrator", fleet.settings), Principal("demo", "customer"), []
+    other = Principal("another", "customer")
     limits = experts.manifests["reports"].limits
     limits.breaker_failures, limits.breaker_reset_seconds = 1, 3600
     limits.deadline_seconds = 2 if fault == "frozen" else 60
-    assert FAULTS[fault] in (await experts.send(Task(**SPENDING), who)).answer
+    first, _ = await asyncio.gather(
+        *(experts.send(Task(**SPENDING), each) for each in (who, other))
+    )
+    assert FAULTS[fault] in first.answer
 
     async def note(request):
         sent.append(request)
@@ -76,6 +80,7 @@ async def test_a_sick_expert_fails_alone_and_recovers(fragile_shop, fault):
             fragile_shop.chat().send(ORDER, POLICY, *[SPENDING] * 5),
             *(fragile_shop.chat().send(ORDER) for _ in range(3)),
         )
+        await asyncio.gather(*(fragile_shop.chat(f"user {n}").send(SPENDING) for n in range(4)))
         later = await fragile_shop.chat().send(*[SPENDING] * 5)
 
     assert [statuses(each) for each in narrow] == [["ok"]] * 3
@@ -86,8 +91,7 @@ async def test_a_sick_expert_fails_alone_and_recovers(fragile_shop, fault):
         assert private not in json.dumps(wide)
 
     assert (shut_out.answer, sent) == (TURNED_AWAY, [])
-    # The orchestrator's breaker may be half-open by now, which lets one probe through.
-    assert [each["answer"] for each in later["results"]].count(TURNED_AWAY) >= 4
+    assert [each["answer"] for each in later["results"]] == [TURNED_AWAY] * 5
     await eventually(lambda: reports_is_well(fragile_shop))
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
 from bulkheads.errors import BulkheadsError
-from tests.fleets import SHOP, reply, task
+from tests.fleets import SHOP, eventually, reply, task
 from tests.isolation.watching import is_planning, received
 
 
@@ -30,6 +31,17 @@ async def test_a_wish_for_chinese_reaches_the_experts_that_list_it_in_later_thre
     }
     agents = [each["messages"][0]["content"] for each in model.requests if "tools" in each]
     assert sum("Chinese" in prompt for prompt in agents) == 2
+
+
+async def test_a_plan_that_was_being_made_brings_back_no_forgotten_fact(watched, model):
+    chat, forgotten = watched.chat("private"), threading.Event()
+    model.script(lambda _: forgotten.wait(60) and {"remember": {"preferences": "Vegan"}})
+    saying = asyncio.create_task(chat.say("I am vegan"))
+    await eventually(lambda: model.requests)
+    await chat.request("DELETE", "/memory?user=private")
+    forgotten.set()
+    await saying
+    assert (await chat.request("GET", "/memory?user=private"))["memory"]["orchestrator"] == {}
 
 
 async def test_only_an_operator_sets_a_tier_and_only_orders_is_told(watched):

@@ -2,7 +2,12 @@
 
 import asyncio
 
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.types import interrupt
+from sqlalchemy import select
+
 from bulkheads import Call, Expert, Reply
+from bulkheads.storage.tables import PausedThread
 from bulkheads.testing import run_expert
 
 
@@ -47,6 +52,52 @@ async def test_tasks_side_by_side_keep_each_others_keys():
 
 async def test_a_task_in_flight_does_not_bring_back_what_was_forgotten():
     assert await while_a_task_runs(lambda notes: notes.database.memory.forget("demo")) == {}
+
+
+async def test_memory_stays_forgotten_though_another_task_has_remembered_since():
+    async def forget_and_begin_again(notes):
+        await notes.database.memory.forget("demo")
+        await notes.call("note", topic="new")
+
+    assert await while_a_task_runs(forget_and_begin_again) == {"new": True, "topics": ["new"]}
+
+
+async def test_two_tasks_in_flight_do_not_bring_back_each_others_memory():
+    pause = asyncio.Barrier(2)
+    first, second = asyncio.Event(), asyncio.Event()
+    notes = Expert("notes", "Keeps a visitor's notes.")
+
+    @notes.read(scope="notes:read")
+    async def note(call: Call, early: bool) -> None:
+        """Note something."""
+        call.memory["topics"] = [*call.memory.get("topics", []), "secret"]
+        await pause.wait()
+        await (first if early else second).wait()
+
+    async with run_expert(notes) as harness:
+        calls = []
+        for early in (True, False):
+            calls.append(asyncio.create_task(harness.call("note", early=early)))
+            await pause.wait()
+        await harness.database.memory.forget("demo")
+        for go, call in zip((first, second), calls, strict=True):
+            go.set()
+            assert (await call).status == "ok"
+        assert await harness.memory() == {}
+
+
+async def test_a_graph_that_pauses_after_forgetting_keeps_no_thread():
+    async def ask(state):
+        await harness.database.memory.forget("demo")
+        interrupt("Which topic?")
+
+    notes = Expert("notes", "Keeps a visitor's notes.")
+    graph = StateGraph(MessagesState).add_node(ask).set_entry_point("ask").compile()
+    notes.wrap(graph, scope="notes:read")
+    async with run_expert(notes) as harness:
+        await harness.ask("Note my secret")
+        async with harness.database.read() as db:
+            assert list(await db.scalars(select(PausedThread))) == []
 
 
 async def test_a_fact_is_only_suggested_and_all_of_a_reply_is_capped():

@@ -37,6 +37,13 @@ async def visit(call: Call) -> dict:
     return {"pid": os.getpid()}
 
 
+@expert.write(scope="jar:write")
+async def smash(call: Call) -> None:
+    """Break after the approval, in any revision."""
+    await call.confirm("Smash the jar")
+    raise RuntimeError("It is too hard.")
+
+
 @expert.write(scope="jar:write", examples=["Add a coin"])
 async def add(call: Call) -> str:
     """Add a coin."""

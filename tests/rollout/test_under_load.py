@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from tests.fleets import eventually
+from tests.fleets import eventually, statuses, task
 from tests.rollout.candidates import copy_of
-from tests.rollout.driving import call, every, steady_load, users
+from tests.rollout.driving import call, chat, every, steady_load, users
 
 
 @pytest.mark.parametrize(("kind", "why"), [("failing", "error rate"), ("slow", "latency")])
@@ -28,6 +28,26 @@ async def test_a_worse_candidate_never_leaves_its_first_live_stage(fleet, operat
     assert (await call(fleet, early[0]))[0]["revision"] == rollout["stable_revision"]
     assert ended["reason"] in (await operator.post("/promote")).json()["detail"]
     assert (await operator.post("/abort")).json()["reason"] == ended["reason"]
+
+
+@pytest.mark.parametrize(("count", "state"), [(1, "running"), (4, "rolled_back")])
+async def test_failing_requests_end_a_rollout_only_if_they_are_several_users(
+    fleet, operator, count, state
+):
+    async def smash(user):
+        async with chat(fleet, user) as conversation:
+            await conversation.send(*[task("jar", "smash")] * 6)
+            assert statuses(await conversation.decide(*["approve"] * 6)) == ["failed"] * 6
+
+    rollout = await operator.start("good", stages=[5, 100])
+    await asyncio.gather(
+        *(call(fleet, u, "visit", times=20) for u in users(fleet, rollout, 2, 100, 5))
+    )
+    await asyncio.gather(*map(smash, users(fleet, rollout, count, 5)))
+    now = await operator.until(
+        lambda now: now["state"] != "running" or now["evidence"]["candidate"]["errors"] == 6 * count
+    )
+    assert now["state"] == state
 
 
 async def test_a_good_candidate_reaches_everyone_and_nothing_else_restarts(fleet, operator):

@@ -18,6 +18,7 @@ from bulkheads.cli import (
     running,
     scaffold,
     talking,
+    unknown_writes,
     verify,
 )
 from bulkheads.cli.terminal import errors
@@ -51,6 +52,7 @@ app.command()(scaffold.remove_expert)
 app.command()(doctor.doctor)
 app.add_typer(memory.app, name="memory")
 app.add_typer(rollout.app, name="rollout")
+app.add_typer(unknown_writes.app, name="unknown-writes")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Showing a turn, and asking for its approvals."""
 
+import json
 import re
 import sys
 import textwrap
@@ -9,6 +10,7 @@ import typer
 
 from bulkheads.cli.terminal import out
 from bulkheads.contract import FAILURES
+from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.conversation import Conversation, Output
 
 
@@ -21,11 +23,35 @@ def actions(output: Output) -> list[dict[str, Any]]:
 async def see_through(chat: Conversation, output: Output, *, yes: bool, ask: bool) -> Output:
     """Decide each approval: yes to all, or as the person at the terminal says, if there is one."""
     while (pending := actions(output)) and (yes or (ask and sys.stdin.isatty())):
-        approved = [
-            yes or typer.confirm(f"Approve? {plain(each['description'])}") for each in pending
-        ]
-        output = await chat.decide(*("approve" if each else "reject" for each in approved))
+        if error := output["__interrupt__"][0]["value"].get("error"):
+            if yes:  # asking again at once would meet the same refusal
+                raise BulkheadsError(error)
+            out.print(plain(error), style="red")
+        output = await chat.decide(*("approve" if yes else _decide(each) for each in pending))
     return output
+
+
+def _decide(action: dict[str, Any]) -> str | dict[str, Any]:
+    question = f"Approve? {plain(action['description'])} [y/N, or e to edit]"
+    while True:
+        said = typer.prompt(question, default="n", show_default=False).strip().lower()
+        if said in ("y", "yes", "n", "no"):
+            return "approve" if said.startswith("y") else "reject"
+        if said in ("e", "edit"):  # the edited write comes back with its effect, to be approved
+            arguments = {name: _edit(name, value) for name, value in action["args"].items()}
+            return {"type": "revise", "edited_action": {"name": action["name"], "args": arguments}}
+
+
+def _edit(name: str, value: Any) -> Any:
+    """A string is typed as it is, and anything else as JSON. Enter keeps the value."""
+    is_text = isinstance(value, str)
+    question = plain(f"  {name} [{value if is_text else json.dumps(value, ensure_ascii=False)}]")
+    while typed := typer.prompt(question, default="", show_default=False):
+        try:
+            return typed if is_text else json.loads(typed)
+        except ValueError as error:
+            out.print(plain(f"  {name} must be JSON: {error}"), style="red")
+    return value
 
 
 def show_result(result: dict[str, Any]) -> None:

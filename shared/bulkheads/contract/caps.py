@@ -9,11 +9,11 @@ from bulkheads.contract.task import Result
 def cap(result: Result, answer_chars: int, data_bytes: int) -> Result:
     """The result within the limits, with each cut marked."""
     cuts: dict[str, Any] = {"answer": cut(result.answer, answer_chars)}
-    if (size := _size(result.data)) > data_bytes:
+    if (size := json_size(result.data)) > data_bytes:
         cuts["data"] = {"cut": True, "bytes": size}
-    if (size := _size(result.steps)) > data_bytes:
+    if (size := json_size(result.steps)) > data_bytes:
         cuts["steps"] = [{"cut": True, "bytes": size}]
-    if (size := _size(result.suggested_facts)) > data_bytes:
+    if (size := json_size(result.suggested_facts)) > data_bytes:
         cuts["suggested_facts"] = {"cut": True, "bytes": size}
     return result.model_copy(update=cuts)
 
@@ -23,5 +23,5 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - len(mark)] + mark
 
 
-def _size(value: Any) -> int:
+def json_size(value: Any) -> int:
     return len(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str).encode())

@@ -23,7 +23,7 @@ Status = Literal[
 ]
 
 FAILURES: frozenset[Status] = frozenset({"failed", "unavailable", "timeout"})
-"""The statuses that count against an expert's health. A refusal is not one."""
+"""The statuses of a task that went wrong. A refusal is not one."""
 
 
 class Question(BaseModel):
@@ -102,6 +102,8 @@ class Result(BaseModel):
     steps: list[dict[str, Any]] = []
     """The agent's tool calls, where the manifest sets `return_steps`."""
     retries: int = 0
+    write_id: str | None = Field(default=None, max_length=200)
+    """The same for two tasks that ask for the same write, however they spell its arguments."""
 
     @classmethod
     def of(cls, task: Task, status: Status, answer: str = "", **fields: Any) -> Self:

@@ -87,8 +87,8 @@ class Expert:
         Args:
             verbs: Words that ask for it, for the offline planner. By default, its first word.
             outside: It changes another system, which no transaction of ours can undo. It is
-                never run twice, a crash after `confirm` leaves it `unknown`, and its
-                `call.db` only reads.
+                never run twice, and a crash after `confirm` leaves it `unknown`. Call the other
+                system first, and then record its answer in `call.db`.
             probe: `{"arguments": {...}, "user": "..."}` with which `bulkheads verify` reaches
                 `confirm`, where made-up arguments do not. Name a sample or spare account, or
                 leave `user` out for a new user who owns nothing.

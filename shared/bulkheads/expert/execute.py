@@ -65,7 +65,7 @@ async def _outcome(job: Job) -> Result:
         status, answer = "unavailable", f"{name} cannot reach {error}."
     except OutOfBudget as error:
         status, answer = "skipped", f"{name} stopped because {error}."
-    except Declined as error:  # not `failed`, or one user's requests could open the breaker
+    except Declined as error:
         status, answer = "refused", f"{name} could not finish because {error}."
     except ModelError as error:
         status, answer = "failed", f"{name} could not finish because {error}."
@@ -84,7 +84,7 @@ async def _with_memory(job: Job) -> Result:
     result = await _work(job)
     if result.status == "ok" and job.memory != before and not job.task.shadow:
         try:
-            await store.merge(user, before, job.memory)
+            await store.merge(user, before, job.memory, since=job.caller.received_at)
         except Exception:  # the task is done; only the note of it is lost
             logger.exception("memory not saved: trace=%s", job.task.trace_id)
     return result

@@ -13,6 +13,7 @@ from referencing import Registry
 from bulkheads.contract import Operation
 from bulkheads.contract.card import WriteProbe
 from bulkheads.errors import BulkheadsError, Refused, explain
+from bulkheads.expert import spelling
 
 Function = Callable[..., Awaitable[Any]]
 
@@ -32,6 +33,8 @@ class Handler:
     function: Function
     check: Callable[[dict[str, Any]], dict[str, Any]]
     """The function's keyword arguments, or `Refused` naming what is wrong."""
+    canonical: Callable[[dict[str, Any]], Any]
+    """The arguments in one form, however they were spelt. Wrong ones stay as they are."""
     outside: bool = False
 
 
@@ -76,7 +79,14 @@ def make_handler(
         except ValidationError as error:
             raise Refused(f"Wrong arguments for {name}. {explain(error)}.") from None
 
-    return Handler(operation, function, check, outside)
+    def canonical(given: dict[str, Any]) -> Any:
+        try:
+            one, other = (spelling.canonical(arguments.model_validate(given)) for _ in range(2))
+        except Exception:  # an author's validator may raise anything, above all on an old record
+            return given
+        return one if one == other else given  # a validator that reads the clock gives no key
+
+    return Handler(operation, function, check, canonical, outside)
 
 
 def schema_handler(operation: Operation, function: Function, *, outside: bool = False) -> Handler:
@@ -90,7 +100,16 @@ def schema_handler(operation: Operation, function: Function, *, outside: bool = 
             raise Refused(f"Wrong arguments for {operation.name}. {where}{fault.message[:200]}.")
         return given
 
-    return Handler(operation, function, check, outside)
+    def canonical(given: dict[str, Any]) -> Any:
+        fields = {
+            name: f
+            for name, f in operation.parameters.get("properties", {}).items()
+            if isinstance(f, dict)
+        }
+        chosen = {k: v for k, v in given.items() if v != fields.get(k, {}).get("default", ...)}
+        return spelling.canonical(chosen)
+
+    return Handler(operation, function, check, canonical, outside)
 
 
 def read_probe(name: str, probe: Probe, handler: Handler | None = None) -> WriteProbe:

@@ -79,6 +79,8 @@ class Service:
         self.database = Database(name, settings, blueprint.migrations, blueprint.tables)
         self.verifier = TaskVerifier(settings, name, manifest)
         self.model = chat_model(settings)
+        self.outside_writes: set[str] = set()
+        """The keys of the outside writes that this process is running now."""
 
     @property
     def card(self) -> Card:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Request
+from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Query, Request
 from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
@@ -12,14 +12,15 @@ from typing_extensions import TypedDict  # with typing's, Python 3.11 serves no 
 
 from bulkheads.contract import Card, Result
 from bulkheads.contract.card import WriteProbe
+from bulkheads.contract.unknown import Finding, UnknownWrite
+from bulkheads.errors import Refused
 from bulkheads.expert.call import as_reply
 from bulkheads.expert.execute import execute
 from bulkheads.expert.service import Service, Unreachable
+from bulkheads.expert.settling import settle, unknown_writes
 from bulkheads.expert.wrapped import threads
-from bulkheads.expert.writes import settle
 from bulkheads.identity.auth import caller_of
 from bulkheads.identity.routes import SignedIn, make_app
-from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
 from bulkheads.storage.tables import WriteRecord
 
@@ -58,9 +59,8 @@ def make_expert_app(service: Service) -> FastAPI:
             raise HTTPException(503, f"{service.name} cannot reach {error}.") from None
         return service.card
 
-    @router.get("/probes")
-    async def probes(caller: SignedIn) -> dict[str, WriteProbe | None]:
-        _require(caller, AUDIT_SCOPE)
+    @router.get("/probes", dependencies=[_scope(AUDIT_SCOPE)])
+    async def probes() -> dict[str, WriteProbe | None]:
         return service.blueprint.probes
 
     @router.post("/tasks")
@@ -88,24 +88,33 @@ def make_expert_app(service: Service) -> FastAPI:
             raise HTTPException(403, "Settling a write needs the token that approved it.")
         return {"result": await settle(service, caller.user, caller.approval.key)}
 
-    @router.get("/memory")
+    @router.get("/unknown-writes", dependencies=[_scope(AUDIT_SCOPE)])
+    async def list_unknown_writes() -> list[UnknownWrite]:
+        """Every user's outside writes that broke off."""
+        return await unknown_writes(service)
+
+    @router.post("/unknown-writes/{key}", dependencies=[_scope(AUDIT_SCOPE)])
+    async def close_unknown_write(key: str, finding: Finding, caller: SignedIn) -> Result:
+        try:
+            return await settle(service, caller.user, key, finding)
+        except Refused as refusal:
+            raise HTTPException(409, str(refusal)) from None
+
+    @router.get("/memory", dependencies=[_scope(MEMORY_SCOPE)])
     async def show_memory(caller: SignedIn) -> dict[str, Any]:
-        _require(caller, MEMORY_SCOPE)
         return await service.database.memory.load(caller.user)
 
-    @router.delete("/memory")
+    @router.delete("/memory", dependencies=[_scope(MEMORY_SCOPE)])
     async def forget(caller: SignedIn) -> dict[str, Any]:
-        _require(caller, MEMORY_SCOPE)
         await service.database.memory.forget(caller.user)
         await threads.forget(service.database, caller.user)
         return {}
 
-    @router.get("/audit")
+    @router.get("/audit", dependencies=[_scope(AUDIT_SCOPE)])
     async def audit(
         caller: SignedIn, limit: Annotated[int, Query(ge=1, le=1000)] = 100
     ) -> list[dict[str, Any]]:
         """The writes made for the token's user, newest first."""
-        _require(caller, AUDIT_SCOPE)
         newest = select(WriteRecord).order_by(WriteRecord.recorded_at.desc()).limit(limit)
         async with service.database.read() as db:
             records = await db.scalars(newest.where(WriteRecord.user_id == caller.user))
@@ -123,6 +132,11 @@ def _needs_a_run(service: Service, task: Any) -> bool:
     return writes or bool(fields.get("instruction")) or not service.manifest.direct_reads
 
 
-def _require(caller: Caller, scope: str) -> None:
-    if scope not in caller.scopes:
-        raise HTTPException(403, f"This needs the scope {scope}.")
+def _scope(scope: str) -> Any:
+    """A route's dependency that refuses a token without this scope."""
+
+    async def require(caller: SignedIn) -> None:
+        if scope not in caller.scopes:
+            raise HTTPException(403, f"This needs the scope {scope}.")
+
+    return Depends(require)

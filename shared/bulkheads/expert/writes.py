@@ -4,136 +4,146 @@ The author's function runs twice. Without an approval it stops at `confirm`, and
 is rolled back. With one, the rules, the digest check, the effect and the key commit together.
 """
 
-import uuid
+import logging
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Proposal, Result, Status, fingerprint
-from bulkheads.errors import Refused
+from bulkheads.contract.unknown import with_warning
+from bulkheads.errors import Handoff, NeedsInput, Refused
 from bulkheads.expert.call import as_reply
 from bulkheads.expert.job import Job
+from bulkheads.expert.keys import find_key
 from bulkheads.expert.operations import Handler
-from bulkheads.expert.service import Service
+from bulkheads.expert.settling import broken_off
 from bulkheads.storage.tables import WriteRecord
+
+logger = logging.getLogger(__name__)
 
 
 class _Stop(BaseException):
-    """Not an `Exception`, so that an author's `except Exception` cannot carry on past `confirm`."""
+    """Ends a write with this result, and rolls back its transaction.
+
+    It is not an `Exception`, so an author's `except Exception` cannot carry on past `confirm`.
+    """
 
     def __init__(self, result: Result) -> None:
         self.result = result
 
 
 async def run_write(job: Job, handler: Handler, arguments: dict[str, Any]) -> Result:
-    user, database = job.caller.user, job.service.database
     if job.task.shadow:
         return Result.of(job.task, "skipped", "A shadow task never writes.")
     write = _Write(job, handler, arguments)
-    # An outside write holds no lock while it waits for the other system.
-    session = database.read() if handler.outside else database.write(lock=f"user {user}")
     try:
-        async with session as db:
-            if record := await write.earlier(db):
-                return write.repeat(record)
-            async with job.deadline():
-                return await write.attempt(db)
+        async with _session(job, handler) as db:
+            result = await write.run(db)
     except _Stop as stop:
-        return stop.result
+        result = stop.result
+    except Refused:
+        if not (handler.outside and write.record and write.record.state == "started"):
+            raise
+        result = Result.model_validate(write.record.result)  # only its recording was refused
+    finally:
+        if write.record:
+            job.service.outside_writes.discard(write.record.key)
+    result.write_id = fingerprint(handler.operation.name, handler.canonical(arguments))
+    return result
 
 
-async def settle(service: Service, user: str, key: str) -> Result:
-    """Learn a write's fate for good: if it has not happened, void its key so that it never will."""
-    async with service.database.write(lock=f"user {user}") as db:
-        record = await db.get(WriteRecord, (user, key))
-        if record is None:
-            void = Result(
-                expert=service.name,
-                revision=service.settings.revision,
-                status="failed",
-                answer="The change did not go through, and nothing was changed. Please ask again.",
-            )
-            result = void.model_dump(mode="json")
-            record = WriteRecord(
-                user_id=user, key=key, state="void", revision=void.revision, result=result
-            )
-            db.add(record)
-        return Result.model_validate(record.result)
+def _session(job: Job, handler: Handler) -> AbstractAsyncContextManager[AsyncSession]:
+    database = job.service.database
+    if handler.outside:  # it must hold no lock while it waits for the other system
+        return database._write_late() if job.caller.approval else database.read()
+    return database.write(lock=f"user {job.caller.user}")
 
 
 class _Write:
+    _key: str
+
     def __init__(self, job: Job, handler: Handler, arguments: dict[str, Any]) -> None:
         self._job, self._handler, self._arguments = job, handler, arguments
-        self._name = name = handler.operation.name
-        self._record: WriteRecord | None = None
-        if approval := job.caller.approval:
-            self.key = approval.key
-        else:
-            request = job.task.request_key or uuid.uuid4().hex
-            occurrence = job.occurrence(name, arguments)
-            self.key = fingerprint(job.caller.user, request, name, arguments, occurrence)
+        self._name = handler.operation.name
+        self.record: WriteRecord | None = None
+        """Set once the write has passed `confirm`."""
 
-    async def earlier(self, db: AsyncSession) -> WriteRecord | None:
-        """The record under this write's key, if it is a repeat."""
-        caller = self._job.caller
-        while record := await db.get(WriteRecord, (caller.user, self.key)):
-            if record.state != "void" or caller.approval:
-                return record
-            # That try can never land, so the request may propose again, under the next key.
-            self.key = fingerprint(self.key)
-        return None
+    async def run(self, db: AsyncSession) -> Result:
+        self._key, earlier = await find_key(db, self._job, self._handler, self._arguments)
+        if earlier:
+            return self._repeat(earlier)
+        async with self._job.deadline():
+            value = await self._call_function(db)
+            if self.record is None:
+                raise TypeError(f"{self._name} is a write, so it must `await call.confirm(...)`.")
+            await db.flush()
+            reply = as_reply(value, self.record.effect)
+            return await self._finish(db, self._result("ok", reply.answer, reply.data))
 
-    def repeat(self, record: WriteRecord) -> Result:
+    def _repeat(self, record: WriteRecord) -> Result:
         """The first result again."""
-        asked, stored = (self._name, self._arguments), (record.operation, record.arguments)
-        if self._job.caller.approval and record.state != "void" and asked != stored:
+        if self._job.caller.approval and record.state != "void" and not self._is_same(record):
             raise Refused("That approval was for another change. Nothing was done.")
         return Result.model_validate(record.result)
 
-    async def attempt(self, db: AsyncSession) -> Result:
-        """Run the author's function in `db`, and record the result."""
-        call = self._job.call(db, key=self.key, _confirm=self._confirm)
+    def _is_same(self, record: WriteRecord) -> bool:
+        if record.operation != self._name:
+            return False
+        spell = self._handler.canonical
+        return bool(spell(record.arguments or {}) == spell(self._arguments))
+
+    async def _call_function(self, db: AsyncSession) -> Any:
+        call = self._job.call(db, key=self._key, _confirm=lambda effect: self._confirm(db, effect))
+        outside = self._handler.outside
         try:
-            value = await self._handler.function(call, **self._handler.check(self._arguments))
+            return await self._handler.function(call, **self._handler.check(self._arguments))
         except Refused as refusal:
-            if self._record and self._handler.outside:  # the outside system said no
-                await self._finish(db, self._record, self._result("refused", str(refusal)))
+            if self.record and outside:  # the outside system said no
+                await db.rollback()
+                async with self._job.service.database.write() as own:
+                    await self._finish(own, self._result("refused", str(refusal)))
             raise
-        if self._record is None:
-            raise TypeError(f"{self._name} is a write, so it must `await call.confirm(...)`.")
-        await db.flush()
-        reply = as_reply(value, self._record.effect)
-        result = self._result("ok", reply.answer, reply.data)
-        await self._finish(db, self._record, result)
+        except (Handoff, NeedsInput) as turned:
+            # Nothing may take the place of an approved change, or hide one that was made outside.
+            if self.record is None or (isinstance(turned, NeedsInput) and not outside):
+                raise
+            mistake = (
+                f"{self._name} raised {type(turned).__name__} after confirm(), but must raise it "
+                "before."
+            )
+            logger.exception(mistake)
+            if outside:
+                raise _Stop(self._result("unknown", f"{mistake} It may have been done.")) from None
+            raise _Stop(self._result("failed", f"{mistake} Nothing was changed.")) from None
+
+    async def _finish(self, db: AsyncSession, result: Result) -> Result:
+        assert self.record
+        self.record.state, self.record.result = "done", result.model_dump(mode="json")
+        await db.merge(self.record)
+        if self._handler.outside:
+            await db.commit()  # only a flush, unless the author has rolled our transaction back
         return result
 
-    async def _finish(self, db: AsyncSession, record: WriteRecord, result: Result) -> None:
-        record.state, record.result = "done", result.model_dump(mode="json")
-        if not self._handler.outside:
-            db.add(record)
-            return
-        await db.rollback()
-        async with self._job.service.database.write() as own:
-            await own.merge(record)
-
-    async def _confirm(self, effect: str) -> None:
+    async def _confirm(self, db: AsyncSession, effect: str) -> None:
         job, approval = self._job, self._job.caller.approval
-        if self._record is not None:
+        if self.record is not None:
             raise TypeError(f"{self._name} may call confirm() only once.")
-        digest = fingerprint(job.caller.user, job.service.name, self._name, self._arguments, effect)
+        shown = with_warning(effect) if await self._may_repeat(db, effect) else effect
+        digest = fingerprint(job.caller.user, job.service.name, self._name, self._arguments, shown)
         if approval is None or approval.digest != digest:
             proposal = Proposal(
                 operation=self._name,
                 arguments=self._arguments,
-                effect=effect,
+                effect=shown,
                 digest=digest,
-                key=self.key,
+                key=self._key,
             )
-            raise _Stop(Result.of(job.task, "needs_approval", effect, proposals=[proposal]))
+            raise _Stop(Result.of(job.task, "needs_approval", shown, proposals=[proposal]))
         unknown = self._result("unknown", f"Started, but not known to have finished: {effect}")
-        self._record = WriteRecord(
+        record = WriteRecord(
             user_id=job.caller.user,
-            key=self.key,
+            key=self._key,
             state="started",
             actor=job.caller.actor,
             operation=self._name,
@@ -143,12 +153,26 @@ class _Write:
             revision=job.service.settings.revision,
             result=unknown.model_dump(mode="json"),
         )
-        if self._handler.outside:
-            # Committed before the effect, so that no crash or repeat can run it again.
-            async with job.service.database.write(lock=f"user {job.caller.user}") as db:
-                if record := await db.get(WriteRecord, (job.caller.user, self.key)):
-                    raise _Stop(self.repeat(record))
-                db.add(self._record)
+        if not self._handler.outside:
+            self.record = record
+            return
+        # Committed before the effect, so that no crash or repeat can run it again.
+        async with job.service.database.write(lock=f"user {job.caller.user}") as own:
+            if earlier := await own.get(WriteRecord, (job.caller.user, self._key)):
+                raise _Stop(self._repeat(earlier))
+            own.add(record)
+            self.record = record
+            job.service.outside_writes.add(self._key)
+
+    async def _may_repeat(self, db: AsyncSession, effect: str) -> bool:
+        """Whether the same outside write, under another key, ended `unknown`."""
+        if not self._handler.outside:
+            return False
+        job = self._job
+        with db.no_autoflush:
+            records = await broken_off(job.service, db, user_id=job.caller.user)
+        others = [each for each in records if each.key != self._key]
+        return any(each.effect == effect or self._is_same(each) for each in others)
 
     def _result(self, status: Status, answer: str, data: Any = None) -> Result:
         revision = self._job.service.settings.revision

@@ -44,7 +44,8 @@ class Fleet:
         approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
         result = await self._experts.send(task, self._who, approval)
         if result.status in FAILURES:  # this try did nothing, but an earlier one may have
-            return await self._experts.settle(task, self._who, approval)
+            settled = await self._experts.settle(task, self._who, approval)
+            return settled.model_copy(update={"usage": result.usage})
         return result
 
     async def cards(self) -> list[Card]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from bulkheads import telemetry
@@ -27,6 +28,12 @@ class Principal:
 
     user: str
     role: Role | None
+    asked_at: float | None = None
+    """When their request arrived. An expert remembers nothing of one from before a `forget`."""
+
+    @property
+    def person(self) -> str | None:
+        return None if self.role is None else self.user
 
 
 class Experts:
@@ -44,7 +51,8 @@ class Experts:
         manifest = self.manifests[expert]
         key = (expert, url or manifest.url, shadow)
         if key not in self._links:
-            self._links[key] = Link(expert, url or manifest.url, manifest.limits)
+            probe = partial(self.request, "GET", expert, "/health", url=url)
+            self._links[key] = Link(expert, url or manifest.url, manifest.limits, probe)
         return self._links[key]
 
     async def cards(self, role: Role | None) -> tuple[list[Card], list[str]]:
@@ -71,13 +79,27 @@ class Experts:
         user: str | None = None,
         scopes: Collection[str] = (),
         url: str | None = None,
+        json: Any = None,
     ) -> Any:
         """One of the kit's routes for upkeep, such as `/memory`. Raises if it fails."""
         token = await self._token(expert, user or self.service, scopes)
         async with asyncio.timeout(5):
             http = self.link(expert, url).client.http.client
-            response = await http.request(method, path, headers=bearer(token))
+            response = await http.request(method, path, headers=bearer(token), json=json)
         return response.raise_for_status().json()
+
+    async def request_all(
+        self, method: str, path: str, *, user: str, scope: str
+    ) -> tuple[dict[str, Any], list[str]]:
+        """The same request to every expert: their replies, and the names of those that failed."""
+        asked = [self.request(method, e, path, user=user, scopes=[scope]) for e in self.manifests]
+        replies = await asyncio.gather(*asked, return_exceptions=True)
+        found = {
+            expert: reply
+            for expert, reply in zip(self.manifests, replies, strict=True)
+            if not isinstance(reply, BaseException)
+        }
+        return found, [expert for expert in self.manifests if expert not in found]
 
     def with_deadline(self, task: Task) -> Task:
         """The task with the time that it must end by: its own, or sooner by the manifest."""
@@ -115,10 +137,12 @@ class Experts:
         delivery = await self.link(task.expert, url, shadow=task.shadow).deliver(
             lambda client: wire.send_task(client, task, token, direct=direct),
             seconds,
+            user=who.person,
             repeatable=repeatable,
         )
         if approval and (delivery.lost or delivery.result.status == "unknown"):
-            return await self.settle(task, who, approval)
+            settled = await self.settle(task, who, approval)
+            return settled.model_copy(update={"usage": delivery.result.usage})
         return _addressed(delivery, task)
 
     async def settle(self, task: Task, who: Principal, approval: Approval) -> Result:
@@ -127,6 +151,7 @@ class Experts:
         delivery = await self.link(task.expert).deliver(
             lambda client: wire.send_settle(client, token),
             _SETTLE_SECONDS,
+            user=who.person,
             repeatable=True,
             settling=True,
         )
@@ -144,7 +169,9 @@ class Experts:
 
     async def _task_token(self, task: Task, who: Principal, approval: Approval | None) -> str:
         scopes = self.manifests[task.expert].grant(self.service, who.role)
-        return await self._token(task.expert, who.user, scopes, approval, shadow=task.shadow)
+        return await self._token(
+            task.expert, who.user, scopes, approval, shadow=task.shadow, asked_at=who.asked_at
+        )
 
     async def _token(
         self,
@@ -154,6 +181,7 @@ class Experts:
         approval: Approval | None = None,
         *,
         shadow: bool = False,
+        asked_at: float | None = None,
     ) -> str:
         return task_token(
             await asyncio.to_thread(self._keys.private_key, self.service),
@@ -163,6 +191,7 @@ class Experts:
             scopes=scopes,
             approval=approval,
             shadow=shadow,
+            asked_at=asked_at,
             seconds=self.manifests[expert].limits.deadline_seconds + 30,
         )
 

@@ -1,11 +1,10 @@
-"""The bulkhead around one address: a deadline, a cap, a short queue, retries and a breaker."""
+"""The bulkhead around one address: a deadline, slots, retries and a circuit breaker."""
 
 import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import httpx
@@ -13,8 +12,9 @@ from langgraph_sdk.client import LangGraphClient
 
 from bulkheads.contract import FAILURES, Result, Status
 from bulkheads.contract.caps import cap
-from bulkheads.fleet.breaker import Breaker, BreakerState, RetryBudget
+from bulkheads.fleet.breaker import Breaker, BreakerState, Outcome, RetryBudget
 from bulkheads.fleet.sdk import ReplyTooLarge, connect
+from bulkheads.fleet.slots import Busy, Slots
 from bulkheads.manifest import Limits
 
 logger = logging.getLogger(__name__)
@@ -22,6 +22,9 @@ logger = logging.getLogger(__name__)
 # Cutting these would change their meaning, so a result with too much in them is refused whole.
 _UNCUT = {"proposals", "question", "handoff", "suggested_facts"}
 _MOST_UNCUT_CHARS = 500_000
+_PROBE_SECONDS = 3
+_SILENT_SECONDS = 2
+_RESTING = "is not available right now"
 
 Send = Callable[[LangGraphClient], Awaitable[Result]]
 
@@ -34,25 +37,33 @@ class Delivery:
     lost: bool = False
     """The expert may have acted on the request, though no reply says so."""
 
-
-class _TurnedAway(Exception):
-    pass
+    @property
+    def outcome(self) -> Outcome:
+        if self.result.status not in FAILURES | {"unknown"}:
+            return "well"
+        return "failed" if self.heard else "silent" if self.lost else "down"
 
 
 class Link:
-    def __init__(self, expert: str, url: str, limits: Limits) -> None:
+    def __init__(
+        self, expert: str, url: str, limits: Limits, probe: Callable[[], Awaitable[object]]
+    ) -> None:
+        """`probe` asks the expert for something that no user chose, and raises if that fails."""
         self.expert = expert
         self.breaker = Breaker(limits.breaker_failures, limits.breaker_reset_seconds)
         self.client = connect(url, max_bytes=8_000_000 + 4 * limits.data_bytes)
-        self.calls = 0
-        """Those in flight and those queued."""
+        self.slots = Slots(limits)
         self._limits = limits
-        self._slots = asyncio.Semaphore(limits.max_in_flight)
-        self._moved_at = 0.0
         self._retries = RetryBudget()
+        self._probe = probe
+        self._probing = asyncio.Lock()
+        self._last_sign = 0.0
+        """When the expert last answered, or was last idle."""
 
     @property
     def state(self) -> BreakerState:
+        if self._probing.locked() and self.breaker.opened_at is not None:
+            return "open"  # only one call waits for the probe of an expert that was unwell
         return self.breaker.state(time.monotonic())
 
     @property
@@ -60,55 +71,58 @@ class Link:
         return self.state == "open"
 
     async def deliver(
-        self, send: Send, seconds: float, *, repeatable: bool, settling: bool = False
+        self,
+        send: Send,
+        seconds: float,
+        *,
+        user: str | None,
+        repeatable: bool,
+        settling: bool = False,
     ) -> Delivery:
         """Never raises. What is not `repeatable` is retried only if it cannot have arrived."""
         deadline = asyncio.get_running_loop().time() + seconds
+        if not self.slots.calls:
+            self._last_sign = time.monotonic()
         try:
-            async with self._slot(deadline):
-                healthy = None
-                try:
-                    delivery = await self._retrying(send, deadline, repeatable)
-                    # A settled write's status tells of that write, not of the expert's health.
-                    failed = delivery.result.status in FAILURES | {"unknown"}
-                    healthy = None if settling and delivery.heard else not failed
-                finally:
-                    self.breaker.record(healthy, time.monotonic())
-        except _TurnedAway as why:
+            await self._pass_breaker(deadline)
+            async with self.slots.hold(user, typed=repeatable, deadline=deadline):
+                await self._pass_breaker(deadline)
+                delivery = await self._retrying(send, deadline, repeatable)
+                # A settled write's status tells of that write, not of the expert's health.
+                if not (settling and delivery.heard):
+                    self.breaker.record(delivery.outcome, user, time.monotonic())
+        except Busy as why:
             return self._fault("unavailable", str(why))
         delivery.result = cap(delivery.result, self._limits.answer_chars, self._limits.data_bytes)
         return delivery
 
-    @asynccontextmanager
-    async def _slot(self, deadline: float) -> AsyncIterator[None]:
-        resting = "is not available right now"
-        if self.is_open:
-            raise _TurnedAway(resting)
-        if self._is_full():
-            raise _TurnedAway("is too busy right now")
-        self.calls += 1
+    async def _pass_breaker(self, deadline: float) -> None:
         try:
-            try:
-                async with asyncio.timeout_at(deadline):
-                    await self._slots.acquire()
-            except TimeoutError:
-                raise _TurnedAway("is too busy right now") from None
-            self._moved_at = time.monotonic()
-            try:
-                if not self.breaker.admit(time.monotonic()):
-                    raise _TurnedAway(resting)
-                yield
-            finally:
-                self._slots.release()
-        finally:
-            self.calls -= 1
+            if not self.is_open and self._is_suspect():
+                async with asyncio.timeout_at(deadline), self._probing:
+                    if self._is_suspect():  # unless another call has probed it meanwhile
+                        self.breaker.probed(await self._answers_probe(), time.monotonic())
+        except TimeoutError:
+            raise Busy(_RESTING) from None
+        if self.is_open:
+            raise Busy(_RESTING)
 
-    def _is_full(self) -> bool:
-        # Each waiting request holds one of its server's workers. Behind a frozen expert they
-        # would pile up until the first deadline, so a queue that stands still takes no more.
-        limits = self._limits
-        stalled = time.monotonic() - self._moved_at > limits.deadline_seconds / 5
-        return self.calls >= limits.max_in_flight + (0 if stalled else limits.max_queued)
+    def _is_suspect(self) -> bool:
+        now = time.monotonic()
+        state = self.breaker.state(now)
+        # A frozen expert fails no call before its deadline. It shows first by its silence.
+        silent = now - self._last_sign > _SILENT_SECONDS and self.slots.are_scarce
+        return state == "half-open" or (state == "closed" and silent)
+
+    async def _answers_probe(self) -> bool:
+        try:
+            async with asyncio.timeout(min(_PROBE_SECONDS, self._limits.deadline_seconds / 2)):
+                await self._probe()
+        except Exception as error:
+            logger.warning("%s failed its probe: %s", self.expert, type(error).__name__)
+            return False
+        self._last_sign = time.monotonic()
+        return True
 
     async def _retrying(self, send: Send, deadline: float, repeatable: bool) -> Delivery:
         self._retries.earn()
@@ -119,6 +133,7 @@ class Link:
             pause = random.uniform(0, 0.1 * 2**retries)
             if not (
                 delivery.result.status == "unavailable"
+                and not delivery.heard  # the expert has worked on it, and billed for that
                 and (repeatable or not delivery.lost)
                 and retries < self._limits.retries
                 and asyncio.get_running_loop().time() + pause < deadline
@@ -132,6 +147,7 @@ class Link:
         try:
             async with asyncio.timeout_at(deadline):
                 result = await send(self.client)
+            self._last_sign = time.monotonic()
             if len(result.model_dump_json(include=_UNCUT)) > _MOST_UNCUT_CHARS:
                 raise ReplyTooLarge
             return Delivery(result, heard=True)
@@ -149,6 +165,8 @@ class Link:
             return self._fault("unavailable", "cannot be reached right now", lost=True)
         if code in (401, 403):
             return self._fault("denied", "did not accept this caller's credentials")
+        if code == 413:
+            return self._fault("refused", "does not take a task as large as that")
         if isinstance(error, ReplyTooLarge):
             return self._fault("failed", "sent a reply that is too large", lost=True)
         return self._fault("failed", "gave no usable reply", lost=True)

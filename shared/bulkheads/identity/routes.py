@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 
+from bulkheads.identity.limits import Admit, RequestLimits
 from bulkheads.identity.middleware import OneDeleteAtATime, WithoutDevRoutes
 from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import BadToken, Verifier
@@ -15,7 +16,7 @@ from bulkheads.settings import Settings
 async def _signed_in(request: Request) -> Caller:
     verifier: Verifier = request.app.state.verifier
     try:
-        return await verifier.check(request.headers)
+        return getattr(request.state, "caller", None) or await verifier.check(request.headers)
     except BadToken as error:
         raise HTTPException(401, str(error)) from None
 
@@ -29,6 +30,7 @@ def make_app(
     verifier: Verifier,
     running: Callable[[], AbstractAsyncContextManager[None]],
     *routers: APIRouter,
+    admit: Admit | None = None,
 ) -> FastAPI:
     """`/health` is open. Every route of `routers` needs a token, whether it asks for one or not."""
     app = FastAPI(lifespan=lambda _: running(), openapi_url=None)
@@ -40,6 +42,7 @@ def make_app(
 
     if not settings.production:
         app.add_middleware(OneDeleteAtATime)
+    app.add_middleware(RequestLimits, settings, verifier, admit)
     if not settings.studio_is_open:  # Studio needs the server's own /info
         app.add_middleware(WithoutDevRoutes)
         # Agent Chat UI asks here whether its key works.

@@ -34,6 +34,7 @@ class Caller(BaseModel):
     shadow: bool = False
     """The task is a rollout's copy, and may change nothing."""
     received_at: float = Field(default_factory=time.time)
+    """When the user's request arrived: here, or at the orchestrator that passed it on."""
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -60,6 +61,7 @@ def task_token(
     scopes: Collection[str],
     approval: Approval | None = None,
     shadow: bool = False,
+    asked_at: float | None = None,
     seconds: float = 60,
 ) -> str:
     """What a service sends with one task to one expert."""
@@ -74,6 +76,8 @@ def task_token(
         claims["approval"] = approval.model_dump()
     if shadow:
         claims["shadow"] = True
+    if asked_at:
+        claims["asked_at"] = asked_at
     return sign(private_key, claims, seconds)
 
 

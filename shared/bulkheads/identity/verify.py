@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -131,4 +132,5 @@ class TaskVerifier(Verifier):
             scopes=scopes,
             approval=claims.get("approval"),
             shadow=claims.get("shadow", False),
+            received_at=claims.get("asked_at") or time.time(),
         )

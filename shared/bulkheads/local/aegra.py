@@ -11,10 +11,12 @@ from pathlib import Path
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.local.dev_server import local_config
+from bulkheads.settings import WORKERS
 
 ENVIRONMENT = {
     "AEGRA_CONFIG": "langgraph.json",
     "REDIS_BROKER_ENABLED": "true",
+    "N_JOBS_PER_WORKER": str(WORKERS),
     "CRON_ENABLED": "false",
     "ENV_MODE": "PRODUCTION",  # JSON logs, with no local variables in tracebacks
 }

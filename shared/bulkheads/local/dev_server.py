@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bulkheads.errors import BulkheadsError
+from bulkheads.settings import WORKERS
 from bulkheads.text import read_text
 
 
@@ -37,5 +38,5 @@ def command(folder: Path, run_folder: Path, port: int) -> list[str]:
     (run_folder / "langgraph.json").write_text(json.dumps(config, indent=2))
     return [
         *(sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"),
-        *("--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", "64"),
+        *("--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", str(WORKERS)),
     ]

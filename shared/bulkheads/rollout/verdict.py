@@ -5,7 +5,8 @@ strong evidence of a difference beyond the manifest's tolerance, and doubt means
 """
 
 import math
-from collections.abc import Collection, Mapping
+import operator
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,8 @@ from bulkheads.manifest import RolloutPlan
 _EVIDENCE = 8.0
 """The log-likelihood ratio that counts as proof. It equals four standard errors."""
 _FEWEST_TIMED = 10
+USER_GROUPS = 16
+"""Users' calls are also counted in this many groups, which keeps the counts small."""
 
 
 @dataclass
@@ -34,13 +37,10 @@ class Tally:
         return cls(1, 0, 1, log_ms, log_ms**2)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.calls + other.calls,
-            self.errors + other.errors,
-            self.timed + other.timed,
-            self.log_ms + other.log_ms,
-            self.log_ms_squared + other.log_ms_squared,
-        )
+        return Tally(*map(operator.add, vars(self).values(), vars(other).values()))
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        return Tally(*map(operator.sub, vars(self).values(), vars(other).values()))
 
     @property
     def error_rate(self) -> float:
@@ -53,6 +53,8 @@ class Tally:
 
 
 ByOperation = Mapping[str, Tally]
+Sides = tuple[ByOperation, ByOperation]
+"""The calls to the stable revision, and those to the candidate."""
 Pairs = Collection[tuple[Tally, Tally]]
 
 
@@ -94,6 +96,23 @@ def judge(plan: RolloutPlan, stable: ByOperation, candidate: ByOperation) -> Ver
     if new.error_rate > old.error_rate + plan.max_extra_errors or slowdown > plan.max_slowdown:
         return Verdict("wait", f"It looks worse, but that may be chance. {figures}")
     return Verdict("pass", figures)
+
+
+def rests_on_one_user(plan: RolloutPlan, whole: Sides, groups: Iterable[Sides]) -> bool:
+    """Whether the candidate is no longer worse once some one group of users is left out.
+
+    A user's own requests can fail or be slow on any code, which must not end a rollout.
+    """
+    for group in groups:
+        stable, candidate = map(_without, whole, group)
+        # Where one group is all that stable has, it is still the best thing to compare with.
+        if judge(plan, stable if total(stable).calls else whole[0], candidate).outcome != "worse":
+            return True
+    return False
+
+
+def _without(tallies: ByOperation, part: ByOperation) -> ByOperation:
+    return {name: tally - part.get(name, Tally()) for name, tally in tallies.items()}
 
 
 def _error_evidence(plan: RolloutPlan, old: Tally, new: Tally) -> float:

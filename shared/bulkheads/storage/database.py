@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,11 @@ class Database:
         self._schema = (migrations, tables)
         self._engine = create_async_engine(
             self.url if self.postgres else self.url.set(drivername="sqlite+aiosqlite"),
-            # SQLite's driver would begin lazily; `_session` begins by hand.
+            # SQLite's driver begins at the first change, unless `_session` has begun by hand.
             connect_args=(
                 {"connect_timeout": 5}
                 if self.postgres
-                else {"timeout": 30, "isolation_level": None}
+                else {"timeout": 30, "isolation_level": "IMMEDIATE"}
             ),
             pool_pre_ping=self.postgres,
             # Every task in flight holds one, and may wait on work that needs another.
@@ -77,11 +77,17 @@ class Database:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
+    def _write_late(self) -> AbstractAsyncContextManager[AsyncSession]:
+        """As `write`, but with no lock and no snapshot until the block first changes something."""
+        return self._session(None, keep=True)
+
     @asynccontextmanager
-    async def _session(self, sqlite_begin: str, *, keep: bool) -> AsyncIterator[AsyncSession]:
+    async def _session(
+        self, sqlite_begin: str | None, *, keep: bool
+    ) -> AsyncIterator[AsyncSession]:
         async with self._engine.connect() as connection:
             transaction = await connection.begin()
-            if not self.postgres:
+            if sqlite_begin and not self.postgres:
                 await connection.exec_driver_sql(sqlite_begin)
             async with AsyncSession(
                 connection, expire_on_commit=False, join_transaction_mode="rollback_only"
@@ -94,7 +100,6 @@ class Database:
                 except DataError as error:
                     if "NUL (0x00)" not in str(error.orig):
                         raise
-                    # As a failure, one user's text could open the breaker for everyone.
                     raise Refused("Postgres cannot hold text with a NUL character.") from None
 
 

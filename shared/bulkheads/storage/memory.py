@@ -1,6 +1,7 @@
 """What a service remembers of each user, in a LangGraph store on its own database."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
@@ -10,9 +11,13 @@ from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp
 from langgraph.store.sqlite.aio import AsyncSqliteStore
 from sqlalchemy import URL
 
+from bulkheads.contract import fingerprint
+
 Lock = Callable[[str], AbstractAsyncContextManager[object]]
 
 _NAMESPACE = ("memory",)
+_FORGOTTEN = ("forgotten",)
+"""When each user's memory was last erased, by a hash of their id."""
 
 
 class Memory:
@@ -60,10 +65,16 @@ class Memory:
             yield memory
             await self._run(PutOp(_NAMESPACE, user, memory or None))
 
-    async def merge(self, user: str, before: dict[str, Any], after: dict[str, Any]) -> None:
-        """Keep the keys that a task changed, beside whatever other tasks changed meanwhile."""
+    async def merge(
+        self, user: str, before: dict[str, Any], after: dict[str, Any], *, since: float
+    ) -> None:
+        """Keep the keys that a task changed, beside whatever other tasks changed meanwhile.
+
+        `since` is when the task arrived. If the user was forgotten after that, nothing is kept.
+        """
         async with self.editing(user) as memory:
-            if before and not memory:  # forgotten while the task ran, so it must not come back
+            # The first test catches a revision that erases memory without noting the time.
+            if (before and not memory) or await self.forgotten_since(user, since):
                 return
             for key in before.keys() - after.keys():
                 memory.pop(key, None)
@@ -71,7 +82,12 @@ class Memory:
 
     async def forget(self, user: str) -> None:
         async with self.editing(user) as memory:
+            await self._run(PutOp(_FORGOTTEN, fingerprint(user), {"at": time.time()}))
             memory.clear()
+
+    async def forgotten_since(self, user: str, since: float) -> bool:
+        item = await self._run(GetOp(_FORGOTTEN, fingerprint(user), refresh_ttl=False))
+        return isinstance(item, Item) and item.value["at"] >= since
 
     async def _run(self, operation: Op) -> object:
         await self._open.wait()  # a server can take queued runs before it has started our app

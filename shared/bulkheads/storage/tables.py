@@ -57,3 +57,5 @@ class WriteRecord(Base):
     recorded_at: Mapped[float] = mapped_column(default=time.time)
     revision: Mapped[str]
     result: Mapped[dict[str, Any]]
+    closed_by: Mapped[str | None]
+    """The operator who said how a `started` write had ended."""

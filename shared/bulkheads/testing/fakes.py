@@ -14,7 +14,7 @@ from bulkheads.errors import BulkheadsError, explain
 from bulkheads.expert.call import Call
 from bulkheads.expert.definition import Expert
 from bulkheads.expert.operations import Handler, schema_handler
-from bulkheads.expert.writes import settle
+from bulkheads.expert.settling import settle
 from bulkheads.fleet.client import Fleet
 from bulkheads.fleet.experts import Principal
 from bulkheads.identity.tokens import Approval

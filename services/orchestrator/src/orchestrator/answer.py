@@ -10,6 +10,7 @@ from langgraph.runtime import Runtime
 from bulkheads import telemetry
 from bulkheads.models.meter import ModelError
 from orchestrator import ledger
+from orchestrator.approvals import book
 from orchestrator.output import publish
 from orchestrator.planning.prompts import latest_request
 from orchestrator.run import Run
@@ -40,6 +41,8 @@ async def answer(state: State, runtime: Runtime[Any]) -> State:
                     rules = SystemMessage(_REWRITE.format(language=language))
                     text = await ask([rules, HumanMessage(notes)]) or text
 
+    if final := _unknown_for_good(turn):
+        await book.mark_warned(run, final)
     await ledger.record(run, turn)
     telemetry.turn_span(turn.trace_id, turn.started_at)
     logger.info("turn ended: trace=%s tasks=%d", turn.trace_id, len(turn.steps))
@@ -58,6 +61,14 @@ def _is_told(turn: Turn, step: Step) -> bool:
     # A reply written after seeing the results stands in for reads, never for writes or failures.
     replaced = turn.reply and step.round < turn.rounds and not step.writes
     return step.result.status != "handoff" and not (replaced and step.result.status == "ok")
+
+
+def _unknown_for_good(turn: Turn) -> list[str]:
+    """The writes of which the expert itself, whose revision they bear, cannot tell the outcome."""
+    outcomes = [each for step in turn.steps for each in step.writes.items()]
+    return [
+        id for id, result in outcomes if result and result.status == "unknown" and result.revision
+    ]
 
 
 def _who_asked(turn: Turn) -> Active | None:

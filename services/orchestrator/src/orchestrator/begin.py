@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from bulkheads.contract import Result, Task, fingerprint
 from bulkheads.errors import explain
 from orchestrator import guards, schedule
-from orchestrator.approvals.leftovers import close_leftovers
+from orchestrator.approvals.leftovers import close_leftovers, still_news
 from orchestrator.output import publish
 from orchestrator.run import Run
 from orchestrator.service import settings
@@ -25,10 +25,12 @@ async def begin(state: State, runtime: Runtime[Any]) -> State:
     tasks = state.get("tasks")
     message = None if tasks is not None else _new_message(state)
     turn = _new_turn(run, state, previous, message)
-    untold = [] if previous.get("answered") else previous.get("notes", [])
-    turn.notes = await close_leftovers(run, turn.id, untold)
+    turn.notes = [] if previous.get("answered") else still_news(previous.get("notes", []))
+    turn.notes += await close_leftovers(run, turn.id)
 
-    if tasks is not None:
+    if run.over_share:
+        turn.stopped = run.over_share
+    elif tasks is not None:
         _take_tasks(turn, tasks)
     elif message is None or not message.text.strip():
         turn.stopped = "There is nothing to do: send a message, or a list of tasks."

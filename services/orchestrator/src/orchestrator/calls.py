@@ -4,8 +4,11 @@ import logging
 import time
 
 from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import json_size
+from bulkheads.contract.values import unstorable
 from bulkheads.identity.tokens import Approval
 from orchestrator import metrics
+from orchestrator.admission.pace import EXPERT_RUN_COST
 from orchestrator.rollouts import traffic
 from orchestrator.run import Run
 from orchestrator.service import database, experts
@@ -17,12 +20,16 @@ logger = logging.getLogger(__name__)
 async def call_expert(
     run: Run, task: Task, approval: Approval | None = None
 ) -> tuple[Result, Span]:
+    await run.pay(EXPERT_RUN_COST if approval or task.instruction else 1)
     started = time.time()
     task = await _as_sent(run, task)
     result = await traffic.send(run, task, approval)
     logger.info(
         "task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, result.status
     )
+
+    if unstorable(result.data):  # it would end the run with no reply
+        result.data = {"cut": True, "bytes": json_size(result.data)}
 
     manifest = experts.manifests.get(task.expert)
     span = Span(

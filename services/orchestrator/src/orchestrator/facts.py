@@ -21,8 +21,11 @@ class Facts(OwnFacts, extra="forbid"):
     """Only an operator sets it."""
 
 
-async def remember(user: str, facts: OwnFacts) -> dict[str, str]:
+async def remember(user: str, facts: OwnFacts, *, since: float) -> dict[str, str]:
+    """`since` is when the request arrived. Nothing is kept for a user forgotten after that."""
     async with database.memory.editing(user) as known:
+        if await database.memory.forgotten_since(user, since):
+            return known
         for name, value in facts.model_dump(exclude_none=True).items():
             if value:
                 known[name] = value

@@ -1,10 +1,13 @@
 """The limits of one request. Each check returns why it stops, or None."""
 
 import json
+from collections.abc import Collection, Mapping
 from itertools import pairwise
-from typing import Any
 
 from bulkheads.contract import Task, fingerprint
+from bulkheads.contract.caps import json_size
+from bulkheads.contract.values import depth, unstorable
+from bulkheads.manifest import Manifest
 from orchestrator.settings import OrchestratorSettings
 from orchestrator.turn import Step, Turn
 
@@ -17,7 +20,9 @@ def too_many(tasks: int, settings: OrchestratorSettings) -> str | None:
 
 def too_large(tasks: list[Task], settings: OrchestratorSettings) -> str | None:
     for task in tasks:
-        if _depth(task.arguments) > settings.max_nesting:
+        if fault := unstorable([task.arguments, task.instruction]):
+            return f"Task {task.id!r} holds {fault}."
+        if depth(task.arguments) > settings.max_nesting:
             return f"The arguments of {task.id!r} are nested more than {settings.max_nesting} deep."
         size = len(task.instruction or json.dumps(task.arguments, ensure_ascii=False))
         if size > settings.max_message_chars:
@@ -25,6 +30,40 @@ def too_large(tasks: list[Task], settings: OrchestratorSettings) -> str | None:
                 f"Task {task.id!r} is over the limit of {settings.max_message_chars:,} characters."
             )
     return None
+
+
+def too_much_input(turn: Turn, settings: OrchestratorSettings) -> dict[str | None, str]:
+    """By id, the tasks that may not run because `after` would copy too much to them.
+
+    Once all the copies together are over the limit, each task may have an equal share of it.
+    """
+    later = [step.task for step in turn.steps if step.task.after]
+    results = turn.inputs({name for task in later for name in task.after})
+    sizes = {name: json_size(result) for name, result in results.items()}
+    given = {task.id: sum(sizes.get(name, 0) for name in set(task.after)) for task in later}
+    most = settings.max_input_bytes
+    if sum(given.values()) <= most:
+        return {}
+    why = f"The results that `after` names are over the limit of {most:,} bytes for a request."
+    return {id: why for id, size in given.items() if size > most / len(given)}
+
+
+def cut_results(
+    turn: Turn,
+    returned: Collection[str | None],
+    manifests: Mapping[str, Manifest],
+    settings: OrchestratorSettings,
+) -> None:
+    """Cut the data of new results once the turn's are too large. One alone always has room."""
+    room = max(
+        [settings.max_result_bytes, *(each.limits.data_bytes for each in manifests.values())]
+    )
+    for step in sorted(turn.steps, key=lambda step: step.task.id in returned):
+        if step.result and step.result.data is not None:
+            if (size := json_size(step.result.data)) <= room:
+                room -= size
+            elif step.task.id in returned:
+                step.result.data = {"cut": True, "bytes": size}
 
 
 def before_planning(turn: Turn, settings: OrchestratorSettings) -> str | None:
@@ -65,11 +104,3 @@ def _cycle(names: list[str]) -> str:
 
 def _same(task: Task) -> str:
     return fingerprint(task.expert, task.operation, task.arguments, task.instruction)
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
-        depth += 1
-        level = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
-    return depth

@@ -50,7 +50,7 @@ def scrape() -> bytes:
     for name in experts.manifests:
         link = experts.link(name)
         _open.labels(name).set(link.is_open)
-        _busy.labels(name).set(link.calls)
+        _busy.labels(name).set(link.slots.calls)
     return generate_latest(_registry)
 
 

@@ -30,6 +30,8 @@ def order_fault(
             return f"There is a duplicate id: more than one task is called {task.id!r}."
         if missing := [name for name in task.after if name not in ids]:
             return f"Task {task.id!r} comes after {missing[0]!r}, but no task has that id."
+    if (links := sum(len(task.after) for task in tasks)) > (most := 5 * settings.max_tasks):
+        return f"The tasks' `after` lists name {links:,} results, and the limit is {most:,}."
     needs = {str(task.id): task.after for task in tasks}
     depth: dict[str, int] = {}
     try:
@@ -69,25 +71,46 @@ def _blocker(turn: Turn, step: Step) -> str | None:
 
 
 def follow_handoff(
-    turn: Turn, step: Step, manifests: Mapping[str, Manifest], settings: OrchestratorSettings
-) -> None:
-    """Turn an expert's handoff into one more task, if its manifest and the guards allow."""
-    assert step.result
-    source, passed = step.task.expert, step.result.handoff
+    turn: Turn,
+    step: Step,
+    result: Result,
+    manifests: Mapping[str, Manifest],
+    settings: OrchestratorSettings,
+) -> Result:
+    """Turn an expert's handoff into one more task, if its manifest and the guards allow.
+
+    Returns the result, which is `denied` if the manifest does not.
+    """
+    source, passed = step.task.expert, result.handoff
     if passed is None:
         if step.task.reply_to and turn.rounds == 0:
             turn.then = "plan"  # the reply was a new request
-        return
+        return result
     if passed.expert not in manifests[source].handoffs:
         answer = f"{source} may not hand over to {passed.expert}."
-        step.result = step.result.model_copy(update={"status": "denied", "answer": answer})
-        return
+        return result.model_copy(update={"status": "denied", "answer": answer})
     task = passed.model_copy(update={"id": None, "after": []})
     name_tasks([task], [each.task.id for each in turn.steps])
     if fault := guards.before_handoff(turn, step, task, settings):
         turn.stopped = fault
-        return
+        return result
     for waiting in turn.steps:
         after = waiting.task.after
         waiting.task.after = [str(task.id) if name == step.task.id else name for name in after]
     turn.add(task, [*step.route, source])
+    return result
+
+
+def separate_twins(turn: Turn, returned: Collection[str | None]) -> None:
+    """Two tasks that spell one write differently have one key, yet both count.
+
+    Only the expert can tell that they are equal. So the one that came back later is sent again,
+    as that write's next occurrence.
+    """
+    writes = [step for step in turn.steps if step.write_id]
+    taken: set[tuple[str, str | None, int]] = set()
+    for step in sorted(writes, key=lambda step: step.task.id in returned):
+        while (place := (step.task.expert, step.write_id, step.task.occurrence)) in taken:
+            step.task.occurrence += 1
+            step.result, step.writes = None, {}
+        taken.add(place)

@@ -1,30 +1,13 @@
 """What langgraph.json mounts beside the graph."""
 
-import time
-
-from langgraph_sdk import Auth
-
 from bulkheads.identity.auth import make_auth
 from bulkheads.identity.routes import make_app
-from bulkheads.identity.tokens import Caller
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator import console
-from orchestrator.routes import fleet, ledger, memory, rollouts
-from orchestrator.service import counters, database, running, settings, verifier
+from orchestrator.routes import fleet, ledger, memory, rollouts, unknown_writes
+from orchestrator.service import database, door, running, settings, verifier
 
-
-async def _within_rate(caller: Caller) -> None:
-    most = settings.requests_per_minute
-    if await counters.count_this_minute(caller.user) > most:
-        wait = 60 - int(time.time() % 60)
-        raise Auth.exceptions.HTTPException(
-            429,
-            f"Too many requests: the limit is {most} a minute. Try again in {wait} s.",
-            {"Retry-After": str(wait)},
-        )
-
-
-auth = make_auth(verifier, database, admit=_within_rate)
+auth = make_auth(verifier, database, admit=door.admit_run)
 app = make_app(
     ORCHESTRATOR,
     settings,
@@ -34,5 +17,7 @@ app = make_app(
     ledger.router,
     memory.router,
     rollouts.router,
+    unknown_writes.router,
+    admit=door.admit,
 )
 app.include_router(console.router)  # the page alone needs no token

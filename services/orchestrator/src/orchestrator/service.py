@@ -14,6 +14,9 @@ from bulkheads.models.chat import chat_model
 from bulkheads.revision import source_revision
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
+from orchestrator.admission.door import Door
+from orchestrator.admission.pace import Pace
+from orchestrator.admission.workers import Workers
 from orchestrator.counters import Counters
 from orchestrator.settings import OrchestratorSettings
 
@@ -25,6 +28,9 @@ database = Database(ORCHESTRATOR, settings, Path(__file__).parent / "migrations"
 verifier = UserVerifier(settings)
 experts = Experts(ORCHESTRATOR, settings)
 counters = Counters(settings)
+workers = Workers(settings.max_runs_per_user)
+pace = Pace(settings.busy_tasks_per_second)
+door = Door(settings, counters, workers, pace)
 model = chat_model(settings)
 background: set[asyncio.Task[Any]] = set()
 """Work that outlives its request, and is dropped when the service stops."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from bulkheads.settings import Settings
+from bulkheads.settings import WORKERS, Settings
 
 
 class OrchestratorSettings(Settings):
@@ -20,6 +20,12 @@ class OrchestratorSettings(Settings):
     max_nesting: PositiveInt = 20
     max_rounds: PositiveInt = 6
     max_model_calls: PositiveInt = 30
+    max_messages: PositiveInt = 1_000
+    max_input_bytes: PositiveInt = 2**20
+    max_result_bytes: PositiveInt = 2 * 2**20
     requests_per_minute: PositiveInt = 1_200
+    max_runs: PositiveInt = WORKERS
+    max_runs_per_user: PositiveInt = 16
+    busy_tasks_per_second: PositiveFloat = 20
     request_deadline_seconds: PositiveFloat = 180
     approval_seconds: PositiveFloat = 3_600

@@ -29,6 +29,8 @@ class Write(Base):
     raised_at: Mapped[float | None]
     approved_at: Mapped[float | None]
     result: Mapped[dict[str, Any] | None]
+    notice: Mapped[str | None]
+    """`warned` once its user knows that it is unknown; `due` when an operator has closed it."""
 
 
 class LedgerRow(Base):

@@ -4,11 +4,12 @@ Nothing here grants anything: who the user is comes from the token, facts from t
 approvals from the database.
 """
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from bulkheads.contract import Question, Result, Task, Usage, fingerprint
+from bulkheads.contract import Proposal, Question, Result, Task, Usage, fingerprint
 
 Then = Literal["plan", "combine"]
 
@@ -39,6 +40,8 @@ class Step(BaseModel):
     result: Result | None = None
     writes: dict[str, Result | None] = {}
     """Each of its proposals' outcome, by the id of its row; None until decided."""
+    write_id: str | None = None
+    """From its first result, if the task is a write."""
     spans: list[Span] = []
 
     @property
@@ -80,6 +83,8 @@ class Turn(BaseModel):
     """Why the request ended early."""
     answered: bool = False
     resume_error: str | None = None
+    decided_at: float = 0
+    """When its last decisions were carried out. An answer that came earlier was meant for those."""
     active: Active | None = None
 
     def add(self, task: Task, route: list[str] | None = None) -> None:
@@ -92,18 +97,26 @@ class Turn(BaseModel):
         own.occurrence = sum(_kind(step.task) == _kind(own) for step in self.steps)
         self.steps.append(Step(task=own, round=max(self.rounds, 1), route=route or []))
 
-    def inputs(self, task: Task) -> dict[str, Any]:
+    def inputs(self, after: Collection[str]) -> dict[str, Any]:
         """The results that a task's `after` names, and no others."""
         return {
             str(step.task.id): step.result.model_dump(include={"status", "answer", "data"})
             for step in self.steps
-            if step.result and step.task.id in task.after
+            if step.result and step.task.id in after
         }
 
     def pending_writes(self) -> list[str]:
         """The ids of the undecided proposals, in plan order."""
         writes = [each for step in self.steps for each in step.writes.items()]
         return list(dict.fromkeys(id for id, outcome in writes if outcome is None))
+
+    def shown(self) -> dict[str, Proposal]:
+        """The undecided proposals as this thread shows them, by the id of their row."""
+        shown: dict[str, Proposal] = {}
+        for step in self.steps:
+            undecided = [id for id, outcome in step.writes.items() if outcome is None]
+            shown |= zip(undecided, step.result.proposals if step.result else [], strict=False)
+        return shown
 
     def all_spans(self) -> list[Span]:
         spans = self.spans + [span for step in self.steps for span in step.spans]

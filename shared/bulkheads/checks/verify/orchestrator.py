@@ -19,9 +19,11 @@ class OrchestratorChecks:
     async def scopes(self) -> str:
         refuses, user = self._target.refuses, bearer(self._target.owner.token)
         await refuses("a user", user, "GET", "/ledger")
-        await refuses("a user", user, "GET", f"/audit{self._owner}")
+        await refuses("a user", user, "GET", "/unknown-writes")
+        other = bearer(self._target.stranger.token)
+        await refuses("another user", other, "GET", f"/audit{self._owner}")
         await refuses("a user's own tier", user, "PATCH", f"/facts{self._owner}", {"tier": "probe"})
-        return "A user could not read the ledger or the audit, or set a tier."
+        return "A user could not read the ledger or another's writes, or set a tier."
 
     async def memory(self) -> str:
         target, marker = self._target, await self._plant_facts()

@@ -11,8 +11,8 @@ from langgraph.errors import ParentCommand
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from bulkheads.contract import Result, fingerprint
-from bulkheads.errors import BulkheadsError, NeedsInput, Refused
+from bulkheads.contract import Result, Task, fingerprint
+from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
 from bulkheads.expert import typed
 from bulkheads.expert.agent import request_in_words
 from bulkheads.expert.call import Call, Reply, as_reply
@@ -23,6 +23,8 @@ from bulkheads.expert.wrapped.usage import Counting
 
 _PAUSED = "bulkheads_paused"
 """In an operation's data: the thread on which the graph now waits."""
+_PASSED_ON = "bulkheads_passed_on"
+"""In an operation's data: the task that the graph handed over after an approval."""
 _GONE = "That is no longer waiting for an answer. Please ask again."
 
 
@@ -60,6 +62,9 @@ class Wrapped:
         # A loop, because a repeated request finds its writes done, each with the pause after it.
         while result.status == "ok" and isinstance(result.data, dict) and _PAUSED in result.data:
             result = await self._pass_on(job, result.data[_PAUSED], result.answer)
+        if isinstance(result.data, dict) and _PASSED_ON in result.data:
+            passed = Task.model_validate(result.data[_PASSED_ON])
+            return Result.of(task, "handoff", result.answer, handoff=passed)
         return result
 
     async def ask(self, call: Call, request: str) -> Reply:
@@ -84,7 +89,10 @@ class Wrapped:
         await call.confirm(f"{effect} (already done: {'; '.join(done)})" if done else effect)
         if (saver := await threads.take(call.database, thread)) is None:
             raise Refused(_GONE)
-        return await self._run(call, Command(resume=resume), saver, thread, [*done, effect])
+        try:
+            return await self._run(call, Command(resume=resume), saver, thread, [*done, effect])
+        except Handoff as handoff:  # the graph has ended, so the write is recorded as finished
+            return Reply(str(handoff), {_PASSED_ON: handoff.task})
 
     async def _answer(self, call: Call, thread: str, reply: str) -> Reply:
         job: Job = call._job

@@ -40,6 +40,9 @@ async def keep(
     async with database.write() as db:
         await db.execute(delete(PausedThread).where(PausedThread.expires_at <= time.time()))
         await db.execute(row.on_conflict_do_nothing())
+    if await database.memory.forgotten_since(caller.user, caller.received_at):
+        async with database.write() as db:
+            await db.execute(delete(PausedThread).where(PausedThread.id == thread))
 
 
 async def find(database: Database, caller: Caller, thread: str) -> PausedThread | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bulkheads.scaffold.deploy.plan import PORT, USER, Plan, hyphenated
-from bulkheads.settings import ORCHESTRATOR
+from bulkheads.settings import ORCHESTRATOR, WORKERS
 
 _SERVER = "bulkheads/service"
 _REDIS = "bulkheads/redis-of"
@@ -17,7 +17,7 @@ def values(plan: Plan, service: str) -> dict[str, Any]:
     return {
         "fullnameOverride": release,
         "images": {"apiServerImage": {"repository": release, "tag": "latest"}},
-        "config": {"existingSecretName": "langgraph-license", "numberOfJobsPerWorker": 32},
+        "config": {"existingSecretName": "langgraph-license", "numberOfJobsPerWorker": WORKERS},
         "ingress": {"enabled": service == ORCHESTRATOR},
         "studio": {"enabled": False},
         "apiServer": {

@@ -15,7 +15,7 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import new_private_key, public_half
 from bulkheads.manifest import check_name, manifests_setting
 from bulkheads.scaffold.deploy.plan import Plan, own_database, password_variable, server_database
-from bulkheads.settings import ORCHESTRATOR
+from bulkheads.settings import ORCHESTRATOR, WORKERS
 from bulkheads.text import read_text
 
 FOLDER = "deploy/secrets"
@@ -113,8 +113,8 @@ def _settings(name: str, plan: Plan, vault: Vault) -> dict[str, str]:
     }
     if name in plan.services:
         values["BULKHEADS_DATABASE_URL"] = vault.database_url(name, own_database(name))
-        # The servers' default of 10 could all be held by requests to one frozen expert.
-        values["N_JOBS_PER_WORKER"] = "64"
+        # With fewer workers than it admits runs, a server queues the rest behind slow ones.
+        values["N_JOBS_PER_WORKER"] = str(WORKERS)
     if manifest := plan.manifests.get(name):
         trusted = {
             each: vault.signers[each].trusted() for each in [ORCHESTRATOR, *manifest.callers]

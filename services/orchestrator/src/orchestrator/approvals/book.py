@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Proposal, Result, Task, fingerprint
 from orchestrator.run import Run
@@ -13,12 +14,19 @@ from orchestrator.tables import Write
 _SETTLE_FOR_SECONDS = 7 * 24 * 3600
 
 
-async def propose(run: Run, turn_id: str, task: Task, proposals: list[Proposal]) -> list[str]:
-    """Record proposals and return their ids. One that is on its way, or done, is left alone."""
-    ids, expert = [], task.expert
-    async with database.write() as db:
+async def propose(
+    run: Run, turn_id: str, task: Task, proposals: list[Proposal]
+) -> dict[str, Proposal]:
+    """Record proposals, and return what to show of each, by the id of its row.
+
+    All tries of one request share a row, whatever their thread. One that is on its way, or done,
+    is left alone.
+    """
+    shown = {}
+    async with database.write(lock=f"proposals {run.who.user}") as db:
         for proposal in proposals:
-            ids.append(fingerprint(run.who.user, expert, proposal.key))
+            proposal = await _as_before(db, run, task, proposal)
+            id = _row_id(run, task, proposal)
             fresh = {
                 "thread_id": run.thread,
                 "turn_id": turn_id,
@@ -26,15 +34,30 @@ async def propose(run: Run, turn_id: str, task: Task, proposals: list[Proposal])
                 "proposal": proposal.model_dump(),
                 "state": "pending",
                 "raised_at": None,
+                "notice": None,
             }
             row = database.insert(Write).values(
-                id=ids[-1], user_id=run.who.user, expert=expert, **fresh
+                id=id, user_id=run.who.user, expert=task.expert, **fresh
             )
             at_rest = or_(Write.state == "pending", and_(Write.state == "closed", ~_landed()))
             await db.execute(
                 row.on_conflict_do_update(index_elements=["id"], set_=fresh, where=at_rest)
             )
-    return ids
+            shown[id] = proposal
+    return shown
+
+
+async def _as_before(db: AsyncSession, run: Run, task: Task, proposal: Proposal) -> Proposal:
+    """A repeated proposal keeps its first key, and its first spelling if the effect is the same."""
+    own = select(Write.proposal).where(Write.user_id == run.who.user)
+    if task.operation:  # two revisions of an expert may derive different keys from one task
+        counts = or_(Write.state != "closed", _landed())
+        if earlier := await db.scalar(own.where(Write.task_key == _task_key(task), counts)):
+            proposal = proposal.model_copy(update={"key": earlier["key"]})
+    waiting = own.where(Write.id == _row_id(run, task, proposal), Write.state == "pending")
+    earlier = await db.scalar(waiting)
+    is_same = earlier and (earlier["key"], earlier["effect"]) == (proposal.key, proposal.effect)
+    return Proposal.model_validate(earlier) if is_same else proposal
 
 
 async def mark_raised(run: Run, ids: list[str]) -> None:
@@ -48,10 +71,26 @@ async def find(run: Run, ids: list[str]) -> dict[str, Write]:
 
 
 async def left_open(run: Run, turn_id: str) -> list[Write]:
-    """What this thread's other turns left open, and all the user's doubtful writes."""
+    """What this thread's other turns left open, and the user's writes that have news."""
     here = and_(Write.thread_id == run.thread, Write.turn_id != turn_id)
     doubtful = and_(Write.state == "unknown", Write.approved_at > time.time() - _SETTLE_FOR_SECONDS)
-    return await _select(run, or_(and_(here, Write.state.in_(["pending", "sent"])), doubtful))
+    undecided = and_(here, Write.state.in_(["pending", "sent"]))
+    return await _select(run, or_(undecided, doubtful, Write.notice == "due"))
+
+
+async def in_doubt(run: Run) -> list[Write]:
+    return await _select(run, Write.state == "unknown")
+
+
+async def mark_warned(run: Run, ids: list[str]) -> bool:
+    """Note that the user knows these to be unknown. False if they knew already."""
+    unaware = Write.id.in_(ids), Write.state == "unknown", Write.notice.is_(None)
+    return await _change(run, *unaware, notice="warned")
+
+
+async def mark_told(run: Run, row: Write) -> bool:
+    """Note that the user knows how an operator closed this. False if they knew already."""
+    return await _change(run, Write.id == row.id, Write.notice == "due", notice=None)
 
 
 async def may_have_landed(run: Run, task: Task) -> list[Write]:
@@ -65,6 +104,11 @@ async def decline(run: Run, row: Write, result: Result) -> bool:
     return await _change(
         run, *_as_shown(row), state="closed", result=result.model_dump(mode="json")
     )
+
+
+async def replace(run: Run, row: Write, proposal: Proposal) -> bool:
+    """Put an edited proposal in place of the one shown. False if someone decided that first."""
+    return await _change(run, *_as_shown(row), proposal=proposal.model_dump(), raised_at=None)
 
 
 async def mark_sent(run: Run, row: Write, proposal: Proposal) -> bool:
@@ -88,6 +132,10 @@ async def record(run: Run, row: Write, result: Result, *, if_sent_once: bool = F
         outcome = {"state": "pending", "proposal": proposal, "raised_at": None}
     once = [Write.sends == 1] if if_sent_once else []
     return await _change(run, *_in_flight(row), *once, **outcome)
+
+
+def _row_id(run: Run, task: Task, proposal: Proposal) -> str:
+    return fingerprint(run.who.user, task.expert, proposal.key)
 
 
 def _task_key(task: Task) -> str:

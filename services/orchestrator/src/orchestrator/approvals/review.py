@@ -1,6 +1,7 @@
 """The `approve` node: one interrupt for every proposal, then the approved writes."""
 
 import asyncio
+import time
 from typing import Any
 
 from langgraph.runtime import Runtime
@@ -8,10 +9,12 @@ from langgraph.types import interrupt
 
 from bulkheads.contract import Proposal, Result, Status, Usage
 from bulkheads.errors import BulkheadsError
+from orchestrator import schedule
 from orchestrator.approvals import book, decisions
 from orchestrator.approvals.apply import Applier
 from orchestrator.approvals.decisions import Decision
 from orchestrator.run import Run
+from orchestrator.service import experts, settings
 from orchestrator.state import State
 from orchestrator.tables import Write
 from orchestrator.turn import Step, Turn
@@ -19,12 +22,15 @@ from orchestrator.turn import Step, Turn
 
 async def approve(state: State, runtime: Runtime[Any]) -> State:
     run, turn = Run.of(runtime), Turn.model_validate(state["turn"])
-    # What is shown and done comes from the database. The thread only points at it.
-    rows = list((await book.find(run, turn.pending_writes())).values())
-    answer = interrupt(decisions.question(rows, turn.resume_error)) if rows else {"decisions": []}
-    if any(_not_yet_shown(row, run) for row in rows):
+    # What is done comes from the database. The thread points at it, and knows what it showed.
+    rows, shown = list((await book.find(run, turn.pending_writes())).values()), turn.shown()
+    asked = decisions.question(rows, shown, await book.in_doubt(run), turn.resume_error)
+    answer = interrupt(asked) if rows else {"decisions": []}
+    if run.received_at < turn.decided_at or any(_not_yet_shown(row, run) for row in rows):
         return {}  # a second click on an earlier approval: ask again
     try:
+        if run.over_share:
+            raise BulkheadsError(run.over_share)
         decided = decisions.read_answer(answer, rows)
         turn.resume_error = None
     except BulkheadsError as error:
@@ -36,17 +42,22 @@ async def approve(state: State, runtime: Runtime[Any]) -> State:
 
     async def in_plan_order(pairs: list[tuple[Write, Decision]]) -> None:
         for row, decision in pairs:
-            outcomes[row.id] = await applier.decide(row, decision)
+            outcomes[row.id] = await applier.decide(row, shown.get(row.id), decision)
 
     by_expert: dict[str, list[tuple[Write, Decision]]] = {}
     for row, decision in zip(rows, decided, strict=True):
         by_expert.setdefault(row.expert, []).append((row, decision))
     await asyncio.gather(*map(in_plan_order, by_expert.values()))
 
-    for step in turn.steps:
-        if step.awaits_approval:
-            step.result = _take_outcomes(step, outcomes)
-            run.stream(step.result)
+    for step in [step for step in turn.steps if step.awaits_approval]:
+        for id in step.writes.keys() & outcomes.keys():
+            if outcomes[id].status == "handoff":  # the rules sent it elsewhere this time
+                outcomes[id] = schedule.follow_handoff(
+                    turn, step, outcomes[id], experts.manifests, settings
+                )
+        step.result = _take_outcomes(step, outcomes)
+        run.stream(step.result)
+    turn.decided_at = time.time()
     return {"turn": turn.model_dump(mode="json")}
 
 
@@ -61,7 +72,7 @@ def _take_outcomes(step: Step, outcomes: dict[str, Result]) -> Result:
     for id in [id for id, outcome in step.writes.items() if outcome is None]:
         outcome = outcomes.get(id, gone)
         if outcome.status == "needs_approval":
-            again += outcome.proposals
+            again += outcome.proposals[:1]
         else:
             step.writes[id] = outcome
 
@@ -71,6 +82,7 @@ def _take_outcomes(step: Step, outcomes: dict[str, Result]) -> Result:
         return Result.of(step.task, "needs_approval", effects, proposals=again, usage=usage)
     ended = [outcome for outcome in step.writes.values() if outcome]
     statuses: list[Status] = [outcome.status for outcome in ended]
+    statuses.sort(key=lambda status: status == "handoff")  # a handoff's result is not told
     # Any status but these two promises that nothing changed.
     first: tuple[Status, ...] = ("unknown", "ok")
     summary: dict[str, Any] = {

@@ -51,7 +51,7 @@ async def plan(state: State, runtime: Runtime[Any]) -> State:
 async def _adopt(run: Run, turn: Turn, made: Plan) -> None:
     # Only the first plan may set a fact: later ones have read what the experts wrote.
     if made.remember and turn.rounds == 0:
-        await facts.remember(run.who.user, made.remember)
+        await facts.remember(run.who.user, made.remember, since=run.received_at)
         made.reply = made.reply or (None if made.tasks else "Noted.")
     turn.reply = made.reply
     if made.tasks:

@@ -13,7 +13,16 @@ from dataclasses import asdict
 
 from redis.exceptions import RedisError
 
-from bulkheads.rollout.verdict import Tally, Verdict, judge, total
+from bulkheads.contract import fingerprint
+from bulkheads.rollout.verdict import (
+    USER_GROUPS,
+    Sides,
+    Tally,
+    Verdict,
+    judge,
+    rests_on_one_user,
+    total,
+)
 from orchestrator.rollouts.record import Evidence, Figures, Rollout
 from orchestrator.service import counters
 
@@ -36,15 +45,19 @@ def of_difference(operation: str, difference: str) -> Counts:
     return {json.dumps(["difference", operation, difference]): 1}
 
 
-async def add(rollout: Rollout, counts: Counts) -> Evidence:
+async def add(rollout: Rollout, counts: Counts, user: str | None = None) -> Evidence:
     """Add to the stage's counts, and return what it has shown.
 
-    This minute is also judged alone, so that good hours cannot hide a candidate that just broke.
+    Give `user` if the outcome may be their own doing. This minute is also judged alone, so that
+    good hours cannot hide a candidate that just broke.
     """
     stage = f"bulkheads:rollout:{rollout.id}:{rollout.stage}"
     lifetimes = {stage: _KEEP_SECONDS, f"{stage}:{int(time.time() // 60)}": 120}
+    group = user and int(fingerprint(user), 16) % USER_GROUPS
+    own = {f"{key}:group{group}": seconds for key, seconds in lifetimes.items()} if user else {}
     try:
-        whole, minute = [_evidence(rollout, each) for each in await _add(lifetimes, counts)]
+        sums = await _add(lifetimes | own, counts)
+        whole, minute = [await _evidence(rollout, key, sums[key]) for key in lifetimes]
     except (RedisError, OSError):
         logger.warning("Redis does not answer; the rollout of %s waits.", rollout.expert)
         return Evidence(verdict=Verdict("wait", "Redis, which holds the samples, does not answer."))
@@ -57,19 +70,21 @@ async def read(rollout: Rollout) -> Evidence:
     return await add(rollout, {})
 
 
-async def _add(lifetimes: Mapping[str, int], counts: Counts) -> list[Counts]:
+async def _add(lifetimes: Mapping[str, int], counts: Counts) -> dict[str, Counts]:
+    """Add the counts under each key, and return the sums, all at one moment."""
     if counters.redis is None:
-        return [_add_locally(key, seconds, counts) for key, seconds in lifetimes.items()]
+        return {key: _add_locally(key, seconds, counts) for key, seconds in lifetimes.items()}
     pipeline = counters.redis.pipeline()
-    for key, seconds in lifetimes.items():
+    for key, seconds in lifetimes.items() if counts else ():
         for field, value in counts.items():
             pipeline.hincrbyfloat(key, field, value)
         pipeline.expire(key, seconds)
     for key in lifetimes:
         pipeline.hgetall(key)
     async with asyncio.timeout(_PATIENCE_SECONDS):
-        replies = await pipeline.execute()
-    return [{k: float(v) for k, v in each.items()} for each in replies[-len(lifetimes) :]]
+        replies = (await pipeline.execute())[-len(lifetimes) :]
+    sums = ({field: float(value) for field, value in each.items()} for each in replies)
+    return dict(zip(lifetimes, sums, strict=True))
 
 
 def _add_locally(key: str, seconds: int, counts: Counts) -> Counts:
@@ -77,27 +92,38 @@ def _add_locally(key: str, seconds: int, counts: Counts) -> Counts:
     for expired in [each for each, (until, _) in _local.items() if until < now]:
         del _local[expired]
     _, kept = _local.get(key, (0, {}))
-    kept = kept | {field: kept.get(field, 0) + value for field, value in counts.items()}
-    _local[key] = (now + seconds, kept)
+    if counts:
+        kept = kept | {field: kept.get(field, 0) + value for field, value in counts.items()}
+        _local[key] = (now + seconds, kept)
     return kept
 
 
-def _evidence(rollout: Rollout, counts: Counts) -> Evidence:
-    stable: dict[str, Tally] = defaultdict(Tally)
-    candidate: dict[str, Tally] = defaultdict(Tally)
-    differences = {}
-    for field, value in counts.items():
-        side, operation, what = json.loads(field)
-        if side == "difference":
-            differences[f"{operation}: {what}"] = int(value)
-        else:
-            setattr((stable if side == "stable" else candidate)[operation], what, value)
+async def _evidence(rollout: Rollout, key: str, counts: Counts) -> Evidence:
+    stable, candidate = _sides(counts)
+    verdict = judge(rollout.plan, stable, candidate)
+    if verdict.outcome == "worse":
+        keys = [key, *(f"{key}:group{group}" for group in range(USER_GROUPS))]
+        whole, *groups = map(_sides, (await _add(dict.fromkeys(keys, 0), {})).values())
+        if rests_on_one_user(rollout.plan, whole, groups):
+            verdict = Verdict("wait", f"It looks worse, but perhaps for one user. {verdict.reason}")
+    fields = ((*json.loads(field), value) for field, value in counts.items())
     return Evidence(
-        verdict=judge(rollout.plan, stable, candidate),
+        verdict=verdict,
         stable=_figures(total(stable)),
         candidate=_figures(total(candidate)),
-        differences=differences,
+        differences={
+            f"{op}: {what}": int(n) for side, op, what, n in fields if side == "difference"
+        },
     )
+
+
+def _sides(counts: Counts) -> Sides:
+    sides: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
+    for field, value in counts.items():
+        side, operation, what = json.loads(field)
+        if side != "difference":
+            setattr(sides[side][operation], what, value)
+    return sides["stable"], sides["candidate"]
 
 
 def _figures(tally: Tally) -> Figures:

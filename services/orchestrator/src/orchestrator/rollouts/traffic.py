@@ -65,12 +65,17 @@ async def send(run: Run, task: Task, approval: Approval | None) -> Result:
         last.result.usage += first.result.usage
         last.result.retries += first.result.retries + 1
     if last is first or not last.failed:  # what fails on both says nothing against the candidate
-        _in_background(_learn(rollout, task, operation, first, copy))
+        _in_background(_learn(rollout, run.who.user, task, operation, first, copy))
     return last.result
 
 
 async def _learn(
-    rollout: Rollout, task: Task, operation: str, real: _Try, copy: asyncio.Task[_Try] | None
+    rollout: Rollout,
+    user: str,
+    task: Task,
+    operation: str,
+    real: _Try,
+    copy: asyncio.Task[_Try] | None,
 ) -> None:
     tries = {real.side: real}
     if copy and real.result.status != "needs_approval":  # else the words asked for a write
@@ -84,8 +89,12 @@ async def _learn(
     both = len(tries) == 2
     if both and (found := difference(task, tries["stable"].result, tries["candidate"].result)):
         counts |= samples.of_difference(operation, found)
+    # No user can open a breaker, nor choose on which revision one and the same task breaks.
+    link = experts.link(rollout.expert, rollout.url, shadow=real.side != "candidate")
+    is_down = "candidate" in tries and tries["candidate"].failed and link.is_open
+    is_impartial = is_down or (both and any(t.result.status == "failed" for t in tries.values()))
     try:
-        evidence = await samples.add(rollout, counts)
+        evidence = await samples.add(rollout, counts, None if is_impartial else user)
         if "candidate" in tries and evidence.verdict.outcome == "worse":
             await control.roll_back(rollout, evidence)
     except Exception:  # the next sample tries again

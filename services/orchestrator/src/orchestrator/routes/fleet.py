@@ -60,7 +60,7 @@ async def _describe(expert: str, spans: list[dict[str, Any]]) -> dict[str, Any]:
         "name": expert,
         **await _probe(expert),
         "breaker": link.state,
-        "in_flight": link.calls,
+        "in_flight": link.slots.calls,
         "calls": len(spans),
         "failures": sum(span["status"] in FAILURES for span in spans),
         "p50_ms": _percentile(times, 0.5),

@@ -56,8 +56,9 @@ function row(action, decide) {
   }
 
   function edit() {
+    // `revise` changes nothing. The edited write comes back with its effect, to be approved.
     const save = (args) =>
-      choose({ type: "edit", edited_action: { name: action.name, args } }, "to be done as edited");
+      choose({ type: "revise", edited_action: { name: action.name, args } }, "to be shown as edited");
     fill(controls, editor(action.args, save, undo));
     controls.querySelector("input, textarea, button").focus();
   }
@@ -95,7 +96,7 @@ function editor(args, save, back) {
     },
     fields.map(({ name, input }) => h("label", name, input)),
     fault,
-    h("p.quiet", "The expert checks its rules again. If they allow it, the change is made."),
-    h("div.controls", h("button.primary", "Approve as edited"), button("Back", back)),
+    h("p.quiet", "You will see what the edited change does before you approve it."),
+    h("div.controls", h("button.primary", "Review the edit"), button("Back", back)),
   );
 }

@@ -1,0 +1,51 @@
+"""A write's idempotency key, and the record that an earlier try left under it."""
+
+import uuid
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bulkheads.contract import fingerprint
+from bulkheads.expert.job import Job
+from bulkheads.expert.operations import Handler
+from bulkheads.storage.tables import WriteRecord
+
+_RECENT_WRITES = 100
+
+
+async def find_key(
+    db: AsyncSession, job: Job, handler: Handler, arguments: dict[str, Any]
+) -> tuple[str, WriteRecord | None]:
+    """The key of this write, and its record if the write is a repeat."""
+    user, name = job.caller.user, handler.operation.name
+    if approval := job.caller.approval:
+        return approval.key, await db.get(WriteRecord, (user, approval.key))
+    if not job.task.request_key:
+        return fingerprint(user, uuid.uuid4().hex), None
+
+    canonical = handler.canonical(arguments)
+    occurrence = job.occurrence(name, canonical)
+    # Format version 1 hashed the arguments as they were sent, so those keys are tried too.
+    recorded = [
+        each for each in await _recent(db, user, name) if handler.canonical(each) == canonical
+    ]
+    spellings = [arguments, *recorded, canonical]
+    keys = [fingerprint(user, job.task.request_key, name, each, occurrence) for each in spellings]
+    for key in dict.fromkeys(keys[:-1]):
+        if key != keys[-1] and (found := await _past_void(db, user, key))[1]:
+            return found
+    return await _past_void(db, user, keys[-1])
+
+
+async def _past_void(db: AsyncSession, user: str, key: str) -> tuple[str, WriteRecord | None]:
+    """A void try can never land, so its request may propose again, under the next key."""
+    while (record := await db.get(WriteRecord, (user, key))) and record.state == "void":
+        key = fingerprint(key)
+    return key, record
+
+
+async def _recent(db: AsyncSession, user: str, operation: str) -> list[dict[str, Any]]:
+    own = select(WriteRecord.arguments).filter_by(user_id=user, operation=operation)
+    newest = own.order_by(WriteRecord.recorded_at.desc()).limit(_RECENT_WRITES)
+    return [each or {} for each in await db.scalars(newest)]
