@@ -25,7 +25,7 @@ chat: setup  ## Talk to it as the sample customer
 	@"$(BIN)/bulkheads" ask --user demo
 
 dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
-	cd services/$(SERVICE) && "$(BIN)/langgraph" dev --no-browser --n-jobs-per-worker 64 --port \
+	cd services/$(SERVICE) && "$(BIN)/langgraph" dev --no-browser --n-jobs-per-worker 128 --port \
 		$(or $(shell sed -n 's/^url *=.*:\([0-9][0-9]*\).*/\1/p' deploy/experts/$(SERVICE).toml 2>/dev/null),2020)
 
 test: setup
@@ -43,7 +43,7 @@ format: setup
 
 # For the template itself. `bulkheads init` leaves out the rest of this file.
 PYTEST_FLAGS ?= -n 3 --dist loadgroup --no-loadscope-reorder
-PARTS ?= tokens latency growth imports frozen_expert
+PARTS ?= tokens latency growth imports neighbours
 
 .PHONY: bench chaos
 
