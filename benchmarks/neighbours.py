@@ -93,6 +93,7 @@ DEEDS = {
     "24 MB with no token": Deed(lambda: [deeds.empty_lists(24)], at_once=1, signed_in=False),
     "200 MB with no token": Deed(lambda: [deeds.empty_lists(200)], at_once=1, signed_in=False),
     "30 MB, signed in": Deed(lambda: [deeds.empty_lists(30)], at_once=1),
+    "200 MB, signed in": Deed(lambda: [deeds.empty_lists(200)], at_once=1),
     "50 tasks after 50 reads": Deed(tasks(*deeds.fan_in(50, 50))),
     "100 reads in a request": Deed(tasks(*[deeds.READ] * 100)),
     "odd values": Deed(lambda: list(deeds.ODD_VALUES.values())),

@@ -97,6 +97,8 @@ class Link:
         return delivery
 
     async def _pass_breaker(self, deadline: float) -> None:
+        if self._probing.locked():  # or all who wait for a probe that fails would end in one burst
+            deadline = min(deadline, asyncio.get_running_loop().time() + 1)
         try:
             if not self.is_open and self._is_suspect():
                 async with asyncio.timeout_at(deadline), self._probing:

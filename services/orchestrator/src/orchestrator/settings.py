@@ -26,6 +26,6 @@ class OrchestratorSettings(Settings):
     requests_per_minute: PositiveInt = 1_200
     max_runs: PositiveInt = WORKERS
     max_runs_per_user: PositiveInt = 16
-    busy_tasks_per_second: PositiveFloat = 20
+    busy_tasks_per_second: PositiveFloat = 10
     request_deadline_seconds: PositiveFloat = 180
     approval_seconds: PositiveFloat = 3_600

@@ -34,7 +34,7 @@ _WORK = re.compile(
 """The requests that start a run, call the experts or lock a user's memory."""
 _OTHERS_PER_RUN = 4
 """How many other requests, such as joins and reads of a thread, go with a user's share of runs."""
-_LONGEST_WAIT_SECONDS = 15
+_LONGEST_WAIT_SECONDS = 30
 
 _serving: ContextVar[set[str]] = ContextVar("serving")
 """Holds the user whose admitted request is being handled, until it ends."""

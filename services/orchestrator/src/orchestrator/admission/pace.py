@@ -10,7 +10,7 @@ EXPERT_RUN_COST = 4
 BYTE_COST = 1 / 25_000
 MESSAGE_COST = 1 / 20
 
-_BURST_SECONDS = 1
+_BURST_SECONDS = 2
 _NEARBY_SECONDS = 15
 
 Account = tuple[str, Literal["work", "other"]]
@@ -18,7 +18,7 @@ Account = tuple[str, Literal["work", "other"]]
 
 
 class Pace:
-    """A token bucket for each account, which holds a second's worth.
+    """A token bucket for each account, which holds two seconds' worth.
 
     An account may overdraw it, and then waits until that is paid back. It does so only while
     another user who has not overdrawn is about, so idle time is never wasted.
