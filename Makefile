@@ -54,4 +54,4 @@ bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
 	done; exit $$status
 
 chaos: setup  ## 300 writes while services are killed and frozen: make chaos ARGS="--seed 1"
-	@"$(BIN)/python" -m tests.failure.chaos $(ARGS)
+	@"$(BIN)/python" -m tests.system.failure.chaos $(ARGS)

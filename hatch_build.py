@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent
 
 class Template(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        template = runpy.run_path(str(ROOT / "shared/bulkheads/scaffold/template.py"))
+        template = runpy.run_path(str(ROOT / "shared/tools/bulkheads_tools/scaffold/template.py"))
         for place, path in template["template_files"](ROOT).items():
             build_data["force_include"][str(path)] = f"bulkheads/{template['PACKAGED']}/{place}"
 
@@ -25,5 +25,9 @@ class Dependencies(MetadataHookInterface):
             for path in (ROOT / "shared/pyproject.toml", *ROOT.glob("services/*/pyproject.toml"))
         )
         needed = {each for member in (library, *services) for each in member["dependencies"]}
-        needed.update(library["optional-dependencies"]["cli"])
+        needed.update(
+            tomllib.loads((ROOT / "shared/tools/pyproject.toml").read_text())["project"][
+                "dependencies"
+            ]
+        )
         metadata["dependencies"] = sorted(n for n in needed if not n.startswith(library["name"]))

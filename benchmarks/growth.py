@@ -21,9 +21,9 @@ from benchmarks import workload
 from benchmarks.fleet import check_ok, workload_fleet
 from benchmarks.ideal import IdealModel
 from benchmarks.targets import at_most, print_table
-from bulkheads.fleet.conversation import Conversation
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.testing import ScriptedModel
+from bulkheads_tools.conversation import Conversation
 from tests.fleets import Fleet, make_workspace, running, write_service
 
 CLIENTS, TURNS_A_THREAD = 20, 5

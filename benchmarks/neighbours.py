@@ -23,12 +23,12 @@ from typing import Any
 import httpx
 
 from benchmarks.targets import at_most, print_table, verdict
+from bulkheads.admin.rollouts.stages import on_candidate
 from bulkheads.fleet.sdk import bearer
-from bulkheads.rollout.stages import on_candidate
 from bulkheads.testing import ScriptedModel
 from tests.fleets import Fleet, running, task
-from tests.promises import deeds
-from tests.rollout.candidates import candidate
+from tests.system.promises import deeds
+from tests.system.rollout.candidates import candidate
 
 READERS, THINK_SECONDS, QUIET_SECONDS, SECONDS = 4, 1.0, 8, 45
 PATH = "/runs/stream"

@@ -11,9 +11,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bulkheads.admin.rollouts.stages import stage_name
+from bulkheads.admin.rollouts.verdict import USER_GROUPS, Tally, judge, rests_on_one_user
 from bulkheads.manifest import RolloutPlan, Stage
-from bulkheads.rollout.stages import stage_name
-from bulkheads.rollout.verdict import USER_GROUPS, Tally, judge, rests_on_one_user
 
 OPERATIONS = [("lookup", 15)] * 6 + [("search", 80)] * 3 + [("instructions", 2_000)]
 """Each with its typical milliseconds, as often as it is asked for."""

@@ -10,9 +10,9 @@ from typing import Any
 from benchmarks import workload
 from benchmarks.fleet import checkpoints
 from benchmarks.ideal import IdealModel, Way
-from bulkheads.ledger import bill as advisor
-from bulkheads.ledger.tools import measure_tools
 from bulkheads.testing import ScriptedModel
+from bulkheads_tools.advisor import bill as advisor
+from bulkheads_tools.advisor.tools import measure_tools
 from tests.fleets import Fleet, reply
 
 OURS: dict[str, Way] = {

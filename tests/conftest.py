@@ -8,13 +8,13 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from bulkheads.local.backing import Backing
-from bulkheads.local.process import free_ports
 from bulkheads.testing import ScriptedModel
+from bulkheads_tools.local.backing import Backing
+from bulkheads_tools.local.process import free_ports
 from tests.fleets import DEFAULTS, ROOT, SHOP, eventually, make_workspace, need, running
 
 if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
-    collect_ignore = [path for path in Path(__file__).parent.iterdir() if path.name != "matching"]
+    collect_ignore = [path for path in Path(__file__).parent.iterdir() if path.name != "unit"]
 
 
 def pytest_addoption(parser):
@@ -30,7 +30,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Side by side, each folder stays with one worker and its fleets, and slow ones begin first."""
-    slow = ["scaffold", "failure", "production", "isolation", "promises", "rollout", "shop"]
+    slow = ["packaging", "failure", "production", "isolation", "promises", "rollout", "shop"]
     slow += ["console", "examples", "command", "orchestrator"]
     place = {name: number for number, name in enumerate(slow)}
     items.sort(key=lambda item: place.get(item.path.parent.name, len(slow)))

@@ -13,15 +13,15 @@ from pathlib import Path
 import pytest
 
 from bulkheads.errors import BulkheadsError
-from bulkheads.fleet.conversation import Conversation
-from bulkheads.local import aegra
-from bulkheads.local.backing import program
-from bulkheads.local.fleet import LocalFleet
-from bulkheads.local.process import free_ports
-from bulkheads.local.settings import CommandSettings
+from bulkheads_tools.conversation import Conversation
+from bulkheads_tools.local import aegra
+from bulkheads_tools.local.backing import program
+from bulkheads_tools.local.fleet import LocalFleet
+from bulkheads_tools.local.process import free_ports
+from bulkheads_tools.local.settings import CommandSettings
 
 ROOT = Path(__file__).parent.parent
-COMMAND = [sys.executable, "-c", "from bulkheads.cli import main; main()"]
+COMMAND = [sys.executable, "-c", "from bulkheads_tools.cli import main; main()"]
 UV = shutil.which("uv") or str(ROOT / ".tools/bin/uv")
 SHOP = ("orders", "knowledge_base", "reports")
 

@@ -1,5 +1,5 @@
 """`python -m bulkheads`."""
 
-from bulkheads.cli import main
+from bulkheads_tools.cli import main
 
 main()

@@ -8,9 +8,9 @@ from typer.main import get_command
 
 import bulkheads
 import bulkheads.testing
-from bulkheads.cli import app
-from bulkheads.local.settings import CommandSettings
 from bulkheads.manifest import Manifest
+from bulkheads_tools.cli import app
+from bulkheads_tools.local.settings import CommandSettings
 from knowledge_base.settings import SearchSettings
 from orchestrator.settings import OrchestratorSettings
 

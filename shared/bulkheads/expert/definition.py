@@ -14,12 +14,12 @@ from bulkheads.contract import Card
 from bulkheads.contract.card import WriteProbe
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
+from bulkheads.expert.adapters.graph import threads
+from bulkheads.expert.adapters.graph.running import Wrapped
 from bulkheads.expert.call import Call
 from bulkheads.expert.importing import Importer
 from bulkheads.expert.operations import Function, Probe, check_description, make_handler, read_probe
 from bulkheads.expert.service import Background, Blueprint, Service
-from bulkheads.expert.wrapped import threads
-from bulkheads.expert.wrapped.running import Wrapped
 from bulkheads.identity.auth import make_auth
 from bulkheads.manifest import check_name
 from bulkheads.settings import Settings
@@ -165,7 +165,7 @@ class Expert:
             probe: As for `write`, for each tool whose schema refuses made-up arguments.
         """
         try:
-            from bulkheads.expert.mcp import McpTools
+            from bulkheads.expert.adapters.mcp import McpTools
         except ModuleNotFoundError as error:
             raise BulkheadsError(
                 f"{self.name} uses MCP, so it must depend on bulkheads-core[mcp]. {error}."

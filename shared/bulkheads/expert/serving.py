@@ -14,14 +14,14 @@ from bulkheads.contract import Card, Result
 from bulkheads.contract.card import WriteProbe
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.errors import Refused
+from bulkheads.expert.adapters.graph import threads
 from bulkheads.expert.call import as_reply
 from bulkheads.expert.execute import execute
 from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.settling import settle, unknown_writes
-from bulkheads.expert.wrapped import threads
 from bulkheads.identity.auth import caller_of
-from bulkheads.identity.routes import SignedIn, make_app
 from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
+from bulkheads.server.app import SignedIn, make_app
 from bulkheads.storage.tables import WriteRecord
 
 

@@ -1,7 +1,7 @@
 """What langgraph.json mounts beside the graph."""
 
 from bulkheads.identity.auth import make_auth
-from bulkheads.identity.routes import make_app
+from bulkheads.server.app import make_app
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator import console
 from orchestrator.routes import fleet, ledger, memory, rollouts, unknown_writes

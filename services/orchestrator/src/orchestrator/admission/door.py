@@ -13,8 +13,8 @@ from typing import Any
 from langgraph_sdk import Auth
 from starlette.requests import Request
 
-from bulkheads.identity.limits import Body, TurnedAway
 from bulkheads.identity.tokens import Caller
+from bulkheads.server.limits import Body, TurnedAway
 from orchestrator.admission import bodies
 from orchestrator.admission.pace import (
     BYTE_COST,

@@ -2,7 +2,7 @@
 
 import re
 
-from bulkheads import matching
+from bulkheads import offline
 from bulkheads.contract import Card, Task
 from orchestrator.facts import OwnFacts
 from orchestrator.planning.schema import Plan
@@ -24,7 +24,7 @@ def plan_offline(request: str, cards: list[Card]) -> Plan:
         request = request.replace(wish[0], "")
 
     by_words = {card.name for card in cards if card.instructions_only}
-    for match in matching.match(request, cards):
+    for match in offline.match(request, cards):
         if match.operation and not match.question and match.expert not in by_words:
             task = Task(expert=match.expert, operation=match.operation, arguments=match.arguments)
         else:  # the expert asks for what is missing, and gets the reply

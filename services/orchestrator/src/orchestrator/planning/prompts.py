@@ -5,11 +5,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage
 
-from bulkheads import matching
+from bulkheads import offline
 from bulkheads.contract import Card
 from bulkheads.contract.caps import cut
-from bulkheads.matching.clauses import rough_split
 from bulkheads.models.signatures import signature
+from bulkheads.offline.clauses import rough_split
 from orchestrator.settings import OrchestratorSettings
 from orchestrator.turn import Turn
 
@@ -65,7 +65,7 @@ def window(messages: list[AnyMessage], settings: OrchestratorSettings) -> list[B
 
 def describe_experts(request: str, cards: list[Card], max_signatures: int) -> str:
     """Every expert's description, with a line for each of the likely operations."""
-    ranked = matching.rank(request, [card for card in cards if not card.instructions_only])
+    ranked = offline.rank(request, [card for card in cards if not card.instructions_only])
     likely = set(ranked[:max_signatures])
     likeliest = set(ranked[: len(rough_split(request)) or 1])  # one for each clause
     lines = []

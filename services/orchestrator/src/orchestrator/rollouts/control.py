@@ -7,11 +7,11 @@ from typing import Any
 
 import httpx
 
+from bulkheads.admin.rollouts.compatibility import incompatibilities
+from bulkheads.admin.rollouts.stages import stage_name
 from bulkheads.contract import Card
 from bulkheads.errors import Refused
 from bulkheads.manifest import RolloutPlan
-from bulkheads.rollout.compatibility import incompatibilities
-from bulkheads.rollout.stages import stage_name
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator.rollouts import record, samples
 from orchestrator.rollouts.record import Event, Evidence, Rollout

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 
+from bulkheads.admin.rollouts.verdict import Verdict
 from bulkheads.manifest import RolloutPlan, Stage
-from bulkheads.rollout.verdict import Verdict
 from orchestrator.service import database
 from orchestrator.tables import RolloutRow, RolloutUser
 

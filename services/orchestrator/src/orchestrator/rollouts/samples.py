@@ -13,8 +13,7 @@ from dataclasses import asdict
 
 from redis.exceptions import RedisError
 
-from bulkheads.contract import fingerprint
-from bulkheads.rollout.verdict import (
+from bulkheads.admin.rollouts.verdict import (
     USER_GROUPS,
     Sides,
     Tally,
@@ -23,6 +22,7 @@ from bulkheads.rollout.verdict import (
     rests_on_one_user,
     total,
 )
+from bulkheads.contract import fingerprint
 from orchestrator.rollouts.record import Evidence, Figures, Rollout
 from orchestrator.service import counters
 

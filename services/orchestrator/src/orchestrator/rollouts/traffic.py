@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from bulkheads.admin.rollouts.differences import difference
 from bulkheads.contract import FAILURES, Result, Task
 from bulkheads.identity.tokens import Approval
-from bulkheads.rollout.differences import difference
 from orchestrator.rollouts import control, record, samples, users
 from orchestrator.rollouts.record import Rollout
 from orchestrator.run import Run

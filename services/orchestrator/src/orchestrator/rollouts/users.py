@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from bulkheads.rollout.stages import on_candidate
+from bulkheads.admin.rollouts.stages import on_candidate
 from orchestrator.rollouts.record import Rollout
 from orchestrator.service import database
 from orchestrator.tables import RolloutUser

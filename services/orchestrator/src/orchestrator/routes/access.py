@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException
 
-from bulkheads.identity.routes import SignedIn
 from bulkheads.identity.tokens import Caller, UserId
+from bulkheads.server.app import SignedIn
 
 OPERATOR = "operator"
 

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import select
 
 from bulkheads.contract import FAILURES, Card
-from bulkheads.identity.routes import SignedIn
+from bulkheads.server.app import SignedIn
 from orchestrator import metrics
 from orchestrator.routes.access import OPERATOR, Operator
 from orchestrator.service import database, experts

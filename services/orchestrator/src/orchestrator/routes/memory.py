@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 
-from bulkheads.identity.routes import SignedIn
 from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
+from bulkheads.server.app import SignedIn
 from bulkheads.settings import ORCHESTRATOR
 from orchestrator import facts
 from orchestrator.routes.access import OPERATOR, Subject

@@ -1,0 +1,1 @@
+"""What operators use: rollouts, the ledger, metrics and the console."""

@@ -1,0 +1,1 @@
+"""Experts made from what exists already: a LangGraph graph, or an MCP server."""

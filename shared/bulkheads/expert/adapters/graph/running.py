@@ -1,0 +1,173 @@
+"""A wrapped graph as two operations: `ask` starts or answers it, and `run_tools` approves it."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import ParentCommand
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from bulkheads.contract import Result, Task, fingerprint
+from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
+from bulkheads.expert import typed
+from bulkheads.expert.adapters.graph import interrupts, threads
+from bulkheads.expert.adapters.graph.interrupts import ToolCall
+from bulkheads.expert.adapters.graph.usage import Counting
+from bulkheads.expert.agent import request_in_words
+from bulkheads.expert.call import Call, Reply, as_reply
+from bulkheads.expert.job import Job
+
+_PAUSED = "bulkheads_paused"
+"""In an operation's data: the thread on which the graph now waits."""
+_PASSED_ON = "bulkheads_passed_on"
+"""In an operation's data: the task that the graph handed over after an approval."""
+_GONE = "That is no longer waiting for an answer. Please ask again."
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    graph: Pregel[Any, Any, Any, Any]
+    to_input: Callable[[Call, str], Any] | None
+    to_context: Callable[[Call], Any] | None
+    to_resume: Callable[[Any, str], Any] | None
+    to_reply: Callable[[Any], Any] | None
+    keep_seconds: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.graph, Pregel):
+            raise BulkheadsError("wrap() takes a compiled graph. Call .compile() on it first.")
+        if self.to_input is None and "messages" not in self.graph.channels:
+            raise BulkheadsError("The graph's state has no `messages`, so give wrap() `to_input`.")
+        if self.graph.interrupt_before_nodes or self.graph.interrupt_after_nodes:
+            raise BulkheadsError(
+                "interrupt_before and interrupt_after ask the user nothing. Call interrupt() in "
+                "the node, or use HumanInTheLoopMiddleware."
+            )
+
+    async def work(self, job: Job) -> Result:
+        """Run any task of this expert, and turn a pause into its question or proposal."""
+        task = job.task
+        if task.shadow:  # nothing tells us which of the graph's steps change something
+            return Result.of(task, "skipped", "A wrapped graph runs no shadow task.")
+        if task.reply_to and (thread := task.reply_to.thread_id):
+            row = await threads.find(job.service.database, job.caller, thread)
+            if row is None:  # the planner gets the message, as a new request
+                return Result.of(task, "handoff", _GONE)
+        arguments = task.arguments if task.operation else {"request": task.instruction}
+        result = await typed.run_operation(job, task.operation or "ask", arguments)
+        # A loop, because a repeated request finds its writes done, each with the pause after it.
+        while result.status == "ok" and isinstance(result.data, dict) and _PAUSED in result.data:
+            result = await self._pass_on(job, result.data[_PAUSED], result.answer)
+        if isinstance(result.data, dict) and _PASSED_ON in result.data:
+            passed = Task.model_validate(result.data[_PASSED_ON])
+            return Result.of(task, "handoff", result.answer, handoff=passed)
+        return result
+
+    async def ask(self, call: Call, request: str) -> Reply:
+        """Take a request in words."""
+        job: Job = call._job
+        earlier = job.task.reply_to
+        if earlier and earlier.thread_id:
+            return await self._answer(call, earlier.thread_id, request)
+        text = request_in_words(job.task, request)
+        start = self.to_input(call, text) if self.to_input else {"messages": [("user", text)]}
+        origin = [job.task.request_key or uuid.uuid4().hex, job.task.occurrence]
+        return await self._run(call, start, InMemorySaver(), origin)
+
+    async def run_tools(self, call: Call, thread: str, calls: list[ToolCall]) -> Reply:
+        """Run tool calls that wait for approval."""
+        row = await threads.find(call.database, call._job.caller, thread)
+        if row is None or row.checkpoints is None:
+            raise Refused(_GONE)
+        resume = interrupts.decisions(row.asked["interrupts"], calls)
+        effect = interrupts.effect(row.asked["interrupts"], calls)
+        done = row.asked["done"]
+        await call.confirm(f"{effect} (already done: {'; '.join(done)})" if done else effect)
+        if (saver := await threads.take(call.database, thread)) is None:
+            raise Refused(_GONE)
+        try:
+            return await self._run(call, Command(resume=resume), saver, thread, [*done, effect])
+        except Handoff as handoff:  # the graph has ended, so the write is recorded as finished
+            return Reply(str(handoff), {_PASSED_ON: handoff.task})
+
+    async def _answer(self, call: Call, thread: str, reply: str) -> Reply:
+        job: Job = call._job
+        row = await threads.find(call.database, job.caller, thread)
+        if row is None:
+            raise Refused(_GONE)
+        if interrupts.actions(row.asked["interrupts"]):
+            raise Refused("That waits for an approval, which a reply cannot give.")
+        (asked,) = row.asked["interrupts"]
+        try:
+            if self.to_resume:
+                value = self.to_resume(asked["value"], reply)
+            else:
+                value = interrupts.answer(asked, reply)
+        except NeedsInput as again:
+            return Reply(str(again), {_PAUSED: thread})
+        job.in_doubt = True
+        if (saver := await threads.take(call.database, thread)) is None:
+            raise typed.InDoubt("That was answered before, and what followed is not run twice.")
+        resume: Any = Command(resume={asked["id"]: value})
+        return await self._run(call, resume, saver, thread, row.asked["done"])
+
+    async def _run(
+        self, call: Call, start: Any, saver: InMemorySaver, origin: Any, done: Any = ()
+    ) -> Reply:
+        job: Job = call._job
+        # Its own thread id is the same across its pauses, and no other run's.
+        saved = next(saver.list(None), None)
+        own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
+        config: Any = {
+            "configurable": {"thread_id": own_id, "user_id": call.user},
+            "callbacks": [Counting(job.meter)],
+        }
+        context = self.to_context(call) if self.to_context else None
+        # Else it would run as a subgraph of the server's run, on that thread and with its config.
+        outer = var_child_runnable_config.set(None)
+        try:
+            graph = self.graph.copy({"checkpointer": saver})
+            output = await graph.ainvoke(start, config, context=context, version="v2")
+        except ParentCommand as error:  # it must not steer the graph that serves it
+            raise RuntimeError("A wrapped graph has no parent. Raise Handoff instead.") from error
+        finally:
+            var_child_runnable_config.reset(outer)
+        if not output.interrupts:
+            return as_reply((self.to_reply or _last_message)(output.value))
+
+        asked = interrupts.first_to_answer(output.interrupts)
+        calls = [[each["name"], each["args"]] for each in interrupts.actions(asked)]
+        # A repeated request that comes to the same calls meets the same thread, and so its key.
+        thread = fingerprint(job.caller.owner, origin, calls) if calls else uuid.uuid4().hex
+        pause = {"interrupts": asked, "done": list(done)}
+        await threads.keep(call.database, job.caller, thread, pause, saver, self.keep_seconds)
+        words = f"Done: {'; '.join(done)}" if calls else interrupts.question(asked[0])
+        return Reply(words, {_PAUSED: thread})
+
+    async def _pass_on(self, job: Job, thread: str, words: str) -> Result:
+        row = await threads.find(job.service.database, job.caller, thread)
+        if row is None:
+            return Result.of(job.task, "ok" if job.caller.approval else "refused", _GONE)
+        if waiting := interrupts.actions(row.asked["interrupts"]):
+            calls = [{"name": each["name"], "args": each["args"]} for each in waiting]
+            task = job.task.model_copy(update={"request_key": thread, "occurrence": 0})
+            caller = job.caller.model_copy(update={"approval": None})
+            anew = Job(job.service, task, caller, job.meter)
+            return await typed.run_operation(anew, "run_tools", {"thread": thread, "calls": calls})
+        result = typed.ask(job, words)
+        assert result.question
+        result.question.thread_id = thread
+        return result
+
+
+def _last_message(state: Any) -> Any:
+    values = state if isinstance(state, dict) else getattr(state, "__dict__", {})
+    if not values.get("messages"):
+        return state
+    last = values["messages"][-1]
+    text = last["content"] if isinstance(last, dict) else str(getattr(last, "text", last))
+    return Reply(text, values.get("structured_response"))

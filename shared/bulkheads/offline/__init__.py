@@ -1,0 +1,153 @@
+"""Matching words to cards with no model. It knows no expert by name."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bulkheads.contract import Card, Question
+from bulkheads.offline import commands, mood
+from bulkheads.offline.arguments import free_text, question_for, recognise
+from bulkheads.offline.choosing import look_up, owner, pick
+from bulkheads.offline.clauses import Clause, Splitter, rough_split
+from bulkheads.offline.index import Index, Target, index_of
+from bulkheads.offline.references import carry_ids, one_each
+from bulkheads.offline.replies import answers, asked_about
+from bulkheads.offline.words import ID, topics, words
+
+_LONGEST = 4000
+"""Characters of a request that are read, which bounds the work on the event loop."""
+
+
+@dataclass(frozen=True)
+class Match:
+    expert: str
+    clause: str
+    """The words that asked for it, complete without the rest of the request."""
+    operation: str | None
+    """None when the expert is clear, but which of its operations is not."""
+    arguments: dict[str, Any]
+    question: str | None
+    """What to ask the user, when a required argument was not recognised."""
+
+
+def match(request: str, cards: list[Card]) -> list[Match]:
+    """What each clause of a request asks for; nothing for small talk or what no card covers."""
+    return _matches(request, index_of(cards))
+
+
+def choose(instruction: str, card: Card) -> Match:
+    """The operation for an instruction that is known to be for this expert."""
+    index = index_of([card])
+    found = _matches(instruction, index) or _matches(instruction, index, is_ours=True)
+    unclear = Match(card.name, instruction, None, {}, None)
+    return next((each for each in found if each.operation), unclear)
+
+
+def carry_on(reply: str, question: Question, card: Card) -> Match | None:
+    """The operation that was asked about, with the reply filled in; None if it is no answer."""
+    index = index_of([card])
+    reply = reply[:_LONGEST]
+    operation = card.operation(question.operation)
+    if operation is None:
+        named = " ".join(dict.fromkeys(ID.findall(question.request)))
+        found = _matches(reply, index, earlier=named)
+        return found[0] if len(found) == 1 and found[0].operation else None
+
+    target = next(
+        each for each in index.targets if each.operation and each.operation.name == operation.name
+    )
+    wanted = {slot.kind for slot in asked_about(target.slots, question.arguments)}
+    if "boolean" not in wanted and (
+        commands.withdraws(reply) or commands.refuses(reply, index.verbs)
+    ):
+        return None
+    if "prose" not in wanted and _asks_for_more(reply, target, index):
+        return None
+    if "other" in words(reply) and (anew := _matches(reply, index)):  # "Cancel my other one"
+        return anew[0] if anew[0].operation == operation.name else None
+    added = answers(target.slots, reply, question.arguments, topics(operation.name))
+    if not added and not ("choice" in wanted and mood.states(reply)):
+        return None
+    arguments = question.arguments | added
+    return Match(card.name, reply, operation.name, arguments, question_for(target.slots, arguments))
+
+
+def rank(request: str, cards: list[Card]) -> list[tuple[str, str]]:
+    """Every (expert, operation), the likeliest first."""
+    index = index_of(cards)
+    request = request[:_LONGEST]
+    best = index.scores(request)
+    # Each clause's favourite comes before any clause's runner-up.
+    for text in parts if len(parts := rough_split(request)) > 1 else []:
+        scores = index.scores(text)
+        top = max(scores.values(), default=0) + 0.1
+        best = {target: max(best[target], score / top) for target, score in scores.items()}
+    experts = {target.expert: score for target, score in best.items() if not target.operation}
+    ranked = sorted(best, key=lambda target: -best[target] - 0.3 * experts[target.expert])
+    return [(target.expert, target.operation.name) for target in ranked if target.operation]
+
+
+def _matches(
+    request: str, index: Index, *, is_ours: bool = False, earlier: str = ""
+) -> list[Match]:
+    found: list[Match] = []
+    for clause in carry_ids(_clauses(request[:_LONGEST], index), earlier):
+        target = pick(clause, index, is_ours=is_ours)
+        if target is None:
+            continue
+        for taker in filter(None, (look_up(clause, target, index), target)):
+            for each in (_fill(taker, one) for one in one_each(clause, taker.slots)):
+                if found and _continues(each, found[-1]):
+                    found[-1] = _joined(found[-1], each, taker)
+                elif not any(_repeats(each, other) for other in found):
+                    found.append(each)
+    return found
+
+
+def _clauses(request: str, index: Index) -> list[Clause]:
+    return Splitter(index.verbs, lambda text: owner(text, index)).split(request)
+
+
+def _fill(target: Target, clause: Clause) -> Match:
+    whole = clause.whole()
+    if target.operation is None:
+        return Match(target.expert, whole, None, {}, None)
+    given = topics(target.operation.name)
+    arguments = recognise(target.slots, clause.text, given)
+    for context in (clause.after, clause.before):
+        open_ = [slot for slot in target.slots if slot.name not in arguments]
+        if context is clause.before and target.writes:  # only by a pronoun, so carried in
+            open_ = [slot for slot in open_ if slot.kind != "id"]
+        arguments |= recognise(open_, context, given)
+    open_ = [slot for slot in target.slots if slot.name not in arguments]
+    arguments |= free_text(open_, clause.text, whole)
+    question = question_for(target.slots, arguments)
+    return Match(target.expert, whole, target.operation.name, arguments, question)
+
+
+def _continues(one: Match, earlier: Match) -> bool:
+    """Whether both are halves of one request, as in "Return X and refund my card Y"."""
+    same = (one.expert, one.operation) == (earlier.expert, earlier.operation)
+    agree = one.arguments | earlier.arguments == earlier.arguments | one.arguments
+    return same and agree and bool(one.question and earlier.question)
+
+
+def _joined(earlier: Match, one: Match, target: Target) -> Match:
+    arguments = earlier.arguments | one.arguments
+    clause, question = f"{earlier.clause} {one.clause}", question_for(target.slots, arguments)
+    return replace(earlier, clause=clause, arguments=arguments, question=question)
+
+
+def _repeats(one: Match, other: Match) -> bool:
+    """Whether it adds nothing to an earlier match, as in "Where is X? Has it left?"."""
+    if one.expert != other.expert:
+        return False
+    if one.operation is None:  # an expert that shows no operations must get each of its clauses
+        return other.operation is not None
+    return replace(one, clause="") == replace(other, clause="")
+
+
+def _asks_for_more(reply: str, target: Target, index: Index) -> bool:
+    """Whether the reply holds a request other than the one that is waiting for it."""
+    return any(
+        clause.asks and pick(clause, index) is not target for clause in _clauses(reply, index)
+    )

@@ -1,0 +1,132 @@
+"""Cutting a request into the things that it asks for."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from bulkheads.offline import commands, mood
+from bulkheads.offline.words import ID, topics, words
+
+_SENTENCE = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！；])|(?<!:)\n")
+_AND = r"(?:and|but|plus|then|so(?! far)|also|as well as|along with|together with)"
+_JOINT = re.compile(rf"((?:[,:，—]|\s[-–&+]+\s|\s(?={_AND}\s))\s*(?:{_AND},?\s+)*)", re.IGNORECASE)
+_MOST_JOINTS = 16
+_SUBJECT = re.compile(r"(?:i|we|it|its|they|you)\b", re.IGNORECASE)
+_NOUN_PHRASE = re.compile(r"(?:my|our|the|your|an?)\s", re.IGNORECASE)
+
+
+@dataclass
+class Clause:
+    text: str
+    before: str = ""
+    after: str = ""
+    """Statements around it, which ask for nothing but may hold its arguments."""
+    refused: str = ""
+    """What the user has just said not to do: a pronoun may point into it."""
+    asks: bool = True
+    """False for a statement, and for a heading such as "sales by month"."""
+
+    def whole(self) -> str:
+        parts = [part for part in (self.before, self.text, self.after) if part]
+        ended = [part if part[-1] in ".?!;" else f"{part}." for part in parts[:-1]]
+        return " ".join([*ended, parts[-1]])
+
+
+@dataclass(frozen=True)
+class Splitter:
+    verbs: Collection[str]
+    """Those that can start a command."""
+    owner: Callable[[str], str | None]
+    """The expert that a few words plainly ask to read from, if any."""
+
+    def split(self, request: str) -> list[Clause]:
+        """Each question or command, with the statements beside it."""
+        clauses: list[Clause] = []
+        waiting: list[str] = []
+        refused = ""
+        for text, asks in self._pieces(request):
+            last = clauses[-1].text if clauses else ""
+            if self._commands(last) and commands.takes_back(last, text, self.verbs):
+                clauses.pop()
+            elif commands.refuses(text, self.verbs):
+                refused = text
+            elif asks or self._is_heading(text, last):
+                clauses.append(Clause(text, " ".join(waiting), refused=refused, asks=asks))
+                waiting, refused = [], ""
+            elif clauses:
+                clauses[-1].after = f"{clauses[-1].after} {text}".strip()
+            else:
+                waiting.append(text)
+        return clauses or [Clause(text, asks=False) for text in waiting]
+
+    def _pieces(self, request: str) -> Iterator[tuple[str, bool]]:
+        """Each piece, and whether it asks for something."""
+        for sentence in _sentences(request):
+            first, *rest = _JOINT.split(sentence, maxsplit=_MOST_JOINTS)
+            texts = [first]
+            for joint, text in zip(rest[::2], rest[1::2], strict=True):
+                if self._starts_anew(texts, joint, text):
+                    texts.append(text)
+                else:
+                    texts[-1] += joint + text
+            asked = False
+            for text in filter(words, texts):
+                asked = asked or mood.asks(text) or self._commands(text) or text[-1] in "?？"
+                yield text.strip(), asked
+
+    def _starts_anew(self, earlier: list[str], joint: str, text: str) -> bool:
+        last = earlier[-1]
+        if _is_in_quotes(last):
+            return False
+        if self._commands(text):
+            # "Can I return A and cancel B?" is one question.
+            carried = any(mood.is_unreal(e) or commands.refuses(e, self.verbs) for e in earlier)
+            return commands.insists(text) or not carried
+        if mood.asks(text) or commands.refuses(text, self.verbs):
+            return True
+        is_listed = bool(re.search("and|plus|as|with|&|[+]", joint))
+        if self._commands(last):
+            return commands.withdraws(text) or (is_listed and self._is_heading(text, last))
+        is_apart = _NOUN_PHRASE.match(text) or mood.is_about_totals(text) or ID.search(text)
+        if mood.is_about_rules(last) and not is_apart and not (is_listed and "," in joint):
+            return False  # "the rules for refunds and gift cards"
+        # An id ends what is said of one thing, so even a word after "and" is another.
+        is_thing = _NOUN_PHRASE.match(text) or (ID.search(last) and not ID.search(text))
+        if is_listed and is_thing and not _SUBJECT.match(text) and self.owner(text):
+            return True
+        return bool(self.owner(last)) and self._is_heading(text, last)
+
+    def _is_heading(self, text: str, last: str) -> bool:
+        """Whether it asks another expert for something with no verb, like "sales by month"."""
+        if mood.states(text) or len(words(text)) < 2 or not topics(text):
+            return False
+        if self._commands(last) and not topics(ID.sub("", text)) - topics(last):
+            return False  # "Cancel my order. Order #W1."
+        return self.owner(text) not in (None, self.owner(last))
+
+    def _commands(self, text: str) -> bool:
+        return any(commands.object_of(verb, text) is not None for verb in self.verbs)
+
+
+def rough_split(request: str) -> list[str]:
+    """The pieces between punctuation and conjunctions: quick, and enough for a shortlist."""
+    pieces = [
+        text
+        for each in _sentences(request)
+        for text in _JOINT.split(each, maxsplit=_MOST_JOINTS)[::2]
+    ]
+    return [text for text in pieces if " " in text.strip()]
+
+
+def _sentences(request: str) -> list[str]:
+    found: list[str] = []
+    for text in filter(None, map(str.strip, _SENTENCE.split(request))):
+        if found and _is_in_quotes(found[-1]):
+            found[-1] += f" {text}"
+        else:
+            found.append(text)
+    return found
+
+
+def _is_in_quotes(text: str) -> bool:
+    return len(re.findall(r'(?<!\w)["“]', text)) > len(re.findall(r'(?<=\S)["”](?!\w)', text))

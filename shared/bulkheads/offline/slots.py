@@ -1,0 +1,120 @@
+"""An operation's arguments, read from its JSON schema as things to listen for."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bulkheads.contract import Operation
+from bulkheads.offline.words import ID, shape, stem, topics, words
+
+Kind = Literal["choice", "id", "number", "integer", "boolean", "prose", "text", "other"]
+
+_ID_NAME = re.compile(r"(?:^|_)(?:id|number|code|ref|reference|sku|email)s?$")
+_PROSE_NAME = re.compile(r"(?:^|_)(?:q|query|question|text|message|search|topic|prompt|request)$")
+
+
+@dataclass
+class Slot:
+    name: str
+    kind: Kind
+    """`prose` takes a whole clause, `text` a few words of it."""
+    required: bool
+    many: bool = False
+    choices: list[Any] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
+    pattern: str | None = None
+    nouns: set[str] = field(default_factory=set)
+    """What comes before it in the examples: "parcel", for a `tracking_id`."""
+
+    @property
+    def label(self) -> str:
+        return self.name.replace("_", " ")
+
+    def is_named_by(self, text: str) -> bool:
+        """Whether the text ends in a word of its name, as "from order" does for `order_id`."""
+        said = [word for word in words(text[-40:]) if word not in ("id", "number", "no", "is")]
+        return bool(said) and stem(said[-1]) in topics(self.name) | self.nouns
+
+    def spell(self, identifier: str) -> str | None:
+        """The id as the operation writes it, or None if it is of another shape."""
+        bare = identifier.lstrip("#")
+        spellings = [identifier, bare, f"#{bare}", bare.upper(), f"#{bare.upper()}"]
+        for example in self.examples:
+            if shape(example) == shape(identifier):
+                cased = bare.upper() if example.isupper() else bare
+                spellings.insert(0, f"#{cased}" if example.startswith("#") else cased)
+                break
+        else:
+            if not self.pattern:
+                return None
+        return next((each for each in spellings if self._allows(each)), None)
+
+    def _allows(self, value: str) -> bool:
+        try:
+            return bool(re.search(self.pattern or "", value))
+        except re.error:  # pydantic's dialect is not Python's; the expert checks it anyway
+            return True
+
+
+def slots_of(operation: Operation) -> list[Slot]:
+    schema = operation.parameters
+    slots = [
+        _slot(name, _flatten(own, schema), name in schema.get("required", ()))
+        for name, own in schema.get("properties", {}).items()
+    ]
+    _learn_ids(slots, operation.examples)
+    return slots
+
+
+def _flatten(own: dict[str, Any], root: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """One schema in place of references, optionals and lists."""
+    inner = None
+    if "$ref" in own:
+        inner = root.get("$defs", {}).get(own["$ref"].rpartition("/")[2])
+    elif "anyOf" in own:
+        inner = next((each for each in own["anyOf"] if each.get("type") != "null"), None)
+    elif own.get("type") == "array":
+        inner, own = own.get("items"), own | {"many": True}
+    if not isinstance(inner, dict) or depth > 5:
+        return own
+    return own | _flatten(inner, root, depth + 1)
+
+
+def _slot(name: str, schema: dict[str, Any], required: bool) -> Slot:
+    choices = schema.get("enum") or ([schema["const"]] if "const" in schema else [])
+    given = [each if isinstance(each, list) else [each] for each in schema.get("examples", ())]
+    examples = [str(each) for group in given for each in group if ID.fullmatch(str(each))]
+    if schema.get("format") == "date":
+        examples.append("2030-01-31")
+    pattern = schema.get("pattern")
+
+    kind: Kind = "other"
+    if choices:
+        kind = "choice"
+    elif schema.get("type") in ("number", "integer", "boolean"):
+        kind, examples = schema["type"], []
+    elif schema.get("type") == "string":
+        is_id = examples or _ID_NAME.search(name) or (pattern and re.search(r"\\d|0-9", pattern))
+        kind = "id" if is_id else "prose" if _PROSE_NAME.search(name) else "text"
+    return Slot(name, kind, required, schema.get("many", False), choices, examples, pattern)
+
+
+def _learn_ids(slots: list[Slot], examples: list[str]) -> None:
+    """Give the ids in an operation's examples to the arguments whose schema shows none."""
+    for example in examples:
+        for found in ID.finditer(example):
+            blank = [slot for slot in slots if slot.kind in ("id", "text") and not slot.examples]
+            named = [slot for slot in slots if slot.is_named_by(example[: found.start()])]
+            takers = [slot for slot in named if slot in blank]
+            if not any(slot.spell(found[0]) for slot in slots):
+                takers += [
+                    slot
+                    for slot in named + slots
+                    if slot.kind == "id" and not slot.pattern and (slot in named or slot in blank)
+                ]
+                if len(slots) == 1 and not found[0].isdigit():
+                    takers += blank
+            if takers:
+                takers[0].kind = "id"
+                takers[0].examples.append(found[0])
+                takers[0].nouns |= topics(" ".join(example[: found.start()].split()[1:][-1:]))

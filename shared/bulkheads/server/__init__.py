@@ -1,0 +1,1 @@
+"""What every service serves beside its graph: common routes, limits and workarounds."""

@@ -1,0 +1,52 @@
+"""The web app that every service mounts beside its graph."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+
+from bulkheads.identity.tokens import Caller
+from bulkheads.identity.verify import BadToken, Verifier
+from bulkheads.server.limits import Admit, RequestLimits
+from bulkheads.server.workarounds import OneDeleteAtATime, WithoutDevRoutes
+from bulkheads.settings import Settings
+
+
+async def _signed_in(request: Request) -> Caller:
+    verifier: Verifier = request.app.state.verifier
+    try:
+        return getattr(request.state, "caller", None) or await verifier.check(request.headers)
+    except BadToken as error:
+        raise HTTPException(401, str(error)) from None
+
+
+SignedIn = Annotated[Caller, Depends(_signed_in)]
+
+
+def make_app(
+    service: str,
+    settings: Settings,
+    verifier: Verifier,
+    running: Callable[[], AbstractAsyncContextManager[None]],
+    *routers: APIRouter,
+    admit: Admit | None = None,
+) -> FastAPI:
+    """`/health` is open. Every route of `routers` needs a token, whether it asks for one or not."""
+    app = FastAPI(lifespan=lambda _: running(), openapi_url=None)
+    app.state.verifier = verifier
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"name": service, "revision": settings.revision}
+
+    if not settings.production:
+        app.add_middleware(OneDeleteAtATime)
+    app.add_middleware(RequestLimits, settings, verifier, admit)
+    if not settings.studio_is_open:  # Studio needs the server's own /info
+        app.add_middleware(WithoutDevRoutes)
+        # Agent Chat UI asks here whether its key works.
+        app.add_api_route("/info", health, dependencies=[Depends(_signed_in)])
+    for router in routers:
+        app.include_router(router, dependencies=[Depends(_signed_in)])
+    return app

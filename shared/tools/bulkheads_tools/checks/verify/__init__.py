@@ -1,0 +1,119 @@
+"""Trying each guarantee on each service of a running fleet, from outside."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Literal
+from urllib.parse import urlencode
+
+from bulkheads.fleet.sdk import bearer, connect
+from bulkheads.manifest import Manifest
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads_tools.checks.verify import server
+from bulkheads_tools.checks.verify.credentials import Credentials
+from bulkheads_tools.checks.verify.expert import ExpertChecks
+from bulkheads_tools.checks.verify.orchestrator import OrchestratorChecks
+from bulkheads_tools.checks.verify.target import Breach, Door, NothingToTry, Target, Unchecked
+
+Check = Callable[[], Awaitable[str | None]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    service: str
+    guarantee: str
+    outcome: Literal["pass", "breach", "unchecked", "n/a"]
+    detail: str
+
+
+async def verify(
+    urls: dict[str, str], manifests: dict[str, Manifest], credentials: Credentials
+) -> list[Finding]:
+    """One finding for each service in `urls` and each guarantee."""
+    findings: list[Finding] = []
+    # In turn: the orchestrator's checks erase memory at every expert, which could hide a leak.
+    for names in (urls.keys() & {ORCHESTRATOR}, [name for name in urls if name != ORCHESTRATOR]):
+        examined = (_examine(name, urls[name], manifests, credentials) for name in names)
+        findings += chain(*await asyncio.gather(*examined))
+    return findings
+
+
+async def _examine(
+    name: str, url: str, manifests: dict[str, Manifest], credentials: Credentials
+) -> list[Finding]:
+    if name == ORCHESTRATOR:
+        owner, stranger = credentials.users()
+        own_doors: list[Door] = [("GET", "/cards", None)]
+        hint = "With OIDC, set BULKHEADS_PROBE_TOKENS to two probe users' tokens."
+    else:
+        ceiling = manifests[name].ceiling(ORCHESTRATOR) or ()
+        owner, stranger = (credentials.at(name, user, ceiling) for user in credentials.names)
+        own_doors = [("GET", "/card", None), ("POST", "/tasks", {"task": {}})]
+        hint = "It needs the orchestrator's BULKHEADS_SIGNING_KEY, and the deployed manifests."
+    memory = f"/memory?{urlencode({'user': owner.user})}"
+    doors = [*own_doors, ("GET", memory, None), *server.DOORS]
+    bad = credentials.false(name, owner.token), credentials.misaddressed(name)
+
+    async with connect(url) as client:
+        target = Target(name, client.http.client, doors, owner, stranger, *bad)
+        checks = _checks(target, manifests, credentials)
+        if why := await _why_shut_out(target, hint):
+            # Shutting everyone out must not count as passing.
+            first = await _try(name, "sign-in", checks["sign-in"])
+            found = {each: Finding(name, each, "unchecked", why) for each in checks}
+            return list(
+                (found | ({"sign-in": first} if first.outcome == "breach" else {})).values()
+            )
+        try:
+            return [await _try(name, guarantee, check) for guarantee, check in checks.items()]
+        finally:
+            with suppress(Unchecked):
+                await target.send(bearer(owner.token), "DELETE", memory)
+
+
+def _checks(
+    target: Target, manifests: dict[str, Manifest], credentials: Credentials
+) -> dict[str, Check]:
+    own = (
+        OrchestratorChecks(target, manifests)
+        if target.name == ORCHESTRATOR
+        else ExpertChecks(target, manifests[target.name], credentials)
+    )
+    return {
+        "sign-in": partial(server.sign_in, target),
+        "audience": partial(server.audience, target),
+        "scopes": own.scopes,
+        "threads": partial(server.threads, target),
+        "closed": partial(server.closed, target),
+        "memory": own.memory,
+        "approval": own.approval,
+        "context": own.context,
+    }
+
+
+async def _why_shut_out(target: Target, hint: str) -> str | None:
+    try:
+        response = await target.send(bearer(target.owner.token), *target.doors[0])
+    except Unchecked as error:
+        return str(error)
+    if response.is_success:
+        return None
+    return f"The probe user got {response.status_code}: {response.text[:200]} {hint}"
+
+
+async def _try(service: str, guarantee: str, check: Check) -> Finding:
+    try:
+        tried = await check()
+    except Breach as breach:
+        return Finding(service, guarantee, "breach", str(breach))
+    except Unchecked as error:
+        return Finding(service, guarantee, "unchecked", str(error))
+    except NothingToTry as reason:
+        return Finding(service, guarantee, "n/a", str(reason))
+    except (ValueError, LookupError, TypeError) as error:
+        why = f"Its reply does not follow the contract ({type(error).__name__})."
+        return Finding(service, guarantee, "unchecked", why)
+    return Finding(service, guarantee, "pass" if tried else "n/a", tried or "Nothing to check.")

@@ -1,0 +1,141 @@
+"""`token`, `ask` and `call`."""
+
+import asyncio
+import base64
+import json
+import uuid
+from contextlib import aclosing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.identity.keys import Keyring
+from bulkheads.identity.tokens import task_token
+from bulkheads.manifest import load_manifests
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads_tools.cli import turns
+from bulkheads_tools.cli.terminal import AsJson, Role, User, local_fleet, out, print_json
+from bulkheads_tools.conversation import Conversation
+
+Yes = Annotated[bool, typer.Option("--yes", help="Approve every write.")]
+
+
+def token(
+    user: User,
+    role: Role = "customer",
+    audience: Annotated[str, typer.Option(help="The service that it opens.")] = ORCHESTRATOR,
+) -> None:
+    """Print a development token."""
+    fleet = local_fleet()
+    if audience == ORCHESTRATOR:
+        print(fleet.token(user, role))
+        return
+    manifests = load_manifests(fleet.settings)
+    if audience not in manifests:
+        raise BulkheadsError(f"There is no expert {audience!r}. There are: {', '.join(manifests)}.")
+    key = Keyring(fleet.settings).private_key(ORCHESTRATOR)
+    scopes = manifests[audience].grant(ORCHESTRATOR, role)
+    print(
+        task_token(
+            key, actor=ORCHESTRATOR, audience=audience, user=user, scopes=scopes, seconds=3600
+        )
+    )
+
+
+def ask(
+    user: User,
+    text: Annotated[str | None, typer.Argument(help="Without it, a chat begins.")] = None,
+    role: Role = "customer",
+    thread: Annotated[str | None, typer.Option(help="A thread's id, or any name for one.")] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Ask the fleet in words."""
+    if text is None and as_json:
+        raise BulkheadsError("--json needs the text to ask, since a chat is not one JSON value.")
+    chat = _conversation(user, role, thread, quiet=as_json)
+
+    async def turn(words: str) -> None:
+        output = await turns.see_through(chat, await chat.say(words), yes=yes, ask=not as_json)
+        if as_json:
+            print_json(output)
+            return
+        turns.show_reply(output)
+        if turns.actions(output):
+            out.print("  To approve it, ask again with --yes, or at a terminal.")
+        turns.show_bill(output)
+
+    with asyncio.Runner() as loop:
+        try:
+            if text is not None:
+                loop.run(turn(text))
+            while text is None:
+                if words := input("you> ").strip():
+                    loop.run(turn(words))
+        except EOFError:
+            out.print()
+        finally:
+            loop.run(chat.aclose())
+
+
+def call(
+    expert: str,
+    operation: str,
+    user: User,
+    role: Role = "customer",
+    args: Annotated[str, typer.Option(help="The arguments, as a JSON object.")] = "{}",
+    yes: Yes = False,
+    output: Annotated[Path | None, typer.Option(help="Save the file that it returns.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Call one operation through the orchestrator, with no model, and print its result."""
+    try:
+        task = {"expert": expert, "operation": operation, "arguments": json.loads(args)}
+    except ValueError as error:
+        raise BulkheadsError(f"--args is not valid JSON: {error}") from None
+
+    async def run() -> dict[str, Any]:
+        async with aclosing(_conversation(user, role, None, quiet=True)) as chat:
+            return await turns.see_through(chat, await chat.send(task), yes=yes, ask=not as_json)
+
+    ended = asyncio.run(run())
+    if not ended["results"]:
+        raise BulkheadsError(ended["messages"][-1]["content"])
+    result = ended["results"][-1]
+    if output:
+        _save_file(result, output)
+    if as_json:
+        print_json(result)
+    else:
+        turns.show_result(result)
+        turns.show_reply(ended)
+
+
+def thread_id(user: str, thread: str) -> str:
+    """The servers take only UUIDs, so a name stands for one."""
+    try:
+        return str(uuid.UUID(thread))
+    except ValueError:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps([user, thread])))
+
+
+def _conversation(user: str, role: str, thread: str | None, *, quiet: bool) -> Conversation:
+    fleet = local_fleet()
+    return Conversation(
+        fleet.urls()[ORCHESTRATOR],
+        fleet.token(user, role),
+        thread and thread_id(user, thread),
+        on_result=None if quiet else turns.show_result,
+    )
+
+
+def _save_file(result: dict[str, Any], path: Path) -> None:
+    file = result["data"].get("file") if isinstance(result["data"], dict) else None
+    if not file:
+        raise BulkheadsError(f"The result holds no file to save. It says: {result['answer']}")
+    try:
+        path.write_bytes(base64.b64decode(file["base64"]))
+    except OSError as error:
+        raise BulkheadsError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,64 @@
+"""What all commands share: the consoles, common options, and the workspace that they are in."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from contextlib import aclosing
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads_tools.conversation import Conversation
+from bulkheads_tools.local.environment import load_dotenv
+from bulkheads_tools.local.fleet import LocalFleet
+from bulkheads_tools.local.settings import CommandSettings
+
+# Markup is off, so that brackets in a user's or an expert's text stay text.
+out = Console(markup=False, highlight=False, emoji=False)
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+User = Annotated[str, typer.Option(help="The user's id.")]
+Role = Annotated[str, typer.Option(help="A role from the manifests, or operator.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def local_fleet() -> LocalFleet:
+    load_dotenv(CommandSettings.read().root)
+    return LocalFleet(CommandSettings.read(), os.environ)
+
+
+def as_operator(method: str, path: str, **options: Any) -> Any:
+    """Call one of the orchestrator's routes with an operator's token."""
+    return as_user("operator", "operator", method, path, **options)
+
+
+def as_user(user: str, role: str, method: str, path: str, **options: Any) -> Any:
+    fleet = local_fleet()
+
+    async def request() -> Any:
+        token = fleet.token(user, role)
+        async with aclosing(Conversation(fleet.urls()[ORCHESTRATOR], token)) as orchestrator:
+            return await orchestrator.request(method, path, **options)
+
+    return asyncio.run(request())
+
+
+def exit_on_signals() -> None:
+    """Make a kill or a closed terminal run `finally` blocks, as Ctrl-C does."""
+
+    def leave(number: int, _: object) -> None:
+        for each in endings:  # a second Ctrl-C must not cut the clean-up short
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for each in endings:
+        signal.signal(each, leave)

@@ -1,0 +1,95 @@
+"""Showing a turn, and asking for its approvals."""
+
+import json
+import re
+import sys
+import textwrap
+from typing import Any
+
+import typer
+
+from bulkheads.contract import FAILURES
+from bulkheads.errors import BulkheadsError
+from bulkheads_tools.cli.terminal import out
+from bulkheads_tools.conversation import Conversation, Output
+
+
+def actions(output: Output) -> list[dict[str, Any]]:
+    """What awaits approval."""
+    interrupts = output.get("__interrupt__")
+    return list(interrupts[0]["value"]["action_requests"]) if interrupts else []
+
+
+async def see_through(chat: Conversation, output: Output, *, yes: bool, ask: bool) -> Output:
+    """Decide each approval: yes to all, or as the person at the terminal says, if there is one."""
+    while (pending := actions(output)) and (yes or (ask and sys.stdin.isatty())):
+        if error := output["__interrupt__"][0]["value"].get("error"):
+            if yes:  # asking again at once would meet the same refusal
+                raise BulkheadsError(error)
+            out.print(plain(error), style="red")
+        output = await chat.decide(*("approve" if yes else _decide(each) for each in pending))
+    return output
+
+
+def _decide(action: dict[str, Any]) -> str | dict[str, Any]:
+    question = f"Approve? {plain(action['description'])} [y/N, or e to edit]"
+    while True:
+        said = typer.prompt(question, default="n", show_default=False).strip().lower()
+        if said in ("y", "yes", "n", "no"):
+            return "approve" if said.startswith("y") else "reject"
+        if said in ("e", "edit"):  # the edited write comes back with its effect, to be approved
+            arguments = {name: _edit(name, value) for name, value in action["args"].items()}
+            return {"type": "revise", "edited_action": {"name": action["name"], "args": arguments}}
+
+
+def _edit(name: str, value: Any) -> Any:
+    """A string is typed as it is, and anything else as JSON. Enter keeps the value."""
+    is_text = isinstance(value, str)
+    question = plain(f"  {name} [{value if is_text else json.dumps(value, ensure_ascii=False)}]")
+    while typed := typer.prompt(question, default="", show_default=False):
+        try:
+            return typed if is_text else json.loads(typed)
+        except ValueError as error:
+            out.print(plain(f"  {name} must be JSON: {error}"), style="red")
+    return value
+
+
+def show_result(result: dict[str, Any]) -> None:
+    """One line as each expert finishes."""
+    status = result["status"]
+    line = f"  {result['expert']}: {status.replace('_', ' ')}"
+    out.print(plain(line), style=colour(status))
+
+
+def show_reply(output: Output) -> None:
+    if pending := actions(output):
+        done = [each["answer"] for each in output["results"] if each["status"] != "needs_approval"]
+        waiting = [f"Waiting for approval: {each['description']}" for each in pending]
+        text = "\n\n".join(done + waiting)
+    else:
+        text = output["messages"][-1]["content"]
+    for line in plain(text).splitlines():
+        wrapped = textwrap.fill(line, min(out.width, 100) - 4, break_long_words=False)
+        out.print(textwrap.indent(wrapped, "    "), soft_wrap=True)
+
+
+def show_bill(output: Output) -> None:
+    cost = output["cost"]
+    parts = [f"model calls: {cost['model_calls']}"]
+    if cost["model_calls"]:
+        about = "about " if cost["estimated"] else ""
+        parts.append(f"{about}{cost['input_tokens']:,} tokens in, {cost['output_tokens']:,} out")
+    if output["planner"] == "offline":
+        parts.append("offline planner, as no model is set")
+    out.print(
+        "  " + " · ".join([*parts, f"thread {output['thread_id']}"]), style="dim", soft_wrap=True
+    )
+
+
+def colour(status: str) -> str:
+    return "green" if status == "ok" else "red" if status in FAILURES else "yellow"
+
+
+def plain(text: str) -> str:
+    """Without the control characters by which text could command a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

@@ -1,0 +1,89 @@
+"""Values for the `langgraph-cloud` chart, one release per service, and the network policies."""
+
+from typing import Any
+
+from bulkheads.settings import ORCHESTRATOR, WORKERS
+from bulkheads_tools.scaffold.deploy.plan import PORT, USER, Plan, hyphenated
+
+_SERVER = "bulkheads/service"
+_REDIS = "bulkheads/redis-of"
+
+
+def values(plan: Plan, service: str) -> dict[str, Any]:
+    name = hyphenated(service)
+    release = f"bulkheads-{name}"
+    redis = f"redis://{release}-redis:6379"
+    settings = plan.environment(service, "http://bulkheads-{}-api-server", redis)
+    return {
+        "fullnameOverride": release,
+        "images": {"apiServerImage": {"repository": release, "tag": "latest"}},
+        "config": {"existingSecretName": "langgraph-license", "numberOfJobsPerWorker": WORKERS},
+        "ingress": {"enabled": service == ORCHESTRATOR},
+        "studio": {"enabled": False},
+        "apiServer": {
+            "containerPort": PORT,
+            "service": {"type": "ClusterIP"},
+            "serviceAccount": {"automountServiceAccountToken": False},
+            "pdb": {"enabled": True},
+            "deployment": {
+                "replicaCount": 2,
+                "labels": {_SERVER: name},
+                "envFrom": [{"secretRef": {"name": release}}],
+                "extraEnv": [{"name": key, "value": value} for key, value in settings.items()],
+                # The chart's own probes, with more time than its one second.
+                "startupProbe": {"timeoutSeconds": 5, "failureThreshold": 30},
+                "readinessProbe": {"timeoutSeconds": 5, "failureThreshold": 2},
+                "livenessProbe": {"timeoutSeconds": 5, "failureThreshold": 6},
+                **_confined(USER, "512Mi", "1Gi"),
+            },
+        },
+        "postgres": {"external": {"enabled": True, "existingSecretName": release}},
+        "redis": {"deployment": {"labels": {_REDIS: name}, **_confined(999, "64Mi", "256Mi")}},
+    }
+
+
+def _confined(user: int, memory: str, most_memory: str) -> dict[str, Any]:
+    return {
+        "podSecurityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": user,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "resources": {
+            "requests": {"cpu": "250m", "memory": memory},
+            "limits": {"cpu": "1000m", "memory": most_memory},
+        },
+    }
+
+
+def network_policies(plan: Plan) -> list[dict[str, Any]]:
+    """Who may connect to each pod. Where a pod may connect to outside the fleet is left open."""
+    not_ours = [{"key": label, "operator": "DoesNotExist"} for label in (_SERVER, _REDIS)]
+    outsiders = [{"namespaceSelector": {}, "podSelector": {"matchExpressions": not_ours}}]
+    policies = []
+    for service in plan.services:
+        name = hyphenated(service)
+        callers = outsiders if service == ORCHESTRATOR else _servers(plan.callers(service))
+        policies += [
+            _policy(f"server-{name}", {_SERVER: name}, callers, PORT),
+            _policy(f"redis-{name}", {_REDIS: name}, _servers([service]), 6379),
+        ]
+    return policies
+
+
+def _servers(services: list[str]) -> list[dict[str, Any]]:
+    return [{"podSelector": {"matchLabels": {_SERVER: hyphenated(name)}}} for name in services]
+
+
+def _policy(name: str, labels: dict[str, str], peers: list[Any], port: int) -> dict[str, Any]:
+    return {
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": {"name": f"bulkheads-{name}"},
+        "spec": {
+            "podSelector": {"matchLabels": labels},
+            "policyTypes": ["Ingress"],
+            "ingress": [{"from": peers, "ports": [{"port": port}]}],
+        },
+    }

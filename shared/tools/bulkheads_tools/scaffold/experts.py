@@ -1,0 +1,118 @@
+"""Adding an expert to a project, and taking one out. Each happens wholly or not at all."""
+
+import keyword
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
+from pathlib import Path
+from string import Template
+from urllib.parse import urlsplit
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.manifest import check_name, read_manifests
+from bulkheads_tools.scaffold.deploy import write_deploy_files
+from bulkheads_tools.scaffold.workspace import editing, list_service, locked, package_of
+
+_FILES = Path(__file__).parent / "files/expert"
+_IMPORTS = re.compile(r"(^from .*\n)+", re.MULTILINE)
+_FIRST_PORT = 2025
+# The project's own modules, and the other hosts in its Compose file.
+_TAKEN = {"bulkheads", "bulkheads_core", "bulkheads_workspace", "tests", "examples", "postgres"}
+
+
+def add_expert(root: Path, name: str) -> list[Path]:
+    """Write a working service and its manifest, and return the files that are theirs to edit."""
+    _check_free(root, name)
+    ports = [urlsplit(each.url).port or 0 for each in read_manifests(root).values()]
+    port = next(n for n in range(_FIRST_PORT, 2**16) if n not in ports)
+    topic = name.replace("_", " ")
+    values = {"name": name, "package": package_of(name), "topic": topic, "port": port}
+    folder = root / "services" / name
+    places = {
+        "expert.py": folder / "src" / name / "expert.py",
+        "tables.py": folder / "src" / name / "tables.py",
+        "test_expert.py": folder / "tests" / f"test_{name}.py",
+        "manifest.toml": _manifest(root, name),
+        "graph.py": folder / "src" / name / "graph.py",
+        "__init__.py": folder / "src" / name / "__init__.py",
+        "langgraph.json": folder / "langgraph.json",
+        "pyproject.toml": folder / "pyproject.toml",
+    }
+    try:
+        with _undone_on_failure(root):
+            for source, place in places.items():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                text = Template((_FILES / f"{source}.tmpl").read_text()).substitute(values)
+                place.write_text(_IMPORTS.sub(_sorted_lines, text))  # "billing" < "bulkheads"
+            list_service(root, name, listed=True)
+            write_deploy_files(root)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return list(places.values())[:4]
+
+
+def remove_expert(root: Path, name: str, keep_in: Path) -> None:
+    """Take an expert out of the project. Its code and manifest move to the folder `keep_in`."""
+    manifests = read_manifests(root)
+    with _undone_on_failure(root):
+        keep_in.mkdir(parents=True, exist_ok=True)
+        shutil.move(_manifest(root, name), keep_in)
+        (root / "deploy/experts/.gitkeep").touch()  # this folder marks a project, even when empty
+        for other in manifests.keys() - {name}:
+            with editing(_manifest(root, other)) as manifest:
+                manifest.get("callers", {}).pop(name, None)
+                if name in manifest.get("handoffs", ()):
+                    manifest["handoffs"].remove(name)
+        list_service(root, name, listed=False)
+        write_deploy_files(root)
+        if (folder := root / "services" / name).exists():
+            shutil.move(folder, keep_in)
+
+
+def _check_free(root: Path, name: str) -> None:
+    check_name(name)
+    if name.endswith("_") or "__" in name or keyword.iskeyword(name):
+        raise BulkheadsError(f"{name!r} cannot name a Python package. Choose another name.")
+    for path in (root / "services" / name, _manifest(root, name)):
+        if path.exists():
+            raise BulkheadsError(f"{path} exists already. Choose another name, or remove it first.")
+    if (
+        name in _TAKEN | sys.stdlib_module_names
+        or package_of(name) in locked(root, "registry")
+        or PathFinder.find_spec(name, [sysconfig.get_path("purelib")])
+    ):
+        raise BulkheadsError(
+            f"An expert named {name!r} would hide the module or service of that name. "
+            f"Choose another, such as '{name}_desk'."
+        )
+
+
+def _sorted_lines(match: re.Match[str]) -> str:
+    return "".join(sorted(match[0].splitlines(keepends=True)))
+
+
+def _manifest(root: Path, name: str) -> Path:
+    folder = root / "deploy/experts"
+    return next(folder.glob(f"{name}.[tT][oO][mM][lL]"), folder / f"{name}.toml")
+
+
+@contextmanager
+def _undone_on_failure(root: Path) -> Iterator[None]:
+    def shared_files() -> set[Path]:
+        return {path for path in root.glob("deploy/**/*") if path.is_file()}
+
+    before = {path: path.read_bytes() for path in (root / "pyproject.toml", *shared_files())}
+    try:
+        yield
+    except BaseException:
+        for path in shared_files() - before.keys():
+            path.unlink()
+        for path, content in before.items():
+            if not path.exists() or path.read_bytes() != content:
+                path.write_bytes(content)
+        raise

@@ -1,0 +1,139 @@
+"""`doctor`: each fault is found, with its mend."""
+
+import json
+import socket
+
+import pytest
+
+from bulkheads.identity.keys import Keyring, new_private_key, public_half
+from bulkheads.manifest import load_manifests
+from bulkheads.testing import ScriptedModel
+from bulkheads_tools.checks.doctor import files, live
+from bulkheads_tools.local.process import free_ports
+from bulkheads_tools.scaffold.deploy import write_deploy_files
+from bulkheads_tools.scaffold.experts import add_expert
+from bulkheads_tools.scaffold.project import write_project
+from tests.fleets import Fleet
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """A project with one expert, on ports that are free."""
+    write_project(tmp_path, empty=True)
+    add_expert(tmp_path, "shipping")
+    port = free_ports(2)
+    edit(tmp_path / "deploy/experts/shipping.toml", ":2025", f":{port + 1}")
+    write_deploy_files(tmp_path)
+    fleet = Fleet(tmp_path, {"BULKHEADS_URL": f"http://127.0.0.1:{port}"}, runtime="dev")
+    fleet.settings.url = fleet.shell["BULKHEADS_URL"]
+    yield fleet
+    fleet.stop()
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def said(findings):
+    return "\n".join(f"{each.message} {each.mend}" for each in findings if each.level == "fault")
+
+
+def faults(fleet):
+    done = fleet.cli("doctor", "--json", check=False)
+    found = [each for each in json.loads(done.stdout)["findings"] if each["level"] == "fault"]
+    assert done.returncode == bool(found)
+    return "\n".join(f"{each['message']} {each['mend']}" for each in found)
+
+
+def test_a_new_project_is_well(fleet):
+    report = fleet.cli("doctor").stdout
+    assert "Every service loads" in report
+    assert "Not running: orchestrator, shipping" in report
+
+
+def test_slips_in_settings_and_manifests_are_all_named(fleet, tmp_path):
+    (tmp_path / ".env").write_text("BULKHEADS_MODLE=x\nBULKHEADS_MAX_TASKS=5\n")
+    for name in fleet.services():
+        (fleet.folder(name) / ".env").write_text(f"BULKHEADS_DATABASE_URL=sqlite:///{tmp_path}/a")
+    manifest = tmp_path / "deploy/experts/shipping.toml"
+    edit(manifest, "shipping:write", "shipping:wirte")
+    edit(manifest, "\n\n", '\nhandoffs = ["shiping"]\n')
+    (tmp_path / "services/stray").mkdir()
+    (tmp_path / "services/stray/langgraph.json").touch()
+    report = faults(fleet)
+    assert (
+        "BULKHEADS_MODLE, in .env or the shell, is read by nothing. Write BULKHEADS_MODEL" in report
+    )
+    assert "MAX_TASKS" not in report
+    assert "have the same BULKHEADS_DATABASE_URL" in report
+    assert 'add_note. Grant "shipping:write"' in report
+    assert "hands off to shiping, which is no expert. Write shipping" in report
+    assert "Add deploy/experts/stray.toml" in report
+    assert "Run `bulkheads deploy-files`" in report
+
+
+def test_a_service_that_cannot_start_says_why(fleet):
+    (fleet.folder("orchestrator") / ".env").write_text("BULKHEADS_MAX_TASKS=many")
+    (fleet.folder("shipping") / "src/shipping/tables.py").write_text("import stripe_of_theirs")
+    report = faults(fleet)
+    assert "orchestrator cannot start. A BULKHEADS_ setting is wrong. max_tasks" in report
+    assert "shipping cannot start. ModuleNotFoundError: No module named 'stripe_of" in report
+
+
+@pytest.mark.parametrize("file", [".env", "deploy/experts/shipping.toml"])
+def test_a_file_that_cannot_be_read_is_a_fault_and_no_crash(fleet, tmp_path, file):
+    (tmp_path / file).write_text("one two\n")
+    assert file in faults(fleet)
+
+
+def test_damaged_keys_are_named(fleet):
+    keyring, keys = Keyring(fleet.settings), fleet.home / "keys"
+    for name in ("cut", "lonely", "open", "sound"):
+        keyring.private_key(name)
+    (keys / "cut.key").write_text("dev-private.abc")
+    next(keys.glob("lonely.*.pub")).unlink()
+    (keys / "open.key").chmod(0o644)
+    assert [each.message for each in files.keys(fleet)] == [
+        "cut.key is not a private key.",
+        "The public half of lonely.key is missing.",
+        "Others may read open.key.",
+    ]
+
+
+def test_a_taken_port_a_refused_key_and_a_dead_service_are_told_apart(fleet):
+    def report():
+        return said(live.reachability(fleet, load_manifests(fleet.settings)))
+
+    with socket.create_server(("127.0.0.1", int(fleet.urls()["shipping"].rpartition(":")[2]))):
+        assert "Something other than shipping" in report()
+    key = new_private_key()
+    trusted = json.dumps({"orchestrator": [public_half(key)]})
+    fleet.extra["shipping"] = {"BULKHEADS_TRUSTED_KEYS": trusted}
+    fleet.up(["shipping"])
+    assert "shipping does not accept the orchestrator's key" in report()
+    fleet.extra["orchestrator"] = {"BULKHEADS_SIGNING_KEY": key}
+    assert report() == "Not running: orchestrator. Run `bulkheads up`."
+    fleet.kill("shipping")
+    assert "shipping was started, and does not answer" in report()
+
+
+@pytest.mark.parametrize(
+    ("reply", "mend"),
+    [
+        ("OK", None),
+        (ScriptedModel.error(401), "Set OPENAI_API_KEY"),
+        (ScriptedModel.error(404), "Check BULKHEADS_MODEL"),
+    ],
+)
+def test_a_model_that_two_services_share_is_asked_once(reply, mend):
+    with ScriptedModel(reply) as model:
+        report = said(live.models({"a": model.env, "b": model.env}))
+    assert len(model.requests) == 1
+    assert mend in report if mend else not report
+
+
+def test_a_model_that_is_down_is_named():
+    with ScriptedModel() as model:
+        pass
+    assert "Start the model's server" in said(live.models({"a": model.env}))

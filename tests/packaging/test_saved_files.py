@@ -1,0 +1,58 @@
+"""Text, `.env` and manifests, as people's editors save them."""
+
+import pytest
+
+from bulkheads import BulkheadsError
+from bulkheads.manifest import read_manifests
+from bulkheads.text import read_text
+from bulkheads_tools.local.environment import read_dotenv
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+WESTERN = ["Größe", "açúcar ção", "PROMOÇÃO", "½” pipe", "José’", "20°C ±2", "«À la»", "£5 – 6€"]
+CHINESE = ["茶壶", "T恤", "iPhone壳", "鑫", "王堃", "三十天內可以退貨"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8", name="file"):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
+        return path
+
+    return save
+
+
+def table(word):
+    return f"order_id,customer,status,product,price\n1,ana,pending,{word},3\n"
+
+
+@pytest.mark.parametrize("word", WESTERN + CHINESE)
+def test_one_word_in_a_mostly_ascii_file_is_read_as_it_was_typed(saved, word):
+    for encoding in [*UNICODE, "cp1252" if word in WESTERN else "gbk"]:
+        assert read_text(saved(table(word), encoding)) == table(word), encoding
+
+
+def test_big5_is_refused_and_not_read_as_gbk(saved):
+    with pytest.raises(BulkheadsError, match="Save it as UTF-8"):
+        read_text(saved(table("收到商品後三十天內可以退貨"), "big5"))
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "gbk"])
+def test_settings_are_read_in_any_encoding_and_letter_case(saved, encoding):
+    text = 'bulkheads_model = small  # 模型\n\nexport OpenAI_API_Key="a b"\nno_proxy=x\n'
+    wanted = {"BULKHEADS_MODEL": "small", "OPENAI_API_KEY": "a b", "no_proxy": "x"}
+    assert read_dotenv(saved(text, encoding)) == wanted
+
+
+@pytest.mark.parametrize("line", ["KEY: secret", "set KEY=secret", 'KEY="secret', "KEY＝secret"])
+def test_a_line_that_sets_nothing_is_named_without_its_value(saved, line):
+    with pytest.raises(BulkheadsError, match="line 4: write NAME=value") as raised:
+        read_dotenv(saved(f"A=1\n\n\n{line}\nB=2\n"))
+    assert "secret" not in str(raised.value).partition("line 4")[2]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "gbk"])
+def test_a_manifest_is_read_in_any_encoding_and_with_a_capital_extension(saved, tmp_path, encoding):
+    text = 'url = "http://127.0.0.1:2025"\n[roles]\n"店员" = ["a:read"]\n'
+    saved(text, encoding, "deploy/experts/a.TOML")
+    assert read_manifests(tmp_path)["a"].roles == {"店员": ["a:read"]}

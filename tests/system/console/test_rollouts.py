@@ -1,0 +1,67 @@
+"""A rollout on the operator's page, in real Chromium."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.fleets import eventually, statuses, task
+from tests.system.console.pages import button, fits
+from tests.system.rollout.candidates import candidate
+
+
+@pytest.fixture(scope="module")
+def failing(fleet):
+    """A candidate for orders that fails three calls in ten."""
+    with candidate(fleet, "orders", "failing") as url:
+        yield url
+
+
+@pytest.fixture
+async def begin(fleet, failing, visit):
+    """Begins a rollout, and gives its card."""
+    operator = fleet.chat("olga", "operator")
+
+    async def begin(**plan):
+        page = await visit("olga", "operator", viewport={"width": 340, "height": 640})
+        plan |= {"stages": ["shadow", 100], "max_slowdown": 1000}
+        await operator.request("POST", "/rollouts/orders", json={"url": failing, "plan": plan})
+        card = page.get_by_role("region", name="Rollout of orders")
+        await expect(card.locator("[aria-current]")).to_contain_text("Shadow")
+        return card
+
+    yield begin
+    await operator.request("POST", "/rollouts/orders/abort")
+
+
+async def read_until(fleet, card, words, at_once):
+    async def shown():
+        output = await fleet.chat().send(*[task("orders", "list_orders")] * at_once)
+        assert set(statuses(output)) == {"ok"}
+        return words in await card.inner_text()
+
+    await eventually(shown, 240)
+
+
+async def test_a_bad_rollout_is_seen_to_roll_back(fleet, begin):
+    card = await begin()
+    await read_until(fleet, card, "rolled back", at_once=25)
+    await expect(card).to_contain_text("error rate")
+    stable, bad = await card.locator("[data-label=Failed]").all_inner_texts()
+    assert float(stable.strip("%")) == 0 < float(bad.strip("%"))
+    await expect(card.get_by_role("button")).to_have_count(0)
+    assert await fits(card.page)
+
+
+async def test_by_keyboard_a_stage_is_promoted_only_once_passed_and_then_aborted(fleet, begin):
+    card = await begin(min_samples=1, max_extra_errors=0.9)
+    keyboard = card.page.keyboard
+    await button(card, "Promote").focus()
+    await keyboard.press("Enter")
+    await expect(card.get_by_role("alert")).to_contain_text("must wait at shadow")
+
+    await read_until(fleet, card, "passed", at_once=1)
+    await keyboard.press("Enter")  # the redraws have left the focus where it was
+    await expect(card).to_contain_text("promoted by olga")
+    await expect(button(card, "Finish")).to_be_focused()
+    await keyboard.press("Tab")
+    await keyboard.press("Enter")
+    await expect(card).to_contain_text("Aborted by olga")

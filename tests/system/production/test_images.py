@@ -1,0 +1,142 @@
+"""The fleet as deployed: each service alone with its own secrets, in production mode."""
+
+import json
+import re
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import jwt
+import psycopg
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from bulkheads_tools.conversation import Conversation
+from bulkheads_tools.local.backing import program
+from bulkheads_tools.local.environment import read_dotenv
+from bulkheads_tools.local.process import Process, free_ports, stop
+from bulkheads_tools.scaffold.deploy.secrets import write_secrets
+from bulkheads_tools.scaffold.template import library_files, template_files
+from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
+from tests.system.production.images import (
+    QUIET,
+    add_server,
+    build,
+    dockerfile,
+    run,
+    shared_bytecode,
+)
+
+SERVICES = ["orchestrator", *SHOP]
+KEY = Ed25519PrivateKey.generate()
+
+
+@pytest.fixture(scope="module")
+def sign_in(tmp_path_factory):
+    """An OIDC provider's keys, and the settings that name it."""
+    folder = tmp_path_factory.mktemp("oidc")
+    key = jwt.algorithms.OKPAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
+    (folder / "jwks").write_text(json.dumps({"keys": [key | {"kid": "one"}]}))
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/jwks"
+        yield {"BULKHEADS_OIDC_ISSUER": "provider", "BULKHEADS_OIDC_JWKS_URL": url}
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def deployed(tmp_path_factory, servers):
+    """By service: its image's folder, its port and its secrets. The checkout is gone."""
+    need("psql")
+    folder, postgres = tmp_path_factory.mktemp("images"), servers.postgres
+    checkout = folder / "checkout"
+    for place, source in (template_files(ROOT) | library_files()).items():
+        (checkout / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, checkout / place)
+    ports = {name: port for port, name in enumerate(SERVICES, free_ports(len(SERVICES)))}
+    for name in SHOP:
+        manifest = checkout / f"deploy/experts/{name}.toml"
+        manifest.write_text(re.sub(r':\d+"', f':{ports[name]}"', manifest.read_text()))
+        (checkout / f"services/{name}/.env").write_text("OPENAI_API_KEY=secret")
+
+    write_secrets(checkout, postgres=f"postgresql://{postgres.rpartition('@')[2]}")
+    secrets = checkout / "deploy/secrets"
+    passwords = read_dotenv(secrets / "postgres/passwords.env")
+    for _ in range(2):  # as after adding an expert
+        run(program("psql"), postgres, "-f", checkout / "deploy/postgres.sql", env=passwords)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: build(checkout, name, folder / name), SERVICES))
+    env = {
+        name: read_dotenv(secrets / f"{name}.env")
+        | read_dotenv(secrets / f"{name}.server.env")
+        | shared_bytecode(folder / name)
+        for name in SERVICES
+    }
+    shutil.rmtree(checkout)
+    return {name: (folder / name, ports[name], env[name]) for name in SERVICES}
+
+
+def test_the_roots_config_builds_the_orchestrator_alone(tmp_path):
+    copied = re.findall(
+        r" /deps/workspace/(\S+)\nWORKDIR", dockerfile(ROOT / "langgraph.json", tmp_path / "image")
+    )
+    assert copied == ["shared", "services/orchestrator"]
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_an_image_holds_one_service_with_all_that_it_imports_and_no_secret(
+    deployed, service, sign_in
+):
+    image, _, env = deployed[service]
+    assert [path.name for path in image.glob("deps/workspace/services/*")] == [service]
+    assert list(image.glob("deps/**/.env")) == []
+    # Before the server is installed, whose own dependencies could hide a missing one.
+    code = f"import {service}.graph, bulkheads; print(bulkheads.__file__)"
+    found = run(
+        image / "venv/bin/python", "-c", code, cwd=image, env=env | sign_in | {"PYTHONPATH": ""}
+    )
+    assert found.startswith(str(image))
+
+
+def test_no_services_role_opens_another_services_databases(deployed):
+    for variable in ("BULKHEADS_DATABASE_URL", "POSTGRES_URI"):
+        own, other = (deployed[name][2][variable] for name in ("reports", "orders"))
+        psycopg.connect(own).close()
+        with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
+            psycopg.connect(own, dbname=other.rpartition("/")[2])
+
+
+@pytest.fixture
+def orchestrator(deployed, sign_in, tmp_path):
+    processes = []
+    try:
+        for name, (image, port, secrets) in deployed.items():
+            add_server(image)
+            command = [str(image / "venv/bin/langgraph"), "dev", "--no-browser", "--no-reload"]
+            command += ["--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", "4"]
+            env = secrets | sign_in | QUIET | {"BULKHEADS_EMBEDDINGS": "none", "HOME": str(image)}
+            env |= {"LANGSMITH_TRACING": "false"}
+            del env["POSTGRES_URI"]  # the licensed server's
+            url = f"http://127.0.0.1:{port}"
+            processes.append(Process.start(name, url, command, image, env, image / "log"))
+        Fleet(tmp_path, runtime="dev").wait(processes)
+        yield processes[0].url
+    finally:
+        stop(processes)
+
+
+async def test_the_services_start_alone_and_answer_a_signed_in_user(orchestrator):
+    claims = {"iss": "provider", "aud": "orchestrator", "sub": "ann", "exp": time.time() + 3600}
+    chat = Conversation(orchestrator, jwt.encode(claims, KEY, "EdDSA", {"kid": "one"}))
+    output = await chat.send(
+        task("orders", "get_customer"),
+        task("knowledge_base", "search", query="returns"),
+        task("reports", "my_spending", group_by="status"),
+    )
+    assert statuses(output) == ["refused", "ok", "ok"], output["results"]
+    assert "no customer ann" in output["results"][0]["answer"]  # production has no sample data
+    assert output["results"][2]["data"]["as_of"]  # so reports has read the feed, with its own key

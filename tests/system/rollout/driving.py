@@ -1,0 +1,92 @@
+"""An operator and some users, for the tests' one expert."""
+
+import asyncio
+import itertools
+import sqlite3
+from collections import defaultdict
+from contextlib import aclosing, asynccontextmanager, closing
+
+import httpx
+
+from bulkheads.admin.rollouts.stages import on_candidate
+from bulkheads_tools.conversation import Conversation
+from tests.fleets import eventually, task
+
+ORCHESTRATORS = ("orchestrator", "replica")
+_TLS = httpx.create_ssl_context()  # unused, but slow to make for each client
+
+
+class Operator:
+    def __init__(self, fleet, at="orchestrator", role="operator"):
+        self.fleet, self.url = fleet, fleet.processes()[at].url
+        self.headers = {"Authorization": f"Bearer {fleet.token('olga', role)}"}
+
+    async def request(self, method, path, **options):
+        async with httpx.AsyncClient(headers=self.headers, timeout=60, verify=_TLS) as http:
+            return await http.request(method, self.url + path, **options)
+
+    async def post(self, action="", **options):
+        return await self.request("POST", f"/rollouts/jar{action}", **options)
+
+    async def start(self, kind, **plan):
+        url = self.fleet.processes()[f"jar-{kind}"].url
+        return (await self.post(json={"url": url, "plan": plan or None})).raise_for_status().json()
+
+    async def force(self):
+        return (await self.post("/promote", params={"force": True})).raise_for_status().json()
+
+    async def status(self):
+        return (await self.request("GET", "/rollouts")).raise_for_status().json()[0]
+
+    async def until(self, check):
+        async def reached():
+            await asyncio.sleep(0.3)
+            return status if check(status := await self.status()) else None
+
+        return await eventually(reached, 240)
+
+
+def users(fleet, rollout, count, moved_at, after="shadow"):
+    """Users who are on the candidate at one stage, and were not at an earlier one.
+
+    They are given their numbers here, to spare the sixty arrivals that three of 5% would take.
+    """
+    id = rollout["id"]
+    numbers = (n for n in range(999) if on_candidate(id, n, moved_at) > on_candidate(id, n, after))
+    rows = [(id, f"user-{id[:6]}-{n}", n) for n in itertools.islice(numbers, count)]
+    with closing(sqlite3.connect(fleet.home / "data/orchestrator.db", timeout=60)) as db, db:
+        db.executemany("INSERT INTO rollout_users VALUES (?, ?, ?)", rows)
+    return [user for _, user, _ in rows]
+
+
+def chat(fleet, user, at="orchestrator"):
+    return aclosing(Conversation(fleet.processes()[at].url, fleet.token(user)))
+
+
+async def call(fleet, user, operation="count", at="orchestrator", times=1):
+    async with chat(fleet, user, at) as conversation:
+        return (await conversation.send(*[task("jar", operation)] * times))["results"]
+
+
+@asynccontextmanager
+async def steady_load(fleet, names):
+    """Each user reads on and on, at the two orchestrators in turn. Gives their results in order."""
+    results, stopping = defaultdict(list), asyncio.Event()
+
+    async def keep_reading(user):
+        async with chat(fleet, user) as one, chat(fleet, user, "replica") as other:
+            for conversation in itertools.cycle([one, other]):
+                results[user] += (await conversation.send(*[task("jar", "count")] * 5))["results"]
+                if stopping.is_set():
+                    return
+
+    readers = [asyncio.create_task(keep_reading(user)) for user in names]
+    try:
+        yield results
+    finally:
+        stopping.set()
+        await asyncio.gather(*readers)
+
+
+def every(results, field):
+    return {result[field] for each in results.values() for result in each}
