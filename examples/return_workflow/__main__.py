@@ -1,4 +1,4 @@
-"""Return items of an order, asking at the terminal. See docs/teamwork.md for the set-up."""
+"""Return items of an order, asking at the terminal. See docs/calling.md for the set-up."""
 
 import argparse
 import asyncio

@@ -184,7 +184,7 @@ async def assert_reports_follow(fleet):
 
 
 async def test_reports_follow_orders_back_to_a_restored_backup(fleet, tmp_path):
-    """By the commands in docs/self-hosting.md."""
+    """By the commands in docs/deploy.md."""
     url, dump = fleet.environment("orders")["BULKHEADS_DATABASE_URL"], tmp_path / "orders.dump"
     run(program("pg_dump"), "--format", "custom", "--file", dump, url)
     user = next(unused_users)
