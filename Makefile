@@ -42,10 +42,15 @@ format: setup
 	"$(BIN)/ruff" format .
 
 # For the template itself. `bulkheads init` leaves out the rest of this file.
-PYTEST_FLAGS ?= -n 3 --dist loadgroup --no-loadscope-reorder
+SIDE_BY_SIDE := --dist loadgroup --no-loadscope-reorder
 PARTS ?= tokens latency growth imports neighbours
 
-.PHONY: bench chaos
+.PHONY: test-system bench chaos
+
+test: PYTEST_FLAGS ?= -n 2 $(SIDE_BY_SIDE) --ignore tests/system --ignore tests/packaging
+
+test-system: setup  ## The tests that start servers, a browser or an installer
+	"$(BIN)/pytest" -n 3 $(SIDE_BY_SIDE) $(PYTEST_FLAGS) tests/system tests/packaging
 
 bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
 	@$(UV) sync --quiet $(if $(CI),--locked) --group bench

@@ -1,20 +1,26 @@
-"""Fleets are slow to start, so tests share these. Never kill one, or use up its sample orders."""
+"""Two tiers: `make test-system` runs the tests that start servers, and `make test` all others."""
 
-import os
-import shutil
-from contextlib import suppress
-from pathlib import Path
+import re
+import sys
 
-import psycopg
 import pytest
 
 from bulkheads.testing import ScriptedModel
-from bulkheads_tools.local.backing import Backing
-from bulkheads_tools.local.process import free_ports
-from tests.fleets import DEFAULTS, ROOT, SHOP, eventually, make_workspace, need, running
+from tests.fleets import DEFAULTS, ROOT, SHOP
+
+SYSTEM_TIER = [ROOT / "tests/system", ROOT / "tests/packaging"]
+SERVER_COMMAND = re.compile(
+    r"^\S*\b(initdb|postgres|redis-server|chromium) |langgraph(_cli)? dev\b|aegra_server"
+    r"|playwright.* run-driver|(bulkheads|main\(\)) (up|demo|rollout start)\b"
+)
+SLOWEST_FIRST = [
+    *("packaging", "failure", "production", "isolation", "promises", "release", "rollout"),
+    *("shop", "console", "examples", "command", "cost", "orchestrator"),
+]
+IN_QUICK_TIER = pytest.StashKey[bool]()
 
 if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
-    collect_ignore = [path for path in Path(__file__).parent.iterdir() if path.name != "unit"]
+    collect_ignore = ["system", "packaging", "public", "unit/shop", "unit/deploy"]
 
 
 def pytest_addoption(parser):
@@ -26,23 +32,35 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     DEFAULTS["runtime"] = config.getoption("runtime", "dev")
 
+    def refuse_servers_in_the_quick_tier(event, arguments):
+        if event == "subprocess.Popen" and config.stash.get(IN_QUICK_TIER, False):
+            command = " ".join(map(str, arguments[1]))
+            if SERVER_COMMAND.search(command):
+                pytest.fail(f"A test that starts a server belongs in tests/system: {command}")
+
+    sys.addaudithook(refuse_servers_in_the_quick_tier)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item):
+    item.config.stash[IN_QUICK_TIER] = is_quick(item)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Side by side, each folder stays with one worker and its fleets, and slow ones begin first."""
-    slow = ["packaging", "failure", "production", "isolation", "promises", "rollout", "shop"]
-    slow += ["console", "examples", "command", "orchestrator"]
-    place = {name: number for number, name in enumerate(slow)}
-    items.sort(key=lambda item: place.get(item.path.parent.name, len(slow)))
+    """Side by side, a system folder stays with one worker and its fleets, as a quick file does."""
+    place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
+
+    def group(item):
+        return item.path.stem if is_quick(item) else item.path.parent.name
+
+    items.sort(key=lambda item: place.get(group(item), len(place)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
-@pytest.fixture(scope="session")
-def shop(tmp_path_factory):
-    """The sample shop, with no model."""
-    with running(make_workspace(tmp_path_factory.mktemp("shop"))) as fleet:
-        yield fleet
+def is_quick(item):
+    return not any(map(item.path.is_relative_to, SYSTEM_TIER))
 
 
 @pytest.fixture(scope="session")
@@ -53,43 +71,6 @@ def model_server():
 
 @pytest.fixture
 def model(model_server):
-    """The model of every service in `scripted_shop`, with an empty script."""
+    """The scripted model, with an empty script."""
     model_server.script()
     return model_server
-
-
-@pytest.fixture(scope="session")
-def scripted_shop(tmp_path_factory, model_server):
-    """The sample shop, with `model` behind the real ChatOpenAI."""
-    workspace = make_workspace(tmp_path_factory.mktemp("scripted"))
-    with running(workspace, env=model_server.env) as fleet:
-        yield fleet
-
-
-@pytest.fixture(scope="session")
-def retail():
-    """The folder of the τ²-bench retail data."""
-    folder = Path(os.environ.get("RETAIL_DATA", ROOT.parent / "shared/retail"))
-    if not (folder / "db.json").exists():
-        pytest.skip(f"The τ²-bench retail data is not in {folder}. Set RETAIL_DATA.")
-    return folder
-
-
-@pytest.fixture
-async def postgres(tmp_path):
-    """The URL of a Postgres of this test's own."""
-    need("initdb")
-    backing, port = Backing(tmp_path), free_ports(1)
-    url = f"postgresql://postgres:password@127.0.0.1:{port}/postgres"
-
-    def ready():
-        with suppress(psycopg.OperationalError), psycopg.connect(url):
-            return True
-
-    try:
-        backing.start_postgres(port, "password")
-        await eventually(ready)
-        yield url
-    finally:
-        backing.stop()
-        shutil.rmtree((tmp_path / "backing/postgres").resolve(), ignore_errors=True)

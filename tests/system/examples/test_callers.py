@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import subprocess
 import sys
 
@@ -10,9 +9,7 @@ import httpx
 import pytest
 
 from bulkheads.testing import ScriptedModel
-from tests.fleets import DEFAULTS, ROOT, need, task
-
-EXAMPLES = ROOT / "examples"
+from tests.fleets import DEFAULTS, task
 
 
 async def run(fleet, *command, typed="", env=None):
@@ -29,8 +26,8 @@ async def run(fleet, *command, typed="", env=None):
     return done.stdout
 
 
-def python(name):
-    return sys.executable, EXAMPLES / name
+def python(path):
+    return sys.executable, path
 
 
 def signed_in(fleet, user):
@@ -58,40 +55,40 @@ async def approves_and_declines(fleet, command, user, city):
     assert cities[0] == city != cities[1]
 
 
-async def test_the_plain_sdk_and_remote_graph_carry_approvals(fleet):
+async def test_the_plain_sdk_and_remote_graph_carry_approvals(fleet, examples):
     await asyncio.gather(
-        approves_and_declines(fleet, python("plain_sdk.py"), "robin", "Austin"),
-        approves_and_declines(fleet, python("remote_graph.py"), "jonas", "Dallas"),
+        approves_and_declines(fleet, python(examples / "plain_sdk.py"), "robin", "Austin"),
+        approves_and_declines(fleet, python(examples / "remote_graph.py"), "jonas", "Dallas"),
     )
 
 
-async def test_another_graph_calls_an_expert_with_a_key_of_its_own(fleet):
+async def test_another_graph_calls_an_expert_with_a_key_of_its_own(fleet, examples):
     own, other = await asyncio.gather(
-        run(fleet, *python("direct_call.py"), "demo", "#W1000002"),
-        run(fleet, *python("direct_call.py"), "robin", "#W1000002"),
+        run(fleet, *python(examples / "direct_call.py"), "demo", "#W1000002"),
+        run(fleet, *python(examples / "direct_call.py"), "robin", "#W1000002"),
     )
     assert own == "That order is delivered.\n"
     assert other.startswith("Sorry (refused)")
     assert (fleet.home / "keys/concierge.key").exists()
 
 
-async def test_experts_are_tools_for_someones_own_agent(fleet, model):
+async def test_experts_are_tools_for_someones_own_agent(fleet, examples, model):
     arguments = {"order_id": "#W1000004", "reason": "no longer needed"}
     model.script(
         ScriptedModel.tools(("orders_cancel_order", arguments)),
         ScriptedModel.tools(("orders_get_order", {"order_id": "#W1000004"})),
         lambda request: json.loads(request["messages"][-1]["content"])["data"]["status"],
     )
-    command = *python("langchain_tools.py"), "openai:scripted", "demo", "Cancel it"
+    command = *python(examples / "langchain_tools.py"), "openai:scripted", "demo", "Cancel it"
     said = await run(fleet, *command, typed="y\n", env=model.env)
     assert said.endswith("[y/N] cancelled\n")
     assert "orders_read_feed" not in json.dumps(model.requests[0]["tools"])
 
 
-async def test_an_mcp_client_reads_as_its_user_and_cannot_write(fleet):
+async def test_an_mcp_client_reads_as_its_user_and_cannot_write(fleet, examples):
     if DEFAULTS["runtime"] == "aegra":
         pytest.skip("Aegra has no MCP endpoint.")
-    url, client = fleet.urls()["orchestrator"], python("mcp_client.py")
+    url, client = fleet.urls()["orchestrator"], python(examples / "mcp_client.py")
     own, other, write = await asyncio.gather(
         run(fleet, *client, *signed_in(fleet, "demo"), "Where is my order #W1000002?"),
         run(fleet, *client, *signed_in(fleet, "robin"), "Where is my order #W1000002?"),
@@ -103,21 +100,6 @@ async def test_an_mcp_client_reads_as_its_user_and_cannot_write(fleet):
     assert await city_of(fleet, "jonas") != "Waco"
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     assert httpx.post(f"{url}/mcp", json=listing, timeout=60).status_code == 401
-
-
-@pytest.fixture(scope="module")
-def javascript(tmp_path_factory):
-    need("node", "npm")
-    folder = tmp_path_factory.mktemp("javascript")
-    for path in (
-        *(EXAMPLES / "javascript").glob("*.js*"),
-        ROOT / "tests/system/examples/chat_ui.js",
-    ):
-        shutil.copy(path, folder)
-    quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline"]
-    for_chat_ui = ["react@18", "react-test-renderer@18"]
-    subprocess.run(["npm", "install", *quiet, *for_chat_ui], cwd=folder, check=True)
-    return folder
 
 
 async def test_the_javascript_sdk_and_agent_chat_uis_hook_carry_approvals(fleet, javascript):

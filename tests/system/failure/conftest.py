@@ -4,8 +4,6 @@ from tests.fleets import make_workspace, running
 from tests.system.failure.faults import make_faulty
 from tests.system.failure.tills import till_workspace
 
-WORKFLOW = {"orders": ["orders:read", "orders:write"], "knowledge_base": ["knowledge_base:read"]}
-
 
 @pytest.fixture(scope="session")
 def tills(tmp_path_factory, model_server):
@@ -28,9 +26,5 @@ def fragile_shop(tmp_path_factory):
     limits = "deadline_seconds = 2\nbreaker_reset_seconds = 6"
     reports.write_text(reports.read_text().replace("deadline_seconds = 15", limits))
     make_faulty(workspace, "reports")
-    for name, scopes in WORKFLOW.items():
-        manifest = workspace / f"deploy/experts/{name}.toml"
-        head, _, callers = manifest.read_text().partition("[callers]")
-        manifest.write_text(f"{head}\n[callers]\nreturn_workflow = {scopes}{callers}\n")
     with running(workspace, env={"BULKHEADS_EMBEDDINGS": "none"}) as fleet:
         yield fleet

@@ -3,15 +3,14 @@
 import asyncio
 import os
 from functools import partial
-from pathlib import Path
 from unittest import mock
 from urllib.parse import urlsplit
 
 from bulkheads import Fleet
 from bulkheads_tools.local.process import port_is_free
-from tests.fleets import eventually, make_workspace, task
+from tests.fleets import ROOT, eventually, make_workspace, task
 
-TILL = Path(__file__).with_name("till.py")
+TILL = ROOT / "tests/stand_ins/till.py"
 ADD = task("alpha", "add")
 APPROVE = {"resume": {"decisions": [{"type": "approve"}]}}
 _started = {}

@@ -8,7 +8,7 @@ import pytest
 from bulkheads.identity.keys import new_private_key, public_half
 from bulkheads_tools.conversation import Conversation
 from tests.fleets import make_workspace, running, statuses, task
-from tests.system.isolation.provider import providing
+from tests.stand_ins.provider import providing
 
 FLAWS = {
     "never_expires": "sign-in",

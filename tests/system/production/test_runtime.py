@@ -1,5 +1,6 @@
 """Choosing a runtime and its servers: what is refused, and who is told what."""
 
+import subprocess
 import sys
 
 import pytest
@@ -12,7 +13,7 @@ from bulkheads.storage.database import Database
 from bulkheads_tools.local import backing
 from bulkheads_tools.local.accounts import Accounts
 from bulkheads_tools.local.process import Process, free_ports
-from tests.fleets import Fleet, make_workspace
+from tests.fleets import SHELL, Fleet, make_workspace
 
 
 @pytest.fixture
@@ -81,3 +82,12 @@ def test_named_servers_serve_a_running_fleet_and_no_service_gets_their_passwords
         given = " ".join(user.environment(service).values())
         assert f"_{service}:" in given
         assert [password for password in passwords if password in given] == []
+
+
+@pytest.mark.parametrize("module", ["orchestrator.server", "orders.graph"])
+def test_a_service_does_not_start_in_production_as_it_is_in_development(module, tmp_path):
+    env = SHELL | {"BULKHEADS_ENV": "production", "BULKHEADS_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", f"import {module}"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert "will not start in production: SQLite" in done.stderr
+    assert list(tmp_path.iterdir()) == []

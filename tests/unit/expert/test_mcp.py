@@ -3,7 +3,7 @@ import pytest
 from bulkheads import BulkheadsError, Expert
 from bulkheads.testing import ScriptedModel, run_expert
 from bulkheads_tools.local.process import free_ports
-from tests.system.examples.mcp_notes import SERVER, notes_server
+from tests.stand_ins.mcp_notes import SERVER, notes_server
 
 
 def notes(port, connection=None, **changes):

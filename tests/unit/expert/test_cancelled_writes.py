@@ -2,7 +2,7 @@ import asyncio
 import random
 
 from bulkheads.testing import run_expert
-from tests.system.failure import till
+from tests.stand_ins import till
 
 
 async def test_writes_cancelled_at_any_moment_leave_sqlite_unlocked_and_land_once():

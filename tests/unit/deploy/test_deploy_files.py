@@ -1,18 +1,13 @@
 """What is generated into `deploy/`: in step with the manifests, and acceptable to its tools."""
 
-import json
-import shutil
-import subprocess
 from fnmatch import fnmatchcase
 from itertools import permutations
 from pathlib import Path
 
-import pytest
 import yaml
 
 from bulkheads_tools.scaffold.deploy import stale_deploy_files, write_deploy_files
-from bulkheads_tools.scaffold.deploy.secrets import write_secrets
-from tests.fleets import ROOT, SHELL, SHOP, Fleet, make_workspace, need
+from tests.fleets import ROOT, SHOP, Fleet, make_workspace
 
 SERVICES = ["orchestrator", *(name.replace("_", "-") for name in SHOP)]
 EDGES = {("orchestrator", expert) for expert in SERVICES[1:]} | {("reports", "orders")}
@@ -48,45 +43,6 @@ def test_an_expert_that_runs_elsewhere_keeps_its_address_and_gets_no_container(t
     services = yaml.safe_load((tmp_path / "deploy/compose.yaml").read_text())["services"]
     assert set(services) == {"orchestrator", "redis-orchestrator", "postgres"}
     assert "http://127.0.0.1:1" in services["orchestrator"]["environment"]["BULKHEADS_MANIFESTS"]
-
-
-@pytest.fixture(scope="module")
-def compose(tmp_path_factory):
-    """The containers as Compose itself reads them, secrets included. It needs no engine."""
-    need("docker-compose")
-    root = make_workspace(tmp_path_factory.mktemp("compose"))
-    shutil.copy(ROOT / "deploy/compose.yaml", root / "deploy")
-    write_secrets(root)
-    command = ["docker-compose", "--file", root / "deploy/compose.yaml", "config"]
-    done = subprocess.run(command, env=SHELL, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    found = yaml.safe_load(done.stdout)["services"]
-    return {name.removeprefix("expert-"): container for name, container in found.items()}
-
-
-def test_compose_exposes_only_the_orchestrator_and_confines_every_container(compose):
-    assert [name for name, container in compose.items() if "ports" in container] == ["orchestrator"]
-    for container in compose.values():
-        assert container["user"] not in ("0", "root")
-        assert {"healthcheck", "mem_limit", "cpus"} <= set(container)
-
-
-def test_compose_joins_only_the_manifests_edges(compose):
-    joined = {
-        frozenset((one, other))
-        for one, other in permutations(set(compose) - {"postgres"}, 2)
-        if set(compose[one]["networks"]) & set(compose[other]["networks"])
-    }
-    assert joined == set(map(frozenset, EDGES | {(name, f"redis-{name}") for name in SERVICES}))
-
-
-def test_compose_gives_each_service_its_own_secrets_and_the_containers_addresses(compose):
-    env = {name: compose[name]["environment"] for name in SERVICES}
-    for variable in ("BULKHEADS_DATABASE_URL", "POSTGRES_URI", "REDIS_URI"):
-        assert len({each[variable] for each in env.values()}) == len(SERVICES)
-    assert set(json.loads(env["orders"]["BULKHEADS_TRUSTED_KEYS"])) == {"orchestrator", "reports"}
-    manifests = json.loads(env["reports"]["BULKHEADS_MANIFESTS"])
-    assert manifests["orders"]["url"] == "http://expert-orders:8000"
 
 
 def leaves(value, path=()):

@@ -1,7 +1,5 @@
 """Sign-in by OIDC, what production refuses, and who is given which secret."""
 
-import subprocess
-import sys
 import time
 
 import pytest
@@ -15,8 +13,7 @@ from bulkheads.identity.verify import BadToken, TaskVerifier, UserVerifier
 from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads_tools.local.environment import service_environment
-from tests.fleets import SHELL
-from tests.system.isolation.provider import ISSUER, providing
+from tests.stand_ins.provider import ISSUER, providing
 
 KEY, DEVELOPMENT_KEY = new_private_key(), new_private_key(development=True)
 PRODUCTION = {
@@ -96,15 +93,6 @@ def test_production_refuses_what_is_left_from_development(service, change, cause
     check_settings(service, Settings.only(**PRODUCTION))
     with pytest.raises(BulkheadsError, match=cause):
         check_settings(service, Settings.only(**PRODUCTION | change))
-
-
-@pytest.mark.parametrize("module", ["orchestrator.server", "orders.graph"])
-def test_a_service_does_not_start_in_production_as_it_is_in_development(module, tmp_path):
-    env = SHELL | {"BULKHEADS_ENV": "production", "BULKHEADS_HOME": str(tmp_path)}
-    command = [sys.executable, "-c", f"import {module}"]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert "will not start in production: SQLite" in done.stderr
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_studio_has_no_scopes_in_production():

@@ -4,7 +4,7 @@ import pytest
 
 from bulkheads import Task
 from bulkheads.testing import ScriptedModel, run_expert
-from tests.system.failure import till
+from tests.stand_ins import till
 
 error, ended = ScriptedModel.error, ScriptedModel.ended
 
