@@ -22,7 +22,8 @@ from benchmarks.peers import model_at, one_agent
 from benchmarks.targets import at_most, print_table, verdict
 from benchmarks.turns import Cell, ask_peer
 from bulkheads.contract import Task
-from bulkheads.fleet.experts import Experts, Principal
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.transport import Principal
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.testing import ScriptedModel
 from tests.fleets import Fleet, task
@@ -81,7 +82,7 @@ async def per_second(fleet: Fleet, given: dict[str, Any]) -> float:
             done += 1
         return done
 
-    async with aclosing(Experts(ORCHESTRATOR, fleet.settings)) as experts:
+    async with aclosing(ExpertClient(ORCHESTRATOR, fleet.settings)) as experts:
         started = time.perf_counter()
         done = await asyncio.gather(*(client() for _ in range(CLIENTS)))
         return sum(done) / (time.perf_counter() - started)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bulkheads.expert.definition import Expert
     from bulkheads.expert.importing import ImportJob
     from bulkheads.fleet.client import Fleet
+    from bulkheads.orchestrator.definition import Orchestrator
     from bulkheads.storage.database import Database
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Handoff",
     "ImportJob",
     "NeedsInput",
+    "Orchestrator",
     "Proposal",
     "Refused",
     "Reply",
@@ -41,6 +43,7 @@ _HEAVY = {
     "Expert": "expert.definition",
     "ImportJob": "expert.importing",
     "Fleet": "fleet.client",
+    "Orchestrator": "orchestrator.definition",
     "Database": "storage.database",
 }
 

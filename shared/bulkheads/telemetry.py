@@ -13,7 +13,7 @@ from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from bulkheads.contract import FAILURES, Status, Task
+from bulkheads.contract import FAILURES, Status, Task, Usage
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR, Settings
 
@@ -101,7 +101,9 @@ def note_status(span: Span, status: Status) -> None:
         span.set_status(trace.StatusCode.ERROR)
 
 
-def note_tokens(span: Span, sent: int, received: int) -> None:
+def note_tokens(span: Span, before: Usage, after: Usage) -> None:
+    sent = after.input_tokens - before.input_tokens
+    received = after.output_tokens - before.output_tokens
     span.set_attributes({"gen_ai.usage.input_tokens": sent, "gen_ai.usage.output_tokens": received})
 
 

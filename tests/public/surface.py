@@ -9,10 +9,10 @@ from typer.main import get_command
 import bulkheads
 import bulkheads.testing
 from bulkheads.manifest import Manifest
+from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads_tools.cli import app
 from bulkheads_tools.local.settings import CommandSettings
 from knowledge_base.settings import SearchSettings
-from orchestrator.settings import OrchestratorSettings
 
 # The kit makes these, and hands them to users.
 KIT_ONLY = (

@@ -35,6 +35,8 @@ class Call:
     """Put a fact here to suggest it. It is reported in the result, and not stored."""
     key: str | None = None
     """A write's idempotency key, to hand to an outside system."""
+    state: Any = None
+    """What the expert's `@expert.lifespan` has yielded. Every task in this process shares it."""
     _confirm: Callable[[str], Awaitable[None]] | None = None
     _job: Any = dataclasses.field(default=None, repr=False)
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fastapi import FastAPI
+from langchain_core.language_models import BaseChatModel
 from langgraph.pregel import Pregel
 from langgraph_sdk import Auth
 from sqlalchemy import MetaData
@@ -16,15 +17,21 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
 from bulkheads.expert.adapters.graph import threads
 from bulkheads.expert.adapters.graph.running import Wrapped
+from bulkheads.expert.blueprint import Background, Blueprint, as_lifespan
 from bulkheads.expert.call import Call
 from bulkheads.expert.importing import Importer
 from bulkheads.expert.operations import Function, Probe, check_description, make_handler, read_probe
-from bulkheads.expert.service import Background, Blueprint, Service
+from bulkheads.expert.service import Service
 from bulkheads.identity.auth import make_auth
 from bulkheads.manifest import check_name
+from bulkheads.models.chat import ModelChoice
 from bulkheads.settings import Settings
 
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+
 F = TypeVar("F", bound=Function)
+L = TypeVar("L", bound=Callable[..., Any])
 
 
 class Expert:
@@ -35,6 +42,8 @@ class Expert:
         description: What it is for and what it is not for. Planners choose it by this.
         examples: Requests for the expert as a whole, for the offline planner.
         prompt: What its agent is told, beyond the description, for tasks given in words.
+        model: A LangChain chat model, or `"provider:name"`. By default, `BULKHEADS_MODEL`.
+        middleware: LangChain's middleware, for every model call of its agent.
         instructions_only: Keep its operations from the planner.
         migrations: A folder of Alembic revisions, applied at start-up.
         tables: Tables to create if missing, until you need to change one.
@@ -48,6 +57,8 @@ class Expert:
         *,
         examples: Sequence[str] = (),
         prompt: str = "",
+        model: BaseChatModel | str | None = None,
+        middleware: Sequence["AgentMiddleware[Any, Any]"] = (),
         instructions_only: bool = False,
         migrations: Path | None = None,
         tables: MetaData | None = None,
@@ -62,7 +73,9 @@ class Expert:
             examples=list(examples),
             instructions_only=instructions_only,
         )
-        self._blueprint = Blueprint(card, prompt, migrations, tables, sample)
+        self._blueprint = Blueprint(
+            card, prompt, ModelChoice(model, middleware), migrations, tables, sample
+        )
 
     def read(self, *, scope: str, examples: Sequence[str] = ()) -> Callable[[F], F]:
         """Declare `async def name(call: Call, ...)` as an operation that changes nothing."""
@@ -119,7 +132,8 @@ class Expert:
         """Give every task in words to an existing graph or `create_agent` agent.
 
         Its `interrupt()` becomes a question to the user, and its human-in-the-loop middleware an
-        approval. What follows an answer or an approval runs at most once.
+        approval. What follows an answer or an approval runs at most once. It keeps its own model
+        and middleware, so give it your list yourself: `create_agent(..., middleware=...)`.
 
         Args:
             to_input: Its input, from the call and the request. By default, one user message.
@@ -186,6 +200,17 @@ class Expert:
     def background(self, function: Background) -> Background:
         """Declare `async def job(database)`, started with the service and cancelled at its end."""
         self._blueprint.background.append(function)
+        return function
+
+    def lifespan(self, function: L) -> L:
+        """Declare an async generator that opens what operations share, such as an HTTP client.
+
+        It runs once in each process, and what it yields is `call.state`. It may take the expert's
+        `Database` as its argument.
+        """
+        if self._blueprint.lifespan:
+            raise BulkheadsError(f"{self.name} has two lifespans. Open everything in one.")
+        self._blueprint.lifespan = as_lifespan(function)
         return function
 
     @property

@@ -4,20 +4,21 @@ import copy
 import logging
 from typing import Any
 
+from langchain_core.exceptions import ModelError
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
 from bulkheads import telemetry
 from bulkheads.contract import Result, Status, Task
 from bulkheads.contract.caps import cap
-from bulkheads.errors import explain
+from bulkheads.errors import Refused, explain
 from bulkheads.expert.agent import work_with_model
 from bulkheads.expert.job import Job
-from bulkheads.expert.offline import work_offline
 from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
-from bulkheads.models.meter import Declined, Meter, ModelError, OutOfBudget
+from bulkheads.models.errors import OutOfBudget, is_declined, reason
+from bulkheads.models.meter import Meter
 
 logger = logging.getLogger(__name__)
 
@@ -63,12 +64,13 @@ async def _outcome(job: Job) -> Result:
         status, answer = "timeout", f"{name} ran out of time."
     except Unreachable as error:
         status, answer = "unavailable", f"{name} cannot reach {error}."
+    except Refused as refusal:  # by the author's middleware
+        status, answer = "refused", str(refusal)
     except OutOfBudget as error:
-        status, answer = "skipped", f"{name} stopped because {error}."
-    except Declined as error:
-        status, answer = "refused", f"{name} could not finish because {error}."
+        status, answer = "skipped", f"{name} stopped because {reason(error)}."
     except ModelError as error:
-        status, answer = "failed", f"{name} could not finish because {error}."
+        status = "refused" if is_declined(error) else "failed"
+        answer = f"{name} could not finish because {reason(error)}."
     except Exception:
         logger.exception("task broke: trace=%s", task.trace_id)
         status, answer = "failed", f"{name} ran into a problem."
@@ -79,6 +81,7 @@ async def _outcome(job: Job) -> Result:
 
 async def _with_memory(job: Job) -> Result:
     store, user = job.service.database.memory, job.caller.user
+    await job.service.started.wait()  # a server can take queued runs before it has started our app
     job.memory = await store.load(user)
     before = copy.deepcopy(job.memory)
     result = await _work(job)
@@ -103,4 +106,8 @@ async def _work(job: Job) -> Result:
     if not job.card.operations:
         return Result.of(task, "denied", f"You may not use {service.name}.")
     async with job.deadline():
-        return await (work_with_model(job, service.model) if service.model else work_offline(job))
+        if service.model:
+            return await work_with_model(job, service.model)
+        from bulkheads.offline.agent import work_offline  # a service with a model never loads it
+
+        return await work_offline(job)

@@ -45,6 +45,7 @@ class Job:
             facts=self.task.facts,
             inputs=self.task.inputs,
             suggested_facts=self.suggested_facts,
+            state=self.service.state,
             _job=self,
             **more,
         )

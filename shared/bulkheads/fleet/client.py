@@ -4,8 +4,10 @@ import copy
 import time
 from typing import Any, Self
 
-from bulkheads.contract import FAILURES, Card, Proposal, Result, Task
-from bulkheads.fleet.experts import Experts, Principal
+from bulkheads.contract import Card, Proposal, Result, Task
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.transport import Principal
+from bulkheads.fleet.writes import final_outcome
 from bulkheads.identity.tokens import Approval
 from bulkheads.settings import Settings
 
@@ -18,7 +20,7 @@ class Fleet:
     """
 
     def __init__(self, caller: str) -> None:
-        self._experts = Experts(caller, Settings.read())
+        self._experts = ExpertClient(caller, Settings.read())
         self._who = Principal(caller, None)
 
     def acting_for(self, user: str, role: str = "customer") -> Self:
@@ -42,11 +44,8 @@ class Fleet:
         """Do a write that a person approved. After `unknown`, apply it again: it happens once."""
         task = Task(expert=expert, operation=proposal.operation, arguments=proposal.arguments)
         approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
-        result = await self._experts.send(task, self._who, approval)
-        if result.status in FAILURES:  # this try did nothing, but an earlier one may have
-            settled = await self._experts.settle(task, self._who, approval)
-            return settled.model_copy(update={"usage": result.usage})
-        return result
+        sent = await self._experts.send(task, self._who, approval)
+        return await final_outcome(sent, lambda: self._experts.settle(task, self._who, approval))
 
     async def cards(self) -> list[Card]:
         """The cards of the experts within reach, with the operations that we may call."""

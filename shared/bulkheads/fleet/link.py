@@ -2,18 +2,18 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import httpx
-from langgraph_sdk.client import LangGraphClient
+from tenacity import AsyncRetrying, RetryCallState, wait_random_exponential
 
 from bulkheads.contract import FAILURES, Result, Status
 from bulkheads.contract.caps import cap
 from bulkheads.fleet.breaker import Breaker, BreakerState, Outcome, RetryBudget
-from bulkheads.fleet.sdk import ReplyTooLarge, connect
+from bulkheads.fleet.connection import Connection
+from bulkheads.fleet.sdk import ReplyTooLarge
 from bulkheads.fleet.slots import Busy, Slots
 from bulkheads.manifest import Limits
 
@@ -22,36 +22,41 @@ logger = logging.getLogger(__name__)
 # Cutting these would change their meaning, so a result with too much in them is refused whole.
 _UNCUT = {"proposals", "question", "handoff", "suggested_facts"}
 _MOST_UNCUT_CHARS = 500_000
+_PAUSE_SECONDS = 0.1
 _PROBE_SECONDS = 3
 _SILENT_SECONDS = 2
 _RESTING = "is not available right now"
 
-Send = Callable[[LangGraphClient], Awaitable[Result]]
+Send = Callable[[Connection], Awaitable[Result]]
 
 
 @dataclass
 class Delivery:
     result: Result
-    heard: bool = False
+    replied: bool = False
     """The result is the expert's own word."""
-    lost: bool = False
+    may_have_run: bool = False
     """The expert may have acted on the request, though no reply says so."""
 
     @property
     def outcome(self) -> Outcome:
         if self.result.status not in FAILURES | {"unknown"}:
             return "well"
-        return "failed" if self.heard else "silent" if self.lost else "down"
+        return "failed" if self.replied else "silent" if self.may_have_run else "down"
 
 
 class Link:
     def __init__(
-        self, expert: str, url: str, limits: Limits, probe: Callable[[], Awaitable[object]]
+        self,
+        expert: str,
+        connection: Connection,
+        limits: Limits,
+        probe: Callable[[], Awaitable[object]],
     ) -> None:
         """`probe` asks the expert for something that no user chose, and raises if that fails."""
         self.expert = expert
         self.breaker = Breaker(limits.breaker_failures, limits.breaker_reset_seconds)
-        self.client = connect(url, max_bytes=8_000_000 + 4 * limits.data_bytes)
+        self.connection = connection
         self.slots = Slots(limits)
         self._limits = limits
         self._retries = RetryBudget()
@@ -79,7 +84,7 @@ class Link:
         repeatable: bool,
         settling: bool = False,
     ) -> Delivery:
-        """Never raises. What is not `repeatable` is retried only if it cannot have arrived."""
+        """Make one call. What is not `repeatable` is retried only if it cannot have arrived."""
         deadline = asyncio.get_running_loop().time() + seconds
         if not self.slots.calls:
             self._last_sign = time.monotonic()
@@ -89,7 +94,7 @@ class Link:
                 await self._pass_breaker(deadline)
                 delivery = await self._retrying(send, deadline, repeatable)
                 # A settled write's status tells of that write, not of the expert's health.
-                if not (settling and delivery.heard):
+                if not (settling and delivery.replied):
                     self.breaker.record(delivery.outcome, user, time.monotonic())
         except Busy as why:
             return self._fault("unavailable", str(why))
@@ -128,31 +133,32 @@ class Link:
 
     async def _retrying(self, send: Send, deadline: float, repeatable: bool) -> Delivery:
         self._retries.earn()
-        retries = 0
-        while True:
-            delivery = await self._once(send, deadline)
-            delivery.result.retries = retries
-            pause = random.uniform(0, 0.1 * 2**retries)
-            if not (
+
+        def should_retry(tries: RetryCallState) -> bool:
+            if tries.outcome is None or tries.outcome.failed:  # it was cancelled
+                return False
+            delivery: Delivery = tries.outcome.result()
+            delivery.result.retries = retries = tries.attempt_number - 1
+            return (
                 delivery.result.status == "unavailable"
-                and not delivery.heard  # the expert has worked on it, and billed for that
-                and (repeatable or not delivery.lost)
+                and not delivery.replied  # the expert has worked on it, and billed for that
+                and (repeatable or not delivery.may_have_run)
                 and retries < self._limits.retries
-                and asyncio.get_running_loop().time() + pause < deadline
+                and asyncio.get_running_loop().time() + _PAUSE_SECONDS * 2**retries < deadline
                 and self._retries.spend()
-            ):
-                return delivery
-            await asyncio.sleep(pause)
-            retries += 1
+            )
+
+        retrying = AsyncRetrying(retry=should_retry, wait=wait_random_exponential(_PAUSE_SECONDS))
+        return await retrying(self._once, send, deadline)
 
     async def _once(self, send: Send, deadline: float) -> Delivery:
         try:
             async with asyncio.timeout_at(deadline):
-                result = await send(self.client)
+                result = await send(self.connection)
             self._last_sign = time.monotonic()
             if len(result.model_dump_json(include=_UNCUT)) > _MOST_UNCUT_CHARS:
                 raise ReplyTooLarge
-            return Delivery(result, heard=True)
+            return Delivery(result, replied=True)
         except Exception as error:
             logger.warning("A call to %s failed: %s", self.expert, type(error).__name__)
             return self._diagnose(error)
@@ -160,19 +166,21 @@ class Link:
     def _diagnose(self, error: Exception) -> Delivery:
         code = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
         if isinstance(error, TimeoutError):
-            return self._fault("timeout", "did not answer in time", lost=True)
+            return self._fault("timeout", "did not answer in time", may_have_run=True)
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return self._fault("unavailable", "cannot be reached right now")
         if isinstance(error, httpx.TransportError) or code in (429, 502, 503, 504):
-            return self._fault("unavailable", "cannot be reached right now", lost=True)
+            return self._fault("unavailable", "cannot be reached right now", may_have_run=True)
         if code in (401, 403):
             return self._fault("denied", "did not accept this caller's credentials")
         if code == 413:
             return self._fault("refused", "does not take a task as large as that")
         if isinstance(error, ReplyTooLarge):
-            return self._fault("failed", "sent a reply that is too large", lost=True)
-        return self._fault("failed", "gave no usable reply", lost=True)
+            return self._fault("failed", "sent a reply that is too large", may_have_run=True)
+        return self._fault("failed", "gave no usable reply", may_have_run=True)
 
-    def _fault(self, status: Status, words: str, *, lost: bool = False) -> Delivery:
+    def _fault(self, status: Status, words: str, *, may_have_run: bool = False) -> Delivery:
         answer = f"{self.expert} {words}."
-        return Delivery(Result(expert=self.expert, status=status, answer=answer), lost=lost)
+        return Delivery(
+            Result(expert=self.expert, status=status, answer=answer), may_have_run=may_have_run
+        )

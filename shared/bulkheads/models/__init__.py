@@ -1,1 +1,1 @@
-"""The chat model from settings, with every call counted."""
+"""A service's chat model: behind its author's middleware, with every call counted."""

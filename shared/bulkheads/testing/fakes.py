@@ -16,7 +16,7 @@ from bulkheads.expert.definition import Expert
 from bulkheads.expert.operations import Handler, schema_handler
 from bulkheads.expert.settling import settle
 from bulkheads.fleet.client import Fleet
-from bulkheads.fleet.experts import Principal
+from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Approval
 from bulkheads.testing.harness import ExpertHarness, run_expert
 from bulkheads.text import read_text

@@ -5,8 +5,11 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
 
 from bulkheads.contract import Proposal, Result, Task
 from bulkheads.errors import BulkheadsError
@@ -15,8 +18,12 @@ from bulkheads.expert.execute import execute
 from bulkheads.expert.importing import run_import
 from bulkheads.expert.service import Service
 from bulkheads.identity.tokens import Approval, Caller
+from bulkheads.models.chat import chat_model
 from bulkheads.settings import ORCHESTRATOR, Settings
 from bulkheads.testing.model import ScriptedModel
+
+Blueprint = TypeVar("Blueprint", bound=Any)
+"""An expert's or an orchestrator's."""
 
 
 class ExpertHarness:
@@ -87,26 +94,44 @@ async def run_expert(
     *,
     user: str = "demo",
     sample: bool = True,
-    model: ScriptedModel | None = None,
+    model: ScriptedModel | BaseChatModel | None = None,
     manifest: dict[str, Any] | None = None,
     database_url: str | None = None,
 ) -> AsyncIterator[ExpertHarness]:
-    """Run an expert with no server. It reads no environment, so it cannot reach a real model.
+    """Run an expert with no server.
 
-    `manifest` holds keys of its manifest, such as `{"facts": ["tier"]}`.
+    Args:
+        model: Takes the place of the expert's own model. `BULKHEADS_MODEL` is never read.
+        manifest: Keys of its manifest, such as `{"facts": ["tier"]}`.
     """
+    keys = {"url": "http://127.0.0.1"} | (manifest or {})
     with tempfile.TemporaryDirectory() as home:
-        given = {
-            "home": home,
-            "sample_data": sample,
-            "database_url": database_url,
-            "manifests": json.dumps({expert.name: {"url": "http://127.0.0.1"} | (manifest or {})}),
-            "model": "scripted" if model else None,
-            "openai_base_url": model.url if model else None,
-        }
-        service = Service(expert._blueprint, Settings.only(**given))
+        service = make_service(
+            expert, home, keys, model, sample_data=sample, database_url=database_url
+        )
         async with service.running():
             yield ExpertHarness(service, user)
+
+
+def make_service(
+    expert: Expert,
+    home: str,
+    manifest: dict[str, Any],
+    model: ScriptedModel | BaseChatModel | None,
+    **more: Any,
+) -> Service:
+    settings = Settings.only(home=home, manifests=json.dumps({expert.name: manifest}), **more)
+    return Service(with_model(expert._blueprint, model), settings)
+
+
+def with_model(blueprint: Blueprint, model: ScriptedModel | BaseChatModel | None) -> Blueprint:
+    """Put the test's model in place of the author's, behind the author's middleware."""
+    if model is None:
+        return blueprint
+    chat: Any = model
+    if isinstance(chat, ScriptedModel):
+        chat = chat_model(Settings.only(model="scripted", openai_base_url=chat.url))
+    return replace(blueprint, model=replace(blueprint.model, chat=chat))
 
 
 def expert_fixture(expert: Expert, **options: Any) -> Any:

@@ -4,8 +4,10 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from orchestrator import metrics
-from orchestrator.turn import Span
+from bulkheads.admin.metrics import Metrics
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.orchestrator.turn import Span
+from bulkheads.settings import Settings
 from tests.fleets import statuses, task
 from tests.system.console.pages import get
 
@@ -46,6 +48,7 @@ def test_only_a_monitor_or_an_operator_may_scrape(fleet):
 
 
 def test_ever_new_revisions_do_not_make_ever_more_series():
+    metrics = Metrics(ExpertClient("orchestrator", Settings.only(manifests="{}")))
     for n in range(500):
         span = {"expert": "orchestrator", "status": "ok", "started_at": 0, "ms": 1}
         metrics.observe(Span(kind="plan", revision=f"r{n}", **span))

@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx
 from langgraph_sdk.errors import BadRequestError, RateLimitError
 
-from bulkheads.fleet.experts import Experts
+from bulkheads.fleet.experts import ExpertClient
 from bulkheads.manifest import AUDIT_SCOPE
 from tests.fleets import pending, reply, statuses, task
 from tests.system.failure.tills import ADD, APPROVE, dollars, look, restart, run, side_by_side
@@ -190,7 +190,7 @@ async def test_the_audit_record_says_who_what_when_and_by_which_revision(tills, 
     await chat.send(ADD, task("alpha", "add", dollars=2))
     before = time.time()
     await chat.decide("reject", "approve")
-    experts = Experts("orchestrator", tills.settings)
+    experts = ExpertClient("orchestrator", tills.settings)
     (record,) = await experts.request("GET", "alpha", "/audit", user=user, scopes=[AUDIT_SCOPE])
     await experts.aclose()
     told = [record[key] for key in ("user_id", "actor", "operation", "arguments", "revision")]

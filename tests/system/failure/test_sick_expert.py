@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from bulkheads import Task
-from bulkheads.fleet.experts import Experts, Principal
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.transport import Principal
 from tests.fleets import eventually, reply, statuses, task
 from tests.system.failure.faults import set_fault
 
@@ -51,7 +52,11 @@ async def reports_is_well(fleet):
 
 async def open_a_breaker_for_good(fleet, fault):
     """A caller whose breaker never half-opens, so that every request it makes can be counted."""
-    experts, who, sent = Experts("orchestrator", fleet.settings), Principal("demo", "customer"), []
+    experts, who, sent = (
+        ExpertClient("orchestrator", fleet.settings),
+        Principal("demo", "customer"),
+        [],
+    )
     other = Principal("another", "customer")
     limits = experts.manifests["reports"].limits
     limits.breaker_failures, limits.breaker_reset_seconds = 1, 3600
@@ -64,7 +69,7 @@ async def open_a_breaker_for_good(fleet, fault):
     async def note(request):
         sent.append(request)
 
-    experts.link("reports").client.http.client.event_hooks["request"].append(note)
+    experts.link("reports").connection._client.http.client.event_hooks["request"].append(note)
     result = await experts.send(Task(**SPENDING), who)
     await experts.cards("customer")
     await experts.aclose()

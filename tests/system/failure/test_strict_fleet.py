@@ -8,9 +8,9 @@ import pytest
 import redis
 
 from bulkheads import BulkheadsError
-from bulkheads.settings import Settings
+from bulkheads.orchestrator.admission.rate import RequestRate
+from bulkheads.storage.counters import Counters
 from bulkheads_tools.local.process import free_ports, port_is_free
-from orchestrator.counters import Counters
 from tests.fleets import eventually, reply, running, statuses, task
 from tests.system.failure.tills import ADD, dollars, till_workspace
 
@@ -71,14 +71,15 @@ async def test_an_approval_expires(strict):
 
 
 async def test_replicas_share_a_count(redis_server):
-    replicas = [Counters(Settings.only(redis_url=redis_server.url)) for _ in range(2)]
+    counters = [Counters(redis_server.url) for _ in range(2)]
+    replicas = [RequestRate(each) for each in counters]
 
     async def shared():
-        first = await replicas[0].count_this_minute("shared")
-        return await replicas[1].count_this_minute("shared") == first + 1
+        first = await replicas[0].count("shared")
+        return await replicas[1].count("shared") == first + 1
 
     await eventually(shared, 30)
-    for each in replicas:
+    for each in counters:
         await each.aclose()
 
 
@@ -86,6 +87,6 @@ async def test_each_users_rate_is_limited_with_redis_and_after_its_death(strict,
     await asyncio.to_thread(strict.up)
     await burst(strict, "hasty")
     with redis.Redis.from_url(redis_server.url) as client:
-        assert client.keys("bulkheads:rate:*:hasty")
+        assert client.keys("bulkheads:requests:*:hasty")
     redis_server.kill()
     await burst(strict, "unlucky")

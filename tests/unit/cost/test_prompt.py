@@ -5,7 +5,7 @@ import pytest
 from benchmarks import workload
 from bulkheads.contract import Operation
 from bulkheads.models.signatures import signature
-from orchestrator.planning.prompts import describe_experts
+from bulkheads.orchestrator.planning.prompts import describe_experts
 
 
 def operation(kind="read", **properties):

@@ -30,7 +30,9 @@ def test_chinese_is_matched_without_spaces():
 
 
 def test_experts_take_turns_when_no_word_is_shared():
-    assert [expert for expert, _ in rank("我的包裹在哪里？", CARDS)[:6]] == 2 * [*workload.DESCRIPTIONS]
+    assert [expert for expert, _ in rank("我的包裹在哪里？", CARDS)[:6]] == 2 * [
+        *workload.DESCRIPTIONS
+    ]
 
 
 def test_the_question_at_the_end_of_a_long_request_counts():

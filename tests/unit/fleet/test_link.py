@@ -7,10 +7,11 @@ import httpx
 import pytest
 
 from bulkheads import Fleet, Proposal, Result, Task, Usage
-from bulkheads.fleet import wire
 from bulkheads.fleet.breaker import Breaker
-from bulkheads.fleet.experts import Experts, Principal
+from bulkheads.fleet.connection import Connection
+from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.link import Link
+from bulkheads.fleet.transport import Principal
 from bulkheads.manifest import Limits
 from bulkheads.settings import Settings
 from bulkheads_tools.local.process import free_ports
@@ -23,7 +24,7 @@ class Expert:
     def __init__(self, *outcomes, **limits):
         self.calls, self.outcomes, self.go = 0, outcomes, asyncio.Event()
         self.probes, self.answers_probes = 0, True
-        self.link = Link("x", "http://127.0.0.1:1", Limits(**limits), self.probe)
+        self.link = Link("x", None, Limits(**limits), self.probe)
 
     async def probe(self):
         self.probes += 1
@@ -195,8 +196,8 @@ async def test_every_model_call_is_billed_also_when_a_write_is_settled(
     async def send_settle(*_):
         return Result(expert="x", status="failed")
 
-    monkeypatch.setattr(wire, "send_task", send_task)
-    monkeypatch.setattr(wire, "send_settle", send_settle)
+    monkeypatch.setattr(Connection, "send_task", send_task)
+    monkeypatch.setattr(Connection, "settle", send_settle)
     monkeypatch.setenv("BULKHEADS_HOME", str(tmp_path))
     monkeypatch.setenv("BULKHEADS_MANIFESTS", '{"x": {"url": "http://127.0.0.1:1"}}')
     proposal = Proposal(operation="pay", arguments={}, effect="Pay", digest="d", key="k")
@@ -221,7 +222,7 @@ async def test_a_long_result_is_cut_and_one_that_cannot_be_cut_is_refused():
 
 async def test_a_rollouts_shadow_copies_open_no_breaker_on_real_users(tmp_path):
     dead = {"url": f"http://127.0.0.1:{free_ports(1)}", "limits": {"breaker_failures": 1}}
-    experts = Experts(
+    experts = ExpertClient(
         "orchestrator", Settings.only(home=tmp_path, manifests=json.dumps({"x": dead}))
     )
     for shadow in (True, False):

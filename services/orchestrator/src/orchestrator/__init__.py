@@ -1,1 +1,1 @@
-"""Plans a request, sends its tasks to the experts, and answers. It knows no expert by name."""
+"""The assistant that users talk to. It plans a request, and sends its tasks to the experts."""

@@ -1,1 +1,1 @@
-"""The decisions of a staged rollout, as pure functions."""
+"""Staged rollouts: their record, their samples, their verdict, their traffic and their controls."""

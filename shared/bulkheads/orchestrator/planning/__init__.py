@@ -1,0 +1,1 @@
+"""From a message to tasks: with one model call, or offline."""

@@ -38,10 +38,20 @@ def forget(user: User, as_json: AsJson = False) -> None:
 
 @app.command("set")
 def set_facts(
-    user: User, tier: Fact = None, language: Fact = None, preferences: Fact = None
+    user: User,
+    tier: Fact = None,
+    language: Fact = None,
+    preferences: Fact = None,
+    fact: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE, for a fact of your own.")
+    ] = None,
 ) -> None:
     """Set a user's facts, as an operator."""
     facts = {"tier": tier, "language": language, "preferences": preferences}
+    for each in fact or []:
+        name, equals, facts[name] = each.partition("=")
+        if not equals:
+            raise BulkheadsError(f"Write --fact NAME=VALUE, not {each!r}.")
     out.print(_in_words(as_operator("PATCH", "/facts", params={"user": user}, json=facts)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import ParentCommand
 from langgraph.pregel import Pregel
@@ -16,10 +15,10 @@ from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
 from bulkheads.expert import typed
 from bulkheads.expert.adapters.graph import interrupts, threads
 from bulkheads.expert.adapters.graph.interrupts import ToolCall
-from bulkheads.expert.adapters.graph.usage import Counting
 from bulkheads.expert.agent import request_in_words
 from bulkheads.expert.call import Call, Reply, as_reply
 from bulkheads.expert.job import Job
+from bulkheads.models.detached import detached
 
 _PAUSED = "bulkheads_paused"
 """In an operation's data: the thread on which the graph now waits."""
@@ -124,18 +123,15 @@ class Wrapped:
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [Counting(job.meter)],
+            "callbacks": [job.meter],
         }
         context = self.to_context(call) if self.to_context else None
-        # Else it would run as a subgraph of the server's run, on that thread and with its config.
-        outer = var_child_runnable_config.set(None)
+        graph = self.graph.copy({"checkpointer": saver})
         try:
-            graph = self.graph.copy({"checkpointer": saver})
-            output = await graph.ainvoke(start, config, context=context, version="v2")
+            with detached():
+                output = await graph.ainvoke(start, config, context=context, version="v2")
         except ParentCommand as error:  # it must not steer the graph that serves it
             raise RuntimeError("A wrapped graph has no parent. Raise Handoff instead.") from error
-        finally:
-            var_child_runnable_config.reset(outer)
         if not output.interrupts:
             return as_reply((self.to_reply or _last_message)(output.value))
 

@@ -1,1 +1,0 @@
-"""From a message to tasks: with one model call, or offline."""

@@ -1,1 +1,0 @@
-"""Staged rollouts: their record, their samples, their traffic and their controls."""

@@ -1,0 +1,77 @@
+"""How each expert fares, for operators and for Prometheus."""
+
+import asyncio
+import math
+import time
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from bulkheads.admin.ledger import Ledger
+from bulkheads.admin.metrics import Metrics
+from bulkheads.contract import FAILURES
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.server.access import OPERATOR, Operator
+from bulkheads.server.app import SignedIn
+
+_MONITOR = "monitor"
+_PROBE_SECONDS = 2
+_RECENT_SECONDS = 15 * 60
+_RECENT_TURNS = 500
+
+
+def health_routes(experts: ExpertClient, ledger: Ledger, metrics: Metrics) -> APIRouter:
+    router = APIRouter(prefix="/fleet")
+
+    @router.get("")
+    async def fleet(_: Operator) -> list[dict[str, Any]]:
+        """Each expert's health and revision now, this replica's breaker, and recent calls."""
+        # They come from the ledger, so that every replica gives the same figures.
+        turns = await ledger.latest(_RECENT_TURNS, since=time.time() - _RECENT_SECONDS)
+        spans = [span for turn in turns for span in turn.trace["spans"]]
+        return await asyncio.gather(
+            *(_describe(experts, name, spans) for name in experts.manifests)
+        )
+
+    @router.get("/metrics")  # /metrics alone is the server's own
+    async def scrape(caller: SignedIn) -> Response:
+        """This replica's metrics. The role `monitor` admits a scraper, with no other powers."""
+        if not {OPERATOR, _MONITOR} & set(caller.roles):
+            raise HTTPException(403, "Only an operator or a monitor may read the metrics.")
+        return Response(metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+async def _describe(
+    experts: ExpertClient, name: str, spans: list[dict[str, Any]]
+) -> dict[str, Any]:
+    link, own = experts.link(name), [span for span in spans if span["expert"] == name]
+    # A call that was turned away took no time, and would flatter a dead expert.
+    times = sorted(span["ms"] for span in own if span["status"] != "unavailable")
+    return {
+        "name": name,
+        **await _probe(experts, name),
+        "breaker": link.state,
+        "in_flight": link.slots.calls,
+        "calls": len(own),
+        "failures": sum(span["status"] in FAILURES for span in own),
+        "p50_ms": _percentile(times, 0.5),
+        "p95_ms": _percentile(times, 0.95),
+    }
+
+
+async def _probe(experts: ExpertClient, name: str) -> dict[str, str | None]:
+    try:
+        async with asyncio.timeout(_PROBE_SECONDS):
+            health = await experts.request("GET", name, "/health")
+        return {"health": "up", "revision": str(health["revision"])[:200]}
+    except TimeoutError:
+        return {"health": "slow", "revision": None}
+    except Exception:  # whatever one expert does, the others must show
+        return {"health": "down", "revision": None}
+
+
+def _percentile(ordered: list[float], share: float) -> float | None:
+    return ordered[math.ceil(share * len(ordered)) - 1] if ordered else None

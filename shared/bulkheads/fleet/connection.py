@@ -1,0 +1,78 @@
+"""Our wire protocol to one address, over langgraph-sdk. Each method tries once, and may raise."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Self
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import ConflictError
+
+from bulkheads.contract import Result, Task
+from bulkheads.fleet.sdk import bearer, connect
+from bulkheads.manifest import Manifest
+
+
+class Connection:
+    def __init__(self, client: LangGraphClient) -> None:
+        self._client = client
+        self._cleanups: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    def open(cls, url: str, manifest: Manifest) -> Self:
+        return cls(connect(url, max_bytes=8_000_000 + 4 * manifest.limits.data_bytes))
+
+    async def send_task(self, task: Task, token: str, *, direct: bool) -> Result:
+        """Send the task as a run. With `direct`, offer it to the route for typed reads first."""
+        payload = {"task": task.model_dump(mode="json", exclude_defaults=True)}
+        output = None
+        if direct:
+            with suppress(ConflictError):
+                output = await self._client.http.post("/tasks", json=payload, headers=bearer(token))
+        if output is None:
+            output = await self._run(task.expert, payload, token)
+        return Result.model_validate(output["result"])
+
+    async def settle(self, token: str) -> Result:
+        output = await self._client.http.post("/settle", json=None, headers=bearer(token))
+        return Result.model_validate(output["result"])
+
+    async def request(self, method: str, path: str, token: str, json: Any = None) -> Any:
+        http = self._client.http.client
+        response = await http.request(method, path, headers=bearer(token), json=json)
+        return response.raise_for_status().json()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*self._cleanups)
+        await self._client.aclose()
+
+    async def _run(self, graph: str, payload: dict[str, Any], token: str) -> Any:
+        client, headers = self._client, bearer(token)
+        thread = (await client.threads.create(headers=headers))["thread_id"]
+        try:
+            # Stream, then join: `runs.wait` polls, and a stream alone can miss any of its events.
+            run = {"run_id": ""}
+            async for _ in client.runs.stream(
+                thread,
+                graph,
+                input=payload,
+                stream_mode="values",  # Aegra keeps for `join` only what was streamed
+                on_disconnect="cancel",
+                durability="exit",
+                headers=headers,
+                on_run_created=lambda made: run.update(run_id=made["run_id"]),
+            ):
+                pass
+            try:
+                return await client.runs.join(thread, run["run_id"], headers=headers)
+            except httpx.HTTPError as error:  # even a refused connection: the run has been made
+                raise httpx.ReadError("The run's result was lost.") from error
+        finally:
+            cleanup = asyncio.create_task(self._delete(thread, token))
+            self._cleanups.add(cleanup)
+            cleanup.add_done_callback(self._cleanups.discard)
+
+    async def _delete(self, thread: str, token: str) -> None:
+        with suppress(Exception):  # an expert that is down keeps the thread until it expires
+            async with asyncio.timeout(10):
+                await self._client.threads.delete(thread, headers=bearer(token))

@@ -1,0 +1,33 @@
+"""How a task reaches an expert, whatever lies between."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from bulkheads.contract import Result, Task
+from bulkheads.identity.tokens import Approval
+from bulkheads.manifest import Role
+
+
+@dataclass(frozen=True)
+class Principal:
+    """Whom a call is for. With no role, the service calls on its own account."""
+
+    user: str
+    role: Role | None
+    asked_at: float | None = None
+    """When their request arrived. An expert remembers nothing of one from before a `forget`."""
+    waits_until: datetime | None = None
+    """The deadline of their whole request, which may leave time to try a task again."""
+
+    @property
+    def person(self) -> str | None:
+        return None if self.role is None else self.user
+
+
+class Transport(Protocol):
+    async def send(self, task: Task, who: Principal, approval: Approval | None = None) -> Result:
+        """Send one task and return its result. A failure is a status, and is never raised.
+
+        An approved write that may have run without a reply ends as `unknown`.
+        """

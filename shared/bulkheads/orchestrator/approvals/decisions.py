@@ -1,0 +1,77 @@
+"""The interrupt and its answer, in the format of LangChain's human-in-the-loop middleware."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from bulkheads.contract import Proposal
+from bulkheads.contract.unknown import with_warning
+from bulkheads.errors import BulkheadsError, explain
+from bulkheads.orchestrator.tables import Write
+
+
+class EditedAction(BaseModel):
+    name: str | None = None
+    args: dict[str, Any]
+
+
+class Decision(BaseModel):
+    type: Literal["approve", "edit", "revise", "reject"]
+    """`revise` is ours: an edit that is always asked again, so that its effect is seen first."""
+    edited_action: EditedAction | None = None
+
+
+class _Answer(BaseModel):
+    decisions: list[Decision]
+
+
+def question(
+    rows: list[Write], shown: dict[str, Proposal], in_doubt: list[Write], error: str | None
+) -> dict[str, Any]:
+    """The interrupt's value. `shown` holds this thread's own proposals, by the id of their row."""
+    actions = [_action(row, shown.get(row.id), in_doubt) for row in rows]
+    allowed = ["approve", "edit", "reject"]
+    configs = [{"action_name": each["name"], "allowed_decisions": allowed} for each in actions]
+    asked = {"action_requests": actions, "review_configs": configs}
+    return asked | ({"error": error} if error else {})
+
+
+def _action(row: Write, own: Proposal | None, in_doubt: list[Write]) -> dict[str, Any]:
+    proposal = Proposal.model_validate(row.proposal)
+    if own and own.digest != proposal.digest:  # the decision will be held against this digest
+        proposal = own
+    repeats = may_repeat(row, proposal, in_doubt)
+    return {
+        "name": proposal.operation,
+        "args": proposal.arguments,
+        "description": with_warning(proposal.effect) if repeats else proposal.effect,
+        "expert": row.expert,
+    }
+
+
+def may_repeat(row: Write, proposal: Proposal, in_doubt: list[Write]) -> bool:
+    """Whether the expert warns, or we know, that an equal write has an unknown outcome."""
+    others = [each for each in in_doubt if each.id != row.id and each.expert == row.expert]
+    return proposal.effect == with_warning(proposal.effect) or any(
+        each.operation == proposal.operation
+        and (each.arguments == proposal.arguments or each.effect == proposal.effect)
+        for each in (Proposal.model_validate(other.proposal) for other in others)
+    )
+
+
+def read_answer(answer: Any, rows: list[Write]) -> list[Decision]:
+    """One decision for each proposal, or `BulkheadsError` saying what is wrong with them."""
+    try:
+        decisions = _Answer.model_validate(answer).decisions
+    except ValidationError as error:
+        shape = '{"decisions": [{"type": "approve"}]}'
+        raise BulkheadsError(f"Resume with {shape}. {explain(error)}.") from None
+    if len(decisions) != len(rows):
+        raise BulkheadsError(
+            f"Give {len(rows)} decisions, one for each action, not {len(decisions)}."
+        )
+    for decision, row in zip(decisions, rows, strict=True):
+        edit, name = decision.edited_action, row.proposal["operation"]
+        if decision.type in ("edit", "revise") and (edit is None or edit.name not in (None, name)):
+            raise BulkheadsError(f"An edit needs `edited_action` with the name {name} and `args`.")
+    return decisions

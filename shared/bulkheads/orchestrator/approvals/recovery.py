@@ -1,0 +1,59 @@
+"""Writes that an earlier turn, or an earlier try of this one, left open."""
+
+import asyncio
+
+from bulkheads.contract import Result, Task
+from bulkheads.orchestrator.run import Run
+from bulkheads.orchestrator.tables import Write
+
+_SETTLED = "This earlier change"
+_UNKNOWN = "I still cannot tell whether this earlier change was made"
+
+
+async def close_earlier_turns(run: Run, turn_id: str) -> list[str]:
+    """Decline pending proposals and settle doubtful writes. Returns what to tell the user."""
+    known = run.parts.experts.manifests
+    rows = [row for row in await run.writes.left_open(turn_id) if row.expert in known]
+    closing = (_decline(run, row) if row.state == "pending" else _recall(run, row) for row in rows)
+    return list(filter(None, await asyncio.gather(*closing)))
+
+
+def still_news(notes: list[str]) -> list[str]:
+    """From a turn that never replied, keep the notes that no later turn would make again."""
+    return [note for note in notes if note.startswith((_SETTLED, _UNKNOWN))]
+
+
+async def settle(run: Run, row: Write) -> tuple[Result, bool]:
+    """Ask the expert for a sent write's outcome. Returns it, and whether we were first to learn."""
+    result = await run.parts.experts.settle(row.task, run.who, row.approval)
+    return result, await run.writes.record(row, result)
+
+
+async def as_a_repeat(run: Run, task: Task, failure: Result) -> Result:
+    """A failure promises that nothing changed. If an earlier try wrote, report that instead."""
+    rows = await run.writes.may_have_landed(task)
+    if not rows:
+        return failure
+    if task.operation and rows[0].state == "closed":
+        return Result.model_validate(rows[0].result).model_copy(update={"task_id": task.id})
+    answer = f"This was sent to {task.expert} before, and I cannot tell yet how it ended."
+    return Result.of(task, "unknown", answer, usage=failure.usage)
+
+
+async def _decline(run: Run, row: Write) -> str | None:
+    note = f"Your new message declined this, so it was not done: {row.proposal['effect']}"
+    declined = await run.writes.decline(row, Result.of(row.task, "rejected", note))
+    return note if declined else None
+
+
+async def _recall(run: Run, row: Write) -> str | None:
+    """The user hears once that the outcome is unknown, and once what it turned out to be."""
+    effect = row.proposal["effect"]
+    if row.state == "closed":  # by an operator
+        result, is_news = Result.model_validate(row.result), await run.writes.mark_told(row)
+    else:
+        result, is_news = await settle(run, row)
+    if result.status == "unknown":
+        return f"{_UNKNOWN}: {effect}" if await run.writes.mark_warned([row.id]) else None
+    verb = "was" if result.status == "ok" else "was not"
+    return f"{_SETTLED} {verb} made: {effect}" if is_news else None

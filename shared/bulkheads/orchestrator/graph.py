@@ -1,0 +1,81 @@
+"""One turn. A test holds this drawing, and the one in the manual, against the compiled graph.
+
+START    --> begin
+begin    --> plan | run_task | answer
+plan     --> plan | run_task | answer
+run_task --> gather
+gather   --> plan | run_task | approve | answer
+approve  --> gather
+answer   --> END
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+
+from bulkheads.orchestrator.nodes.answer import answer
+from bulkheads.orchestrator.nodes.approve import approve
+from bulkheads.orchestrator.nodes.begin import begin
+from bulkheads.orchestrator.nodes.gather import gather
+from bulkheads.orchestrator.nodes.plan import plan
+from bulkheads.orchestrator.nodes.run_task import run_task
+from bulkheads.orchestrator.rules import guards, schedule
+from bulkheads.orchestrator.rules.dispatch import dispatches
+from bulkheads.orchestrator.run import Parts, Run
+from bulkheads.orchestrator.state import Input, Output, State
+from bulkheads.orchestrator.turn import Turn
+from bulkheads.settings import ORCHESTRATOR
+
+Node = Callable[[Any, Run], Awaitable[State]]
+
+
+def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
+    settings = parts.settings
+
+    def to_tasks_or_on(state: State) -> Literal["plan", "answer"] | list[Send]:
+        """Run every task that is ready, all at once. With none, plan further or answer."""
+        turn = Turn.model_validate(state["turn"])
+        if guards.too_many(len(turn.steps), settings):  # a rewritten thread skips `begin`
+            return "answer"
+        if ready := dispatches(turn, settings):
+            return [Send("run_task", each) for each in ready]
+        return "plan" if turn.then == "plan" and not turn.stopped else "answer"
+
+    def to_approval_or_on(state: State) -> Literal["approve", "plan", "answer"] | list[Send]:
+        """Ask for approval once no task can run without it."""
+        turn = Turn.model_validate(state["turn"])
+        is_waiting = schedule.awaits_approval(turn) and len(turn.steps) <= settings.max_tasks
+        return "approve" if is_waiting else to_tasks_or_on(state)
+
+    builder = StateGraph(State, input_schema=Input, output_schema=Output)
+    for node in (begin, plan, run_task, gather, approve, answer):
+        builder.add_node(node.__name__, _with_run(node, parts))
+
+    onward = ["plan", "run_task", "answer"]
+    builder.add_edge(START, "begin")
+    builder.add_conditional_edges("begin", to_tasks_or_on, onward)
+    builder.add_conditional_edges("plan", to_tasks_or_on, onward)
+    builder.add_edge("run_task", "gather")
+    builder.add_conditional_edges("gather", to_approval_or_on, [*onward, "approve"])
+    builder.add_edge("approve", "gather")
+    builder.add_edge("answer", END)
+
+    # The guards end a request first: even tasks that all run in turn, and are each sent again as a
+    # twin, take only four steps each.
+    recursion_limit = 4 * settings.max_tasks + 2 * settings.max_rounds + 10
+    return builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=recursion_limit)
+
+
+def _with_run(node: Node, parts: Parts) -> Any:
+    """Give a node its `Run`, and count that run against its user's share of the workers."""
+
+    async def bound(state: Any, runtime: Runtime[Any]) -> State:
+        run = Run(parts, runtime)
+        with parts.workers.in_node(run.id, run.user, last=node is answer):
+            return await node(state, run)
+
+    return bound

@@ -1,0 +1,1 @@
+"""The nodes of the graph, one in each file."""

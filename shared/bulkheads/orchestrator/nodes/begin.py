@@ -1,0 +1,103 @@
+"""Start a turn: read the input, and close what earlier turns left open."""
+
+import time
+import uuid
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+from pydantic import ValidationError
+
+from bulkheads.contract import Result, Task, fingerprint
+from bulkheads.errors import explain
+from bulkheads.orchestrator.approvals.recovery import close_earlier_turns, still_news
+from bulkheads.orchestrator.output import publish
+from bulkheads.orchestrator.rules import guards, schedule
+from bulkheads.orchestrator.run import Run
+from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.orchestrator.state import State
+from bulkheads.orchestrator.turn import Active, Step, Turn
+
+
+async def begin(state: State, run: Run) -> State:
+    previous = state.get("turn") or {}
+    tasks = state.get("tasks")
+    message = None if tasks is not None else _new_message(state)
+    turn = _new_turn(run, state, previous, message)
+    turn.notes = [] if previous.get("answered") else still_news(previous.get("notes", []))
+    turn.notes += await close_earlier_turns(run, turn.id)
+
+    if run.over_share:
+        turn.stopped = run.over_share
+    elif tasks is not None:
+        _take_tasks(turn, tasks, run.settings)
+    elif message is None or not message.text.strip():
+        turn.stopped = "There is nothing to do: send a message, or a list of tasks."
+    else:
+        _take_message(turn, message.text, previous.get("active"), run.settings)
+    return {**publish(turn), "tasks": None, "idempotency_key": None, "returned": None}
+
+
+def _new_message(state: State) -> HumanMessage | None:
+    messages = state.get("messages") or []
+    return messages[-1] if messages and isinstance(messages[-1], HumanMessage) else None
+
+
+def _new_turn(
+    run: Run, state: State, previous: dict[str, Any], message: HumanMessage | None
+) -> Turn:
+    # Each id hashes the one before it and the input. So a replay or a regeneration gets the id
+    # of the turn that it repeats, and the same words said again get a new one.
+    turn_id = fingerprint(previous.get("id"), message.text if message else state.get("tasks"))
+    if message and message.id == previous.get("message_id"):  # a client sent it twice
+        turn_id = previous["id"]
+    own_key = state.get("idempotency_key")
+    request = ("key", own_key) if own_key else (run.thread, turn_id)
+    return Turn(
+        id=turn_id,
+        message_id=message.id if message else None,
+        request_key=fingerprint(run.user, *request),
+        trace_id=uuid.uuid4().hex,
+        received_at=run.received_at,
+        started_at=time.time(),
+        from_message=message is not None,
+    )
+
+
+def _take_message(turn: Turn, text: str, active: Any, settings: OrchestratorSettings) -> None:
+    if len(text) > settings.max_message_chars:
+        turn.stopped = (
+            f"That message is too long: {len(text):,} characters, and the limit is "
+            f"{settings.max_message_chars:,}."
+        )
+    elif active:  # the reply goes straight to the expert that asked
+        asked = Active.model_validate(active)
+        turn.add(Task(id="reply", expert=asked.expert, instruction=text))
+        turn.steps[0].task.reply_to = asked.question
+    else:
+        turn.then = "plan"
+
+
+def _take_tasks(turn: Turn, given: Any, settings: OrchestratorSettings) -> None:
+    if not isinstance(given, list) or not given:
+        turn.stopped = "`tasks` must be a list of at least one task."
+        return
+    if fault := guards.too_many(len(given), settings):
+        turn.stopped = fault
+        return
+
+    tasks: list[Task] = []
+    for number, each in enumerate(given, 1):
+        try:
+            tasks.append(Task.model_validate(each))
+        except ValidationError as error:
+            turn.stopped = f"Nothing was run, because task {number} is wrong. {explain(error)}."
+            return
+    schedule.name_tasks(tasks, taken=[])
+    if fault := guards.too_large(tasks, settings) or schedule.order_fault(tasks, [], settings):
+        turn.stopped = f"Nothing was run. {fault}"
+        for task in tasks:
+            bare = Task(id=task.id, expert=task.expert, instruction="not run")
+            turn.steps.append(Step(task=bare, result=Result.of(task, "refused", turn.stopped)))
+        return
+    for task in tasks:
+        turn.add(task)

@@ -1,0 +1,36 @@
+"""Send one task to its expert, and record any write that the expert proposes."""
+
+from bulkheads.contract import FAILURES, Result
+from bulkheads.orchestrator.approvals.recovery import as_a_repeat
+from bulkheads.orchestrator.calls import call_expert
+from bulkheads.orchestrator.rules import guards
+from bulkheads.orchestrator.run import Run
+from bulkheads.orchestrator.state import Dispatch, State
+from bulkheads.orchestrator.turn import Step
+
+
+async def run_task(state: Dispatch, run: Run) -> State:
+    step = Step.model_validate(state["step"])
+    if fault := guards.too_large([step.task], run.settings):  # a rewritten thread skips `begin`
+        step.result = Result.of(step.task, "refused", fault)
+    if step.result is None:
+        step.result = await _send(run, step, state["turn_id"])
+    if not step.is_found_done:  # it may be another task's write, which only `gather` can tell
+        run.stream(step.result)
+    return {"returned": [step.model_dump(mode="json")]}
+
+
+async def _send(run: Run, step: Step, turn_id: str) -> Result:
+    task = step.task
+    result, span = await call_expert(run, task)
+    task.inputs = {}  # the span has them
+    step.spans.append(span)
+    step.write_id = result.write_id if task.operation else None
+    if result.status in FAILURES:
+        return await as_a_repeat(run, task, result)
+    if result.status == "needs_approval":
+        if not 0 < len(result.proposals) <= run.settings.max_tasks:
+            return Result.of(task, "failed", f"{task.expert} gave no usable reply.")
+        shown = await run.writes.propose(turn_id, task, result.proposals)
+        step.writes, result.proposals = dict.fromkeys(shown), list(shown.values())
+    return result

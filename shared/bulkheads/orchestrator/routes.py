@@ -1,0 +1,63 @@
+"""The routes for users: who they are, what they may call, and what is kept about them."""
+
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from bulkheads.contract import Card
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
+from bulkheads.orchestrator.facts import Facts
+from bulkheads.server.access import OPERATOR, Subject
+from bulkheads.server.app import SignedIn
+from bulkheads.settings import ORCHESTRATOR
+from bulkheads.storage.database import Database
+
+
+def user_routes(database: Database, experts: ExpertClient, facts: Facts) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/me")
+    async def me(caller: SignedIn) -> dict[str, Any]:
+        """Whom the token stands for."""
+        return {"user": caller.user, "roles": caller.roles}
+
+    @router.get("/cards")
+    async def cards(caller: SignedIn) -> list[Card]:
+        """The experts and operations that this user may call."""
+        return (await experts.cards(caller.role))[0]
+
+    @router.patch("/facts")
+    async def set_facts(user: Subject, given: dict[str, Any], caller: SignedIn) -> dict[str, Any]:
+        try:
+            changes = facts.schema.check(given)
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_context=False)
+            in_body = [fault | {"loc": ("body", *fault["loc"])} for fault in faults]
+            raise RequestValidationError(in_body) from None
+        reserved = sorted(changes.keys() & facts.schema.operators_only)
+        if reserved and OPERATOR not in caller.roles:
+            raise HTTPException(403, f"Only an operator may set a {reserved[0]}.")
+        return await facts.remember(user, changes, since=caller.received_at)
+
+    @router.get("/memory")
+    async def show_memory(user: Subject) -> dict[str, Any]:
+        found, missed = await experts.request_all("GET", "/memory", user=user, scope=MEMORY_SCOPE)
+        own = {ORCHESTRATOR: await database.memory.load(user)}
+        return {"memory": own | found, "unreachable": missed}
+
+    @router.delete("/memory")
+    async def forget(user: Subject) -> dict[str, Any]:
+        await database.memory.forget(user)
+        done, missed = await experts.request_all("DELETE", "/memory", user=user, scope=MEMORY_SCOPE)
+        return {"forgotten": [ORCHESTRATOR, *done], "unreachable": missed}
+
+    @router.get("/audit")
+    async def audit(user: Subject) -> dict[str, Any]:
+        """Each expert's latest writes for a user."""
+        found, missed = await experts.request_all("GET", "/audit", user=user, scope=AUDIT_SCOPE)
+        return {"writes": found, "unreachable": missed}
+
+    return router

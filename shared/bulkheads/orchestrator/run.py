@@ -1,0 +1,91 @@
+"""What a node is given beside the state: the service's parts, and who started this run."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from langgraph.runtime import Runtime
+
+from bulkheads.contract import Result
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.transport import Principal, Transport
+from bulkheads.identity.auth import caller_of
+from bulkheads.identity.verify import Verifier
+from bulkheads.orchestrator.admission.door import over_share
+from bulkheads.orchestrator.admission.pace import Pace
+from bulkheads.orchestrator.admission.workers import Workers
+from bulkheads.orchestrator.approvals.repository import Writes
+from bulkheads.orchestrator.facts import Facts
+from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.orchestrator.turn import Span, Turn
+from bulkheads.storage.database import Database
+
+if TYPE_CHECKING:
+    from bulkheads.orchestrator.planning.planner import Planner
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What all runs share. It is never put in LangGraph's `context`, which callers supply."""
+
+    settings: OrchestratorSettings
+    database: Database
+    verifier: Verifier
+    experts: ExpertClient
+    transport: Transport
+    """Takes each task to its expert, or to a candidate revision during a rollout."""
+    planner: "Planner"
+    facts: Facts
+    workers: Workers
+    pace: Pace
+    on_span: Callable[[Span], None]
+    """Hears of each call to an expert or the model."""
+    on_turn: Callable[[str, str, Turn], Awaitable[None]]
+    """Is given the user, the thread and the turn, whenever a turn pauses or ends."""
+
+
+class Run:
+    """One run of the graph. A turn takes several if it waits for approval."""
+
+    def __init__(self, parts: Parts, runtime: Runtime[Any]) -> None:
+        caller = caller_of(runtime, parts.verifier)
+        info = runtime.execution_info
+        thread, id = (info.thread_id, info.run_id) if info else (None, None)
+        if "received_at" in caller.model_fields_set:  # Aegra lets a caller choose `run_id`
+            id = repr(caller.received_at)
+        self.parts, self.settings = parts, parts.settings
+        self.user, self.role, self.received_at = caller.user, caller.role, caller.received_at
+        self.thread, self.id = str(thread), f"{thread}/{id}"
+        self.writes = Writes(parts.database, self.user, self.thread)
+        self._stream = runtime.stream_writer
+
+    @property
+    def who(self) -> Principal:
+        return Principal(self.user, self.role, self.received_at, self.deadline)
+
+    @property
+    def over_share(self) -> str | None:
+        """Why this run may not work, if its user's other runs hold their share of the workers."""
+        has_place = self.parts.workers.has_place(self.id)
+        return None if has_place else over_share(self.settings.max_runs_per_user)
+
+    @property
+    def deadline(self) -> datetime:
+        """It is counted for each run, so the wait for an approval is not part of it."""
+        seconds = 0 if self.over_share else self.settings.request_deadline_seconds
+        return datetime.fromtimestamp(self.received_at + seconds, UTC)
+
+    def seconds_left(self) -> float:
+        return (self.deadline - datetime.now(UTC)).total_seconds()
+
+    async def pay(self, cost: float) -> None:
+        """Charge some work to the user's pace, and wait if they have overspent."""
+        if wait := self.parts.pace.charge((self.user, "work"), cost, time.monotonic()):
+            await asyncio.sleep(min(wait, self.seconds_left()))
+
+    def stream(self, result: Result) -> None:
+        """Show a result to a caller who streams in `custom` mode."""
+        self._stream({"result": result.model_dump(mode="json")})

@@ -1,0 +1,163 @@
+"""The real orchestrator and real experts in the test's own process, on throwaway databases."""
+
+import json
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import httpx
+from fastapi import FastAPI
+from langchain_core.language_models import BaseChatModel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from langgraph_sdk.client import LangGraphClient
+from pydantic import ValidationError
+
+from bulkheads.errors import BulkheadsError, explain
+from bulkheads.expert import service as expert_service
+from bulkheads.expert.definition import Expert
+from bulkheads.expert.execute import execute
+from bulkheads.expert.serving import make_expert_app
+from bulkheads.fleet.connection import Connection
+from bulkheads.fleet.sdk import bearer
+from bulkheads.identity.keys import Keyring
+from bulkheads.identity.tokens import Caller, user_token
+from bulkheads.orchestrator.definition import Orchestrator
+from bulkheads.orchestrator.service import Service
+from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.testing.harness import ExpertHarness, make_service, with_model
+from bulkheads.testing.model import ScriptedModel
+
+Output = dict[str, Any]
+
+_OUTPUT_KEYS = ("results", "active_expert", "planner", "trace", "cost")
+_ROLES = ("customer", "staff", "operator")
+_NO_PACE = {"busy_tasks_per_second": 1e9}
+
+
+class OrchestratorHarness:
+    """One user's thread. Each turn returns the graph's output as JSON, as a client would get it.
+
+    That has `messages`, `results`, `trace` and `cost`, and `__interrupt__` while approval waits.
+    """
+
+    def __init__(
+        self, service: Service, graph: Any, experts: dict[str, ExpertHarness], user: str, role: str
+    ) -> None:
+        self.user, self.role, self.thread = user, role, str(uuid.uuid4())
+        self.experts = experts
+        """Each expert by name, to call it directly or look into its database."""
+        self.streamed: list[dict[str, Any]] = []
+        """The results that this thread's runs have streamed in `custom` mode."""
+        self._service, self._graph = service, graph
+
+    def chat(self, user: str | None = None, role: str | None = None) -> "OrchestratorHarness":
+        """Start another thread with the same fleet, by default as the same user."""
+        who = user or self.user, role or self.role
+        return OrchestratorHarness(self._service, self._graph, self.experts, *who)
+
+    async def say(self, text: str, **more: Any) -> Output:
+        return await self._run({"messages": [{"role": "user", "content": text}], **more})
+
+    async def send(self, *tasks: dict[str, Any], **more: Any) -> Output:
+        return await self._run({"tasks": list(tasks), **more})
+
+    async def decide(self, *decisions: str | dict[str, Any]) -> Output:
+        """Answer the pending approval: "approve", "reject" or a whole decision, for each action."""
+        made = [{"type": each} if isinstance(each, str) else each for each in decisions]
+        return await self._run(Command(resume={"decisions": made}))
+
+    async def request(self, method: str, path: str, **options: Any) -> Any:
+        """Call one of the orchestrator's routes, such as `/memory`. A refusal is raised."""
+        token = user_token(Keyring(self._service.parts.settings), self.user, self.role)
+        async with _http(self._service.app) as http:
+            response = await http.request(method, path, headers=bearer(token), **options)
+        if response.is_error:
+            why = response.json()["detail"]
+            raise BulkheadsError(f"The orchestrator refused (HTTP {response.status_code}): {why}")
+        return response.json()
+
+    async def _run(self, given: Any, caller: Caller | None = None) -> Output:
+        caller = caller or Caller(user=self.user, role=self.role)
+        user = SimpleNamespace(identity=self.user, caller=caller.model_dump_json())
+        config = {"configurable": {"thread_id": self.thread, "langgraph_auth_user": user}}
+        async for part in self._graph.astream(given, config, stream_mode="custom"):
+            self.streamed.append(part["result"])
+        state = await self._graph.aget_state(config)
+        output = {key: state.values.get(key) for key in _OUTPUT_KEYS} | {"thread_id": self.thread}
+        output["messages"] = [each.model_dump() for each in state.values.get("messages", [])]
+        interrupts = [{"id": each.id, "value": each.value} for each in state.interrupts]
+        return output | ({"__interrupt__": interrupts} if interrupts else {})
+
+
+@asynccontextmanager
+async def run_orchestrator(
+    orchestrator: Orchestrator,
+    *experts: Expert,
+    model: ScriptedModel | BaseChatModel | None = None,
+    user: str = "demo",
+    role: str = "customer",
+    sample: bool = True,
+    manifests: Mapping[str, dict[str, Any]] | None = None,
+    settings: dict[str, Any] | None = None,
+) -> AsyncIterator[OrchestratorHarness]:
+    """Run a whole fleet with no server. Tokens, scopes, limits and approvals work as they do there.
+
+    Args:
+        model: Takes the place of every service's model. `BULKHEADS_MODEL` is never read.
+        manifests: By expert, keys of its manifest, such as `{"orders": {"facts": ["tier"]}}`.
+            Where `roles` is not among them, `role`, customer, staff and operator have every scope.
+        settings: The orchestrator's settings, such as `{"max_tasks": 3}`.
+    """
+    manifests = manifests or {}
+    names = [expert.name for expert in experts]
+    if stray := sorted(manifests.keys() - names):
+        raise BulkheadsError(f"There is a manifest for {stray[0]!r}, but no such expert was given.")
+    if len(set(names)) < len(names):
+        raise BulkheadsError(f"Each expert needs a name of its own: {', '.join(names)}.")
+    async with AsyncExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        running: dict[str, expert_service.Service] = {}
+        for expert in experts:
+            keys = manifests.get(expert.name, {}) | {"url": f"http://{expert.name}.invalid"}
+            service = make_service(expert, home, keys, model, sample_data=sample)
+            await stack.enter_async_context(service.running())
+            if "roles" not in keys:  # an MCP expert's scopes are known only once it has started
+                scopes = sorted({each.scope for each in service.card.operations})
+                service.manifest.roles = dict.fromkeys([role, *_ROLES], scopes)
+            running[service.manifest.url] = service
+
+        known = {each.name: each.manifest.model_dump() for each in running.values()}
+        try:
+            own = OrchestratorSettings.only(
+                **_NO_PACE | (settings or {}) | {"home": home, "manifests": json.dumps(known)}
+            )
+        except ValidationError as error:
+            raise BulkheadsError(f"A setting is wrong. {explain(error)}.") from None
+        blueprint = with_model(orchestrator._blueprint, model)
+        hub = Service(blueprint, own, lambda url, _: _InProcess(running.get(url)))
+        await stack.enter_async_context(hub.running())
+        graph = hub.graph.copy({"checkpointer": InMemorySaver()})
+        harnesses = {each.name: ExpertHarness(each, user) for each in running.values()}
+        yield OrchestratorHarness(hub, graph, harnesses, user, role)
+
+
+class _InProcess(Connection):
+    """Calls the expert's real routes with no socket. Only the server's run queue is left out."""
+
+    def __init__(self, service: expert_service.Service | None) -> None:
+        super().__init__(LangGraphClient(_http(make_expert_app(service) if service else FastAPI())))
+        self._service = service
+
+    async def _run(self, graph: str, payload: dict[str, Any], token: str) -> Any:
+        assert self._service
+        caller = await self._service.verifier.check({"authorization": f"Bearer {token}"})
+        result = await execute(self._service, payload["task"], caller)
+        return {"result": result.model_dump(mode="json")}
+
+
+def _http(app: FastAPI) -> httpx.AsyncClient:
+    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")

@@ -1,0 +1,52 @@
+"""Databases of format version 1 open whole."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import URL, select
+
+from bulkheads import orchestrator
+from bulkheads.orchestrator.tables import Write
+from bulkheads.settings import Settings
+from bulkheads.storage import migrate
+from bulkheads.storage.database import Database
+from bulkheads.storage.tables import WriteRecord
+
+OWN = Path(orchestrator.__file__).with_name("migrations")
+ROWS = """
+INSERT INTO writes
+VALUES ('id', 'ann', 't', 'u', 'k', 'hats', '{"key": "k"}', 'unknown', 1, 1, 2, NULL);
+INSERT INTO bulkheads_writes
+VALUES ('ann', 'k', 'started', 'clerk', 'ship', '{}', 'Ship', 1, 2, 'old', '{"status": "unknown"}');
+"""
+
+
+def first_only(folder, copy):
+    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("000[2-9]*"))
+
+
+async def test_writes_in_doubt_survive_the_migrations_and_the_old_code_still_starts(tmp_path):
+    path = tmp_path / "old.db"
+    kit, own = (
+        first_only(migrate._KIT_MIGRATIONS, tmp_path / "kit"),
+        first_only(OWN, tmp_path / "own"),
+    )
+
+    def start_version_1():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(migrate, "_KIT_MIGRATIONS", kit)
+            migrate.migrate(URL.create("sqlite", database=str(path)), own, None)
+
+    start_version_1()
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(ROWS)
+    database = Database("orchestrator", Settings.only(database_url=f"sqlite:///{path}"), OWN)
+    async with database.opened():
+        start_version_1()
+        async with database.read() as db:
+            write, record = await db.scalar(select(Write)), await db.scalar(select(WriteRecord))
+    assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, None)
+    assert (record.state, record.effect, record.closed_by) == ("started", "Ship", None)
