@@ -81,8 +81,8 @@ async def _outcome(job: Job) -> Result:
 
 async def _with_memory(job: Job) -> Result:
     store, user = job.service.database.memory, job.caller.user
-    await job.service.started.wait()  # a server can take queued runs before it has started our app
     job.memory = await store.load(user)
+    await job.service.started.wait()  # a server can take queued runs before the lifespan has run
     before = copy.deepcopy(job.memory)
     result = await _work(job)
     if result.status == "ok" and job.memory != before and not job.task.shadow:

@@ -9,8 +9,8 @@ from langgraph_sdk.auth.types import StudioUser
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import BadToken, Verifier
-from bulkheads.storage import owners
 from bulkheads.storage.database import Database
+from bulkheads.storage.owners import ThreadOwners
 
 Admit = Callable[[Caller], Awaitable[None]]
 
@@ -20,7 +20,7 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
 
     `admit` may refuse a new run by raising `Auth.exceptions.HTTPException`.
     """
-    auth = Auth()
+    auth, owners = Auth(), ThreadOwners(database)
 
     @auth.authenticate
     async def authenticate(headers: Mapping[Any, Any]) -> dict[str, Any]:
@@ -44,8 +44,9 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
         creating = ctx.action in ("create", "create_run")
         # A crashed server can forget a young thread's owner and keep its checkpoints.
         if thread := value.get("thread_id"):
-            find = owners.claim if creating else owners.find
-            if await find(database, str(thread), caller.owner) != caller.owner:
+            id = str(thread)
+            owner = await (owners.claim(id, caller.owner) if creating else owners.find(id))
+            if owner not in (None, caller.owner):
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
         if ctx.action == "create_run":
             _refuse_jumps(value)

@@ -12,12 +12,18 @@ from langgraph.store.sqlite.aio import AsyncSqliteStore
 from sqlalchemy import URL
 
 from bulkheads.contract import fingerprint
+from bulkheads.errors import BulkheadsError
 
 Lock = Callable[[str], AbstractAsyncContextManager[object]]
 
 _NAMESPACE = ("memory",)
 _FORGOTTEN = ("forgotten",)
 """When each user's memory was last erased, by a hash of their id."""
+_START_SECONDS = 120
+_NEVER_OPENED = (
+    "This graph's app was never started. A server runs the file that langgraph.json names once "
+    "for each key, so define the expert or orchestrator in another module, and import it there."
+)
 
 
 class Memory:
@@ -90,7 +96,11 @@ class Memory:
         return isinstance(item, Item) and item.value["at"] >= since
 
     async def _run(self, operation: Op) -> object:
-        await self._open.wait()  # a server can take queued runs before it has started our app
+        if not self._open.is_set():  # a server can take queued runs before it has started our app
+            try:
+                await asyncio.wait_for(self._open.wait(), _START_SECONDS)
+            except TimeoutError:
+                raise BulkheadsError(_NEVER_OPENED) from None
         # One operation a batch, and never cut short: on SQLite, a mixed batch can fail to get its
         # write lock, and a cancelled one leaves its transaction open.
         return (await asyncio.shield(self._store.abatch([operation])))[0]

@@ -3,33 +3,32 @@
 from bulkheads.storage.database import Database
 from bulkheads.storage.tables import ThreadOwner
 
-# An owner never changes, and `langgraph dev` asks twice a second for every run that is streamed.
-_recent: dict[tuple[Database, str], str] = {}
-_MOST_RECENT = 1024
+_MOST_CACHED = 1024
 
 
-async def find(database: Database, thread: str, default: str) -> str:
-    return await _stored(database, thread) or default
+class ThreadOwners:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # An owner never changes, and `langgraph dev` asks twice a second for each streamed run.
+        self._cached: dict[str, str] = {}
 
+    async def find(self, thread: str) -> str | None:
+        if known := self._cached.get(thread):
+            return known
+        async with self._database.read() as db:
+            row = await db.get(ThreadOwner, thread)
+        if row is None:
+            return None
+        if len(self._cached) >= _MOST_CACHED:
+            self._cached.clear()
+        self._cached[thread] = row.owner
+        return row.owner
 
-async def claim(database: Database, thread: str, owner: str) -> str | None:
-    """The thread's owner, who is `owner` if it had none."""
-    if known := await _stored(database, thread):
-        return known
-    async with database.write() as db:
-        row = database.insert(ThreadOwner).values(id=thread, owner=owner)
-        await db.execute(row.on_conflict_do_nothing())
-    return await _stored(database, thread)
-
-
-async def _stored(database: Database, thread: str) -> str | None:
-    if known := _recent.get((database, thread)):
-        return known
-    async with database.read() as db:
-        row = await db.get(ThreadOwner, thread)
-    if row is None:
-        return None
-    if len(_recent) >= _MOST_RECENT:
-        _recent.clear()
-    _recent[database, thread] = row.owner
-    return row.owner
+    async def claim(self, thread: str, owner: str) -> str | None:
+        """Return the thread's owner, who becomes `owner` if it had none."""
+        if known := await self.find(thread):
+            return known
+        async with self._database.write() as db:
+            row = self._database.insert(ThreadOwner).values(id=thread, owner=owner)
+            await db.execute(row.on_conflict_do_nothing())
+        return await self.find(thread)
