@@ -57,7 +57,7 @@ class Model:
         messages: Sequence[BaseMessage],
         *,
         tools: Sequence[BaseTool] = (),
-        is_done: Callable[[], object] = bool,
+        is_done: Callable[[], object] = lambda: False,
         response_format: dict[str, Any] | None = None,
     ) -> str:
         """Let the model use its tools until it replies, and return that text. Raises `ModelError`.

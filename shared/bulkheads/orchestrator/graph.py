@@ -26,6 +26,7 @@ from bulkheads.orchestrator.nodes.run_task import run_task
 from bulkheads.orchestrator.rules import guards, schedule
 from bulkheads.orchestrator.rules.dispatch import dispatches
 from bulkheads.orchestrator.run import Parts, Run
+from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.state import Input, Output, State
 from bulkheads.orchestrator.turn import Turn
 from bulkheads.settings import ORCHESTRATOR
@@ -36,20 +37,13 @@ Node = Callable[[Any, Run], Awaitable[State]]
 def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
     settings = parts.settings
 
-    def to_tasks_or_on(state: State) -> Literal["plan", "answer"] | list[Send]:
-        """Run every task that is ready, all at once. With none, plan further or answer."""
-        turn = Turn.model_validate(state["turn"])
-        if guards.too_many(len(turn.steps), settings):  # a rewritten thread skips `begin`
-            return "answer"
-        if ready := dispatches(turn, settings):
-            return [Send("run_task", each) for each in ready]
-        return "plan" if turn.then == "plan" and not turn.stopped else "answer"
+    def to_next_step(state: State) -> Literal["plan", "answer"] | list[Send]:
+        return _next_step(Turn.model_validate(state["turn"]), settings)
 
-    def to_approval_or_on(state: State) -> Literal["approve", "plan", "answer"] | list[Send]:
-        """Ask for approval once no task can run without it."""
+    def to_approval_or_next_step(state: State) -> Literal["approve", "plan", "answer"] | list[Send]:
         turn = Turn.model_validate(state["turn"])
         is_waiting = schedule.awaits_approval(turn) and len(turn.steps) <= settings.max_tasks
-        return "approve" if is_waiting else to_tasks_or_on(state)
+        return "approve" if is_waiting else _next_step(turn, settings)
 
     builder = StateGraph(State, input_schema=Input, output_schema=Output)
     for node in (begin, plan, run_task, gather, approve, answer):
@@ -57,10 +51,10 @@ def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
 
     onward = ["plan", "run_task", "answer"]
     builder.add_edge(START, "begin")
-    builder.add_conditional_edges("begin", to_tasks_or_on, onward)
-    builder.add_conditional_edges("plan", to_tasks_or_on, onward)
+    builder.add_conditional_edges("begin", to_next_step, onward)
+    builder.add_conditional_edges("plan", to_next_step, onward)
     builder.add_edge("run_task", "gather")
-    builder.add_conditional_edges("gather", to_approval_or_on, [*onward, "approve"])
+    builder.add_conditional_edges("gather", to_approval_or_next_step, [*onward, "approve"])
     builder.add_edge("approve", "gather")
     builder.add_edge("answer", END)
 
@@ -68,6 +62,17 @@ def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
     # twin, take only four steps each.
     recursion_limit = 4 * settings.max_tasks + 2 * settings.max_rounds + 10
     return builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=recursion_limit)
+
+
+def _next_step(
+    turn: Turn, settings: OrchestratorSettings
+) -> Literal["plan", "answer"] | list[Send]:
+    """Run every task that is ready, all at once. With none, plan further or answer."""
+    if guards.too_many(len(turn.steps), settings):  # a rewritten thread skips `begin`
+        return "answer"
+    if ready := dispatches(turn, settings):
+        return [Send("run_task", each) for each in ready]
+    return "plan" if turn.then == "plan" and not turn.stopped else "answer"
 
 
 def _with_run(node: Node, parts: Parts) -> Any:

@@ -14,6 +14,8 @@ from bulkheads.orchestrator.turn import Turn
 
 
 class Applier:
+    """Carries out the decisions of one turn, and adds a span to it for each call."""
+
     def __init__(self, run: Run, turn: Turn) -> None:
         self._run = run
         self._turn = turn
@@ -43,9 +45,8 @@ class Applier:
     async def _edit(self, row: Write, shown: Proposal | None, decision: Decision) -> Result:
         assert decision.edited_action
         task = row.task.model_copy(update={"arguments": decision.edited_action.args})
-        if fault := guards.too_large(
-            [task.model_copy(update={"id": "edited"})], self._run.settings
-        ):
+        named = task.model_copy(update={"id": "edited"})
+        if fault := guards.too_large([named], self._run.settings):
             checked = Result.of(task, "refused", fault)
         else:
             checked = await self._call(row, task)
