@@ -1,51 +1,39 @@
 """An operation in one line, which costs a model about a third of its JSON schema."""
 
-from typing import Any
-
 from bulkheads.contract import Operation
-
-Schema = dict[str, Any]
+from bulkheads.contract.schema import Schema
 
 
 def signature(operation: Operation, *, likeliest: bool = False) -> str:
-    """Such as `cancel!(id,reason?:late|broken) Cancel an order.`
+    """Return a line such as `cancel!(id,reason?:late|broken) Cancel a booking.`
 
     A write adds its arguments' descriptions, and a `likeliest` read those of its required ones.
     """
-    schema, writes = operation.parameters, operation.kind == "write"
-    fields = _fields(schema, schema.get("$defs", {}), 0)
-    parts = [f"{operation.name}{'!' if writes else ''}({fields})", operation.description]
-    for name, field in schema.get("properties", {}).items():
-        wanted = writes or (likeliest and name in schema.get("required", []))
-        if wanted and isinstance(field, dict) and field.get("description"):
-            parts.append(f"{name}: {field['description']}")
+    schema, writes = Schema(operation.parameters, max_steps=5), operation.kind == "write"
+    parts = [f"{operation.name}{'!' if writes else ''}({_fields(schema)})", operation.description]
+    for name, field in schema.fields().items():
+        if field.get("description") and (writes or (likeliest and name in schema.required)):
+            parts.append(f"{name}: {field.get('description')}")
     return " ".join(" ".join(parts).split())
 
 
-def _fields(schema: Schema, definitions: Schema, depth: int) -> str:
+def _fields(schema: Schema) -> str:
     fields = []
-    for name, field in schema.get("properties", {}).items():
-        optional = "" if name in schema.get("required", []) else "?"
-        kind = _type(field, definitions, depth)
+    for name, field in schema.fields().items():
+        optional, kind = "" if name in schema.required else "?", _union(field)
         fields.append(f"{name}{optional}" + ("" if kind == "string" else f":{kind}"))
     return ",".join(fields)
 
 
-def _type(schema: Any, definitions: Schema, depth: int) -> str:
-    if depth > 4 or not isinstance(schema, dict):  # a type may refer to itself, or be `true`
-        return "any"
-    if "$ref" in schema:
-        return _type(definitions.get(schema["$ref"].split("/")[-1]), definitions, depth + 1)
-    if "enum" in schema or "const" in schema:
-        return "|".join(map(str, schema.get("enum") or [schema.get("const")]))
-    options = schema.get("anyOf") or schema.get("oneOf")
-    if isinstance(schema.get("type"), list):
-        options = [schema | {"type": each} for each in schema["type"]]
-    if options:
-        kinds = [_type(each, definitions, depth + 1) for each in options]
-        return "|".join(kind for kind in kinds if kind != "null")
-    if schema.get("type") == "array":
-        return f"[{_type(schema.get('items'), definitions, depth + 1)}]"
-    if "properties" in schema:
-        return f"{{{_fields(schema, definitions, depth + 1)}}}"
-    return str(schema.get("format") or schema.get("type", "any"))
+def _union(schema: Schema) -> str:
+    return "|".join(kind for kind in map(_type, schema.options()) if kind != "null") or "null"
+
+
+def _type(option: Schema) -> str:
+    if option.choices:
+        return "|".join(map(str, option.choices))
+    if option.get("type") == "array":
+        return f"[{_union(option.item())}]"
+    if "properties" in option:
+        return f"{{{_fields(option)}}}"
+    return str(option.get("format") or option.get("type", "any"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bulkheads.contract import Operation
+from bulkheads.contract.schema import Schema
 from bulkheads.offline.words import ID, shape, stem, topics, words
 
 Kind = Literal["choice", "id", "number", "integer", "boolean", "prose", "text", "other"]
@@ -57,31 +58,18 @@ class Slot:
 
 
 def slots_of(operation: Operation) -> list[Slot]:
-    schema = operation.parameters
-    slots = [
-        _slot(name, _flatten(own, schema), name in schema.get("required", ()))
-        for name, own in schema.get("properties", {}).items()
-    ]
+    schema = Schema(operation.parameters)
+    slots = [_slot(name, own, name in schema.required) for name, own in schema.fields().items()]
     _learn_ids(slots, operation.examples)
     return slots
 
 
-def _flatten(own: dict[str, Any], root: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    """One schema in place of references, optionals and lists."""
-    inner = None
-    if "$ref" in own:
-        inner = root.get("$defs", {}).get(own["$ref"].rpartition("/")[2])
-    elif "anyOf" in own:
-        inner = next((each for each in own["anyOf"] if each.get("type") != "null"), None)
-    elif own.get("type") == "array":
-        inner, own = own.get("items"), own | {"many": True}
-    if not isinstance(inner, dict) or depth > 5:
-        return own
-    return own | _flatten(inner, root, depth + 1)
-
-
-def _slot(name: str, schema: dict[str, Any], required: bool) -> Slot:
-    choices = schema.get("enum") or ([schema["const"]] if "const" in schema else [])
+def _slot(name: str, own: Schema, required: bool) -> Slot:
+    """Read an optional argument as its type, and a list as its items."""
+    outer = next((each for each in own.options() if each.get("type") != "null"), own)
+    many = outer.get("type") == "array"
+    inner = outer.item().options()[0] if many else outer
+    schema, choices = own | outer | inner, inner.choices
     given = [each if isinstance(each, list) else [each] for each in schema.get("examples", ())]
     examples = [str(each) for group in given for each in group if ID.fullmatch(str(each))]
     if schema.get("format") == "date":
@@ -96,7 +84,7 @@ def _slot(name: str, schema: dict[str, Any], required: bool) -> Slot:
     elif schema.get("type") == "string":
         is_id = examples or _ID_NAME.search(name) or (pattern and re.search(r"\\d|0-9", pattern))
         kind = "id" if is_id else "prose" if _PROSE_NAME.search(name) else "text"
-    return Slot(name, kind, required, schema.get("many", False), choices, examples, pattern)
+    return Slot(name, kind, required, many, choices, examples, pattern)
 
 
 def _learn_ids(slots: list[Slot], examples: list[str]) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bulkheads.contract import Operation
+from bulkheads.contract.schema import Schema
 
 _FORMATS = {
     "date": "2099-01-31",
@@ -15,27 +16,20 @@ _FORMATS = {
 
 
 def made_up(operation: Operation) -> dict[str, Any]:
-    schema, words = operation.parameters, next(iter(operation.examples), "probe")
-    return dict(_value({"type": "object"} | schema, schema.get("$defs", {}), words))
+    schema = Schema({"type": "object"} | operation.parameters, max_steps=16)
+    return dict(_value(schema, next(iter(operation.examples), "probe")))
 
 
-def _value(schema: dict[str, Any], definitions: dict[str, Any], words: str) -> Any:
-    """A small value of the schema's shape."""
-    if "$ref" in schema:
-        name = schema["$ref"].split("/")[-1]
-        others = {key: each for key, each in definitions.items() if key != name}  # may be recursive
-        return _value(definitions.get(name, {}), others, words)
-    if "enum" in schema or "const" in schema:
-        return schema.get("enum", [schema.get("const")])[0]
-    if "anyOf" in schema:
-        return _value(schema["anyOf"][0], definitions, words)
-    if schema.get("type") == "array":
-        return [_value(schema.get("items", {}), definitions, words)]
-    if schema.get("type") == "object" or "properties" in schema:
-        fields, required = schema.get("properties", {}), schema.get("required", [])
-        return {name: _value(fields.get(name, {}), definitions, words) for name in required}
-    if schema.get("type") in ("integer", "number"):
-        return schema.get("minimum", 1)
-    return (
-        False if schema.get("type") == "boolean" else _FORMATS.get(schema.get("format", ""), words)
-    )
+def _value(schema: Schema, words: str) -> Any:
+    """Return a small value of the schema's shape."""
+    option = schema.options()[0]
+    kind, fields = option.get("type"), option.fields()
+    if option.choices:
+        return option.choices[0]
+    if kind == "array":
+        return [_value(option.item(), words)]
+    if kind == "object" or fields:
+        return {n: _value(fields[n], words) if n in fields else words for n in option.required}
+    if kind in ("integer", "number"):
+        return option.get("minimum", 1)
+    return False if kind == "boolean" else _FORMATS.get(option.get("format"), words)
