@@ -32,4 +32,4 @@ def _value(schema: Schema, words: str) -> Any:
         return {n: _value(fields[n], words) if n in fields else words for n in option.required}
     if kind in ("integer", "number"):
         return option.get("minimum", 1)
-    return False if kind == "boolean" else _FORMATS.get(option.get("format"), words)
+    return False if kind == "boolean" else _FORMATS.get(option.get("format", ""), words)
