@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -18,6 +19,19 @@ async def shop():
 async def empty():
     async with run_expert(expert, sample=False) as harness:
         yield harness
+
+
+@pytest.fixture
+def load(shop, tmp_path):
+    """Import a table (text) or a JSON export into the sample shop."""
+
+    async def load(content, replace=True, **options):
+        is_table = isinstance(content, str)
+        path = tmp_path / ("orders.csv" if is_table else "shop.json")
+        path.write_text(content if is_table else json.dumps(content))
+        return await shop.load(path, replace=replace, **options)
+
+    return load
 
 
 @pytest.fixture

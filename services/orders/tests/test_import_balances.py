@@ -1,99 +1,20 @@
-"""No import makes or destroys gift card money, and no refund turns it into a card's."""
+"""No import makes or destroys gift card money."""
 
 import asyncio
-import copy
-import json
 import random
 from collections import Counter
-from importlib.resources import files
 
 import pytest
 from sqlalchemy import text, update
 
 from orders.tables import Order, PaymentMethod
 
-SAMPLE = json.loads((files("orders") / "sample.json").read_text())
-KEYBOARD, HEADPHONES, LAMP = "#W1000001", "#W1000002", "#W1000004"
-GIFT, CARD, PAYPAL = "gift_card_1000001", "credit_card_1000002", "paypal_1000003"
-ADDRESS = {"address1": "1 Main St", "city": "Reno", "state": "NV", "country": "USA", "zip": "89501"}
-SWAPS = {
-    "dearer keyboard": (KEYBOARD, "2000000101", "2000000102"),  # $5.00 more
-    "cheaper lamp": (LAMP, "2000000301", "2000000302"),  # $11.50 less
-    "cheaper headphones": (HEADPHONES, "2000000201", "2000000203"),  # $49.50 less
-}
-
-
-def cancel(order):
-    return "cancel_order", {"order_id": order, "reason": "no longer needed"}
-
-
-def pay(order, method):
-    return "change_payment", {"order_id": order, "payment_method_id": method}
-
-
-def swap(name, method):
-    order, old, new = SWAPS[name]
-    items = {"item_ids": [old], "new_item_ids": [new]}
-    operation = "exchange_items" if order == HEADPHONES else "change_items"
-    return operation, pay(order, method)[1] | items
-
-
-def give_back(method):
-    return "return_items", pay(HEADPHONES, method)[1] | {"item_ids": ["2000000201", "2000000401"]}
-
-
-def entry(method, amount):
-    kind = "refund" if amount < 0 else "payment"
-    return {"transaction_type": kind, "amount": abs(amount), "payment_method_id": method}
-
-
-def export(balance=40, *, without=(), order=None, paid=(), status=None):
-    """The sample's first customer, with one order's payments or status as given."""
-    shop = copy.deepcopy(SAMPLE | {"users": SAMPLE["users"][:1], "orders": SAMPLE["orders"][:4]})
-    shop["users"][0]["payment_methods"][0]["balance"] = balance
-    shop["orders"] = [each for each in shop["orders"] if each["order_id"] not in without]
-    for each in shop["orders"]:
-        if each["order_id"] == order:
-            each["payment_history"] = [entry(*payment) for payment in paid]
-            each["status"] = status or each["status"]
-    return shop
-
-
-def table(*orders, customer="demo"):
-    rows = ["order_id,customer,status,product,product_id,item_id,price,payment_method"]
-    for order_id, status, method in orders:
-        (order,) = (each for each in SAMPLE["orders"] if each["order_id"] == order_id)
-        for item in order["items"]:
-            described = [item[name] for name in ("name", "product_id", "item_id", "price")]
-            rows.append(",".join(map(str, [order_id, customer, status, *described, method])))
-    return "\n".join(rows)
-
+from .exports import HEADPHONES, KEYBOARD, LAMP, SWAPS, export, return_all, swap, table
+from .steps import CARD, GIFT, PAYPAL, balance, cancel, do, move, pay
 
 OLD_TABLE = table((KEYBOARD, "pending", GIFT), (LAMP, "pending", CARD))
 NEW_TABLE = table((KEYBOARD, "cancelled", GIFT))
 NEW_EXPORT = export(129, order=KEYBOARD, paid=[(GIFT, 89), (GIFT, -89)], status="cancelled")
-
-
-@pytest.fixture
-def load(shop, tmp_path):
-    async def load(content, replace=True, **options):
-        is_table = isinstance(content, str)
-        path = tmp_path / ("orders.csv" if is_table else "shop.json")
-        path.write_text(content if is_table else json.dumps(content))
-        return await shop.load(path, replace=replace, **options)
-
-    return load
-
-
-async def do(shop, *steps):
-    for operation, arguments in steps:
-        result = await shop.write(operation, **arguments)
-        assert result.status == "ok", result.answer
-    return result
-
-
-async def balance(shop):
-    return (await shop.call("get_customer")).data["payment_methods"][GIFT]["balance"]
 
 
 async def order(shop, order_id=KEYBOARD):
@@ -200,7 +121,7 @@ async def test_renaming_an_orders_payment_method_refunds_nothing(shop, load):
     split = export(order=KEYBOARD, paid=[(CARD, 1), (GIFT, 88)])
     split["orders"][0]["order_id"] = "new"
     await load(split)
-    await do(shop, ("change_order_address", {"order_id": "new", **ADDRESS}))
+    await do(shop, move("new"))
     renamed = table((KEYBOARD, "pending", CARD)).replace(KEYBOARD, "new")
     assert "Orders: 1 updated" in await load(renamed)
     assert await balance(shop) == 40
@@ -256,88 +177,20 @@ async def test_an_order_that_a_revision_without_tallies_replaced_is_counted_afre
 
 
 async def test_a_balance_does_not_gain_the_refund_of_an_order_that_is_kept_open(shop, load):
-    await do(shop, ("change_order_address", {"order_id": KEYBOARD, **ADDRESS}))
+    await do(shop, move(KEYBOARD))
     await load(NEW_EXPORT, replace=False)
     await do(shop, cancel(KEYBOARD))
     assert await balance(shop) == 129
-
-
-SPLITS = {
-    "a return": ([(GIFT, 146), (CARD, 1)], give_back(CARD), {CARD: 1, GIFT: 146}),
-    "a return to two cards": (
-        [(CARD, 47), (PAYPAL, 100)],
-        give_back(CARD),
-        {CARD: 47, PAYPAL: 100},
-    ),
-    "a return to a gift card": ([(GIFT, 1), (CARD, 146)], give_back(GIFT), {GIFT: 147}),
-    "a return after another card's refund": (
-        [(CARD, 100), (GIFT, 47), (PAYPAL, -40)],
-        give_back(CARD),
-        {CARD: 60, GIFT: 47},
-    ),
-    "an exchange": (
-        [(GIFT, 146), (CARD, 1)],
-        swap("cheaper headphones", CARD),
-        {CARD: 1, GIFT: 48.5},
-    ),
-    "an exchange between cards": (
-        [(PAYPAL, 146), (CARD, 1)],
-        swap("cheaper headphones", CARD),
-        {CARD: 1, PAYPAL: 48.5},
-    ),
-    "an exchange to a card that stands in": (
-        [(CARD, 10), (GIFT, 137)],
-        swap("cheaper headphones", PAYPAL),
-        {PAYPAL: 10, GIFT: 39.5},
-    ),
-}
-
-
-@pytest.mark.parametrize(("paid", "step", "due"), SPLITS.values(), ids=SPLITS)
-async def test_a_card_is_promised_no_more_than_it_paid(shop, load, paid, step, due):
-    await load(export(order=HEADPHONES, paid=paid))
-    effect = (await shop.call(step[0], **step[1])).answer
-    for method, amount in due.items():
-        assert f"${amount:.2f} will be refunded to {method}." in effect
-    promised = (await do(shop, step)).data["refunds_due"]
-    assert {each["payment_method_id"]: each["amount"] for each in promised} == due
-
-
-async def test_an_item_change_refunds_a_card_no_more_than_it_paid(shop, load):
-    await load(export(order=LAMP, paid=[(GIFT, 89.25), (CARD, 1)]))
-    changed = await do(shop, swap("cheaper lamp", CARD))
-    assert changed.data["payment_history"][2:] == [entry(CARD, -1), entry(GIFT, -10.5)]
-    assert await balance(shop) == 50.5
-
-
-@pytest.mark.parametrize("method", [CARD, PAYPAL])
-async def test_a_difference_paid_by_gift_card_cannot_go_to_a_card(shop, load, method):
-    await load(export(200))
-    await do(shop, pay(LAMP, GIFT))
-    operation, arguments = swap("cheaper lamp", method)
-    result = await shop.write(operation, **arguments)
-    assert (result.status, GIFT in result.answer) == ("refused", True)
-
-
-async def test_a_cancellation_counts_what_another_card_got_back(shop, load):
-    await load(export(order=KEYBOARD, paid=[(CARD, 50), (GIFT, 39), (PAYPAL, -40)]))
-    cancelled = await do(shop, cancel(KEYBOARD))
-    assert cancelled.data["payment_history"][3:] == [entry(CARD, -10), entry(GIFT, -39)]
-
-
-async def test_a_return_from_an_order_that_was_refunded_too_much_charges_nothing(shop, load):
-    await load(export(order=HEADPHONES, paid=[(CARD, 147), (CARD, -150)]))
-    assert "No money moves." in (await do(shop, give_back(GIFT))).answer
 
 
 @pytest.mark.parametrize("seed", range(6))
 async def test_money_is_conserved_over_random_writes_and_imports(shop, load, seed):
     """The files are exports of earlier moments, whole or in part, as JSON or as a table."""
     rng, ids, methods = random.Random(seed), (KEYBOARD, HEADPHONES, LAMP), (GIFT, CARD, PAYPAL)
-    steps = [cancel(KEYBOARD), cancel(LAMP), *(give_back(method) for method in methods)]
+    steps = [cancel(KEYBOARD), cancel(LAMP), *(return_all(method) for method in methods)]
     steps += [pay(each, method) for each in (KEYBOARD, LAMP) for method in methods]
     steps += [swap(name, method) for name in SWAPS for method in methods]
-    steps += [("change_order_address", {"order_id": KEYBOARD, **ADDRESS})]
+    steps += [move(KEYBOARD)]
 
     async def now():
         orders = await asyncio.gather(*(order(shop, each) for each in ids))
