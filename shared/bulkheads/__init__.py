@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bulkheads.contract import Card, Proposal, Result, Task, Usage
 from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
+from bulkheads.text import read_text
 
 if TYPE_CHECKING:
     from bulkheads.expert.call import Call, Reply
@@ -34,6 +35,7 @@ __all__ = [
     "Result",
     "Task",
     "Usage",
+    "read_text",
 ]
 
 # Loaded on first use: they bring in LangGraph and SQLAlchemy, which most commands do not need.

@@ -1,41 +1,41 @@
 """Files as people save them, turned into text."""
 
-import re
-from contextlib import suppress
+import logging
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from bulkheads.errors import BulkheadsError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
-# In GBK: a common character that is not inside a Latin word, or any that touches none.
-# The accents of "Größe" and "ação" are neither.
-_CHINESE = re.compile(
-    rb"(?<![A-Za-z])[\xa1-\xd7][\xa1-\xfe]|[\xa1-\xd7][\xa1-\xfe](?![A-Za-z])"
-    rb"|(?<![A-Za-z])[\xa1-\xfe]{2}(?![A-Za-z])"
-)
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_LEGACY = ["cp1252", "gb18030"]
+_ADVICE = "Save it as UTF-8, or name its encoding when you import it: --option encoding=gbk."
+
+logger = logging.getLogger(__name__)
 
 
-def read_text(path: Path) -> str:
-    """A file's text with plain newlines, whatever its encoding and line ends."""
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return a file's text with plain newlines, or raise `BulkheadsError` to say why not.
+
+    With no `encoding`, it is detected among UTF-8, UTF-16, UTF-32, cp1252 and GBK. The same bytes
+    can be valid in both of the last two, so a warning is logged when one of them is chosen.
+    """
     try:
-        text = _decode(path.read_bytes())
+        raw = path.read_bytes()
     except OSError as error:
         raise BulkheadsError(f"Cannot read {path}: {error.strerror}.") from None
-    if text is None:
-        raise BulkheadsError(f"{path} is not text in an encoding we know. Save it as UTF-8.")
+    if encoding is None:
+        encoding = chardet.detect(
+            raw, max_bytes=len(raw) + 1, include_encodings=_UNICODE + _LEGACY, compat_names=False
+        )["encoding"]
+        if encoding is None:
+            raise BulkheadsError(f"{path} is not text in an encoding that we know. {_ADVICE}")
+        if encoding in _LEGACY:
+            logger.warning("%s was read as %s, which is a guess. %s", path, encoding, _ADVICE)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeError as error:
+        raise BulkheadsError(f"{path} is not {encoding} text ({error}). {_ADVICE}") from None
+    except (LookupError, ValueError):
+        raise BulkheadsError(f"There is no encoding {encoding!r}. Try gbk or cp1252.") from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(raw: bytes) -> str | None:
-    if b"\0" not in raw:  # else it is UTF-16 or UTF-32, even if it is valid as UTF-8
-        with suppress(UnicodeDecodeError):
-            return raw.decode()
-        # The library takes a few Chinese words in a mostly ASCII file for Western accents.
-        with suppress(UnicodeDecodeError):
-            if _CHINESE.search(raw):
-                text = raw.decode("gb18030")
-                return None if re.search("[\ue000-\uf8ff]", text) else text  # as Big5 decodes
-    guess = from_bytes(raw, cp_isolation=_ENCODINGS).best()
-    return None if guess is None else str(guess)

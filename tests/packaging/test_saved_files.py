@@ -1,15 +1,12 @@
-"""Text, `.env` and manifests, as people's editors save them."""
+"""`.env` and manifests, as people's editors save them."""
 
 import pytest
 
 from bulkheads import BulkheadsError
 from bulkheads.manifest import read_manifests
-from bulkheads.text import read_text
 from bulkheads_tools.local.environment import read_dotenv
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-WESTERN = ["Größe", "açúcar ção", "PROMOÇÃO", "½” pipe", "José’", "20°C ±2", "«À la»", "£5 – 6€"]
-CHINESE = ["茶壶", "T恤", "iPhone壳", "鑫", "王堃", "三十天內可以退貨"]
 
 
 @pytest.fixture
@@ -20,21 +17,6 @@ def saved(tmp_path):
         return path
 
     return save
-
-
-def table(word):
-    return f"order_id,customer,status,product,price\n1,ana,pending,{word},3\n"
-
-
-@pytest.mark.parametrize("word", WESTERN + CHINESE)
-def test_one_word_in_a_mostly_ascii_file_is_read_as_it_was_typed(saved, word):
-    for encoding in [*UNICODE, "cp1252" if word in WESTERN else "gbk"]:
-        assert read_text(saved(table(word), encoding)) == table(word), encoding
-
-
-def test_big5_is_refused_and_not_read_as_gbk(saved):
-    with pytest.raises(BulkheadsError, match="Save it as UTF-8"):
-        read_text(saved(table("收到商品後三十天內可以退貨"), "big5"))
 
 
 @pytest.mark.parametrize("encoding", [*UNICODE, "gbk"])

@@ -11,6 +11,7 @@ from bulkheads.testing import ScriptedModel, run_expert
 from knowledge_base.expert import expert
 from knowledge_base.formats import read_markdown
 from knowledge_base.passages import split
+from knowledge_base.settings import SearchSettings
 from knowledge_base.tables import Base
 
 CHINESE = "# 退货政策\n\n七天内可以退货，运费由我们承担。\n\n# 发票\n\n可以开具电子发票。\n"
@@ -84,6 +85,34 @@ def test_an_article_reads_the_same_however_it_was_saved(tmp_path, encoding):
     saved = f"---\ntitle: x\n---\n{CHINESE}\n\n".replace("\n", " \r\n")
     (tmp_path / "A.MD").write_bytes(saved.encode(encoding))
     assert read_markdown(tmp_path / "A.MD") == CHINESE.strip()
+
+
+async def test_articles_are_read_in_the_named_encoding(kb, tmp_path):
+    (tmp_path / "a.md").write_bytes("# 茶壺\nTeapots are fragile.".encode("big5"))
+    (tmp_path / "b.html").write_bytes("<h1>書</h1>Books are heavy.".encode("big5"))
+    await kb.load(tmp_path, encoding="big5")
+    assert sorted(await found(kb, "teapots books")) == [("a.md", "茶壺"), ("b.html", "書")]
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"encoding": "gkb"}, "^There is no encoding 'gkb'"),
+        ({"encoding": "utf-8"}, "b.md is not utf-8 text"),
+        ({"charset": "gbk"}, "no --option charset"),
+    ],
+)
+async def test_an_unknown_or_wrong_encoding_imports_nothing(kb, tmp_path, options, fault):
+    (save(tmp_path, a="apples") / "b.md").write_bytes(CHINESE.encode("gbk"))
+    with pytest.raises(BulkheadsError, match=fault):
+        await kb.load(tmp_path, **options)
+    assert "2 added" in await kb.load(tmp_path, encoding="gbk")
+
+
+def test_a_wrong_setting_is_named(monkeypatch):
+    monkeypatch.setenv("BULKHEADS_MIN_SIMILARITY", "2")
+    with pytest.raises(BulkheadsError, match="BULKHEADS_MIN_SIMILARITY is wrong"):
+        SearchSettings.read()
 
 
 async def test_a_folder_of_every_format_is_searchable(kb, tmp_path):

@@ -47,6 +47,19 @@ async def test_importing_the_same_shop_again_changes_nothing(shop, saved, encodi
     assert await feed(shop) == before
 
 
+async def test_a_shop_is_read_in_the_named_encoding(empty, saved):
+    await empty.load(saved(SAMPLE.replace("Portland", "Łódź"), "cp1250"), encoding="cp1250")
+    assert (await empty.call("get_customer")).data["address"]["city"] == "Łódź"
+
+
+async def test_a_wrong_record_is_named_with_its_field_and_without_its_value(empty, saved):
+    shop = json.loads(SAMPLE)
+    shop["users"][0]["email"] = ["private"]
+    with pytest.raises(BulkheadsError, match="users record 1: email: ") as raised:
+        await empty.load(saved(json.dumps(shop)))
+    assert "private" not in str(raised.value)
+
+
 async def test_a_record_that_differs_in_the_file_is_updated_and_fed(shop, saved):
     await shop.load(saved(SAMPLE.replace('"processed"', '"delivered"')))
     entries = (await shop.call("read_feed", after=11)).data["entries"]

@@ -5,8 +5,7 @@ from datetime import date, datetime
 import pytest
 from openpyxl import Workbook
 
-from bulkheads import BulkheadsError
-from bulkheads.expert.importing import run_import
+from bulkheads import BulkheadsError, ImportJob
 from orders.importing import import_shop
 from orders.importing.line_items import read_line_items
 
@@ -104,16 +103,15 @@ async def test_a_table_never_overwrites_a_known_customer_or_gift_card(shop, save
     assert (customer["address"]["city"], len(customer["orders"])) == ("Portland", 5)
 
 
-async def test_a_dry_run_reports_progress_to_the_end_and_saves_nothing(empty, saved):
+async def test_an_import_reports_progress_to_the_end(empty, saved):
     seen = []
-    await run_import(
-        empty.database,
-        import_shop,
-        saved(CLEAN),
-        dry_run=True,
-        progress=lambda *at: seen.append(at),
-    )
+    async with empty.database.write() as db:
+        await import_shop(ImportJob(saved(CLEAN), db, progress=lambda *at: seen.append(at)))
     assert (seen[0], seen[-1]) == ((0, 9), (9, 9))
+
+
+async def test_a_dry_run_saves_nothing(empty, saved):
+    assert "Orders: 2 new" in await empty.load(saved(CLEAN), dry_run=True)
     assert (await empty.call("read_feed")).data["head"] == 0
 
 
@@ -122,13 +120,30 @@ def test_an_encoding_makes_no_difference(read, encoding):
     assert read(CLEAN.replace("\n", "\r\n"), encoding) == read(CLEAN)
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"), [("茶壶", "gbk"), ("书", "gbk"), ("Größe", "cp1252"), ("Café", "cp1252")]
-)
-def test_one_foreign_word_in_a_long_file_is_read_rightly(read, name, encoding):
+def long_table(name):
     rows = [f"{n},ana,pending,{'Mug' if n else name},5" for n in range(300)]
-    shop = read("\n".join(["order,user,status,item,price", *rows]), encoding)
-    assert shop.orders[0]["items"][0]["name"] == name
+    return "\n".join(["order,user,status,item,price", *rows])
+
+
+@pytest.mark.parametrize("name", ["Größe", "Café", "2½×3"])
+def test_one_western_word_in_a_long_file_is_read_rightly(read, name):
+    assert read(long_table(name), "cp1252").orders[0]["items"][0]["name"] == name
+
+
+@pytest.mark.parametrize("name", ["茶壶", "书"])
+async def test_one_chinese_word_in_a_long_file_is_read_in_the_named_encoding(empty, saved, name):
+    await empty.load(saved(long_table(name), "gbk"), encoding="gbk")
+    empty.user = "ana"
+    assert (await empty.call("get_order", order_id="0")).data["items"][0]["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("encoding", "fault"), [("gkb", "no encoding 'gkb'"), ("utf-8", "orders.csv is not utf-8 text")]
+)
+async def test_an_unknown_or_wrong_encoding_imports_nothing(empty, saved, encoding, fault):
+    with pytest.raises(BulkheadsError, match=fault):
+        await empty.load(saved(CLEAN, "gbk"), encoding=encoding)
+    assert (await empty.call("read_feed")).data["head"] == 0
 
 
 SAME = {
@@ -230,6 +245,9 @@ def test_a_workbook_reads_like_the_same_table_in_csv(read, tmp_path):
         sheet.append([*start, *typed, country])
     book.save(path := tmp_path / "orders.xlsx")
     assert read_line_items(path, {}) == read(CLEAN)
+
+    with pytest.raises(BulkheadsError, match="leave out --option encoding"):
+        read_line_items(path, {"encoding": "gbk"})
 
     book.copy_worksheet(sheet)
     book.save(path)

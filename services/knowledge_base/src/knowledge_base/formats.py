@@ -7,35 +7,34 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bulkheads import BulkheadsError
-from bulkheads.text import read_text
+from bulkheads import BulkheadsError, read_text
 
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\ufeff\ud800-\udfff]")
 
 
-def read_markdown(path: Path) -> str:
+def read_markdown(path: Path, encoding: str | None = None) -> str:
     """The file's content, or `BulkheadsError` naming the file and what is wrong with it."""
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise BulkheadsError(f"{path} is not an article. Save it as {', '.join(READERS)}.")
-    text = _CONTROLS.sub(" ", reader(path)).replace("\xa0", " ")
+    text = _CONTROLS.sub(" ", reader(path, encoding)).replace("\xa0", " ")
     text = "\n".join(line.rstrip() for line in text.split("\n")).strip() + "\n"
     return unicodedata.normalize("NFC", _FRONT_MATTER.sub("", text)).strip()
 
 
-def _text(path: Path) -> str:
-    text = read_text(path)
+def _text(path: Path, encoding: str | None) -> str:
+    text = read_text(path, encoding)
     if "\0" in text:
         raise BulkheadsError(f"{path} is not text. Save it as UTF-8.")
     return text
 
 
-def _html(path: Path) -> str:
+def _html(path: Path, encoding: str | None) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(_text(path), "html.parser")
+    page = BeautifulSoup(_text(path, encoding), "html.parser")
     title = page.title.get_text(" ", strip=True) if page.title and not page.h1 else ""
     for furniture in page.select("title, script, style, template, noscript, nav, body > footer"):
         furniture.extract()
@@ -46,7 +45,8 @@ def _html(path: Path) -> str:
     return f"# {title}\n\n{body}" if title else body
 
 
-def _pdf(path: Path) -> str:
+def _pdf(path: Path, encoding: str | None) -> str:
+    """A PDF states its own encodings, so the one given is not used."""
     from pypdf import PdfReader
 
     try:
@@ -78,7 +78,7 @@ def _flat(outline: list[Any]) -> Iterator[Any]:
         yield from _flat(each) if isinstance(each, list) else [each]
 
 
-READERS: dict[str, Callable[[Path], str]] = {
+READERS: dict[str, Callable[[Path, str | None], str]] = {
     ".md": _text,
     ".markdown": _text,
     ".txt": _text,

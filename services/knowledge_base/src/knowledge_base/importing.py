@@ -1,6 +1,7 @@
 """`bulkheads import knowledge_base PATH`: make the articles match a file or a folder."""
 
 import asyncio
+import codecs
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -13,12 +14,11 @@ from knowledge_base.tables import Article, Edition
 
 
 async def import_articles(job: ImportJob) -> str:
-    if job.options:
-        raise BulkheadsError(f"Articles take no options. Leave out: {', '.join(job.options)}.")
+    encoding = _encoding(job.options or {})
     root, files, notes = await asyncio.to_thread(_find, job.path)
     articles = {each.source: each for each in await job.db.scalars(select(Article))}
     own = {each.path: each for each in articles.values() if Path(each.path).is_relative_to(root)}
-    texts = await _read_all(job, files, own, notes)
+    texts = await _read_all(job, files, encoding, own, notes)
     if not texts and not own:
         raise BulkheadsError(f"{job.path} holds no text to import. We read {', '.join(READERS)}.")
 
@@ -50,6 +50,18 @@ async def import_articles(job: ImportJob) -> str:
     return "\n".join([f"Articles: {done}.", *notes])
 
 
+def _encoding(options: dict[str, str]) -> str | None:
+    """The only option. It is checked here, so that a wrong name is not blamed on every file."""
+    if unknown := options.keys() - {"encoding"}:
+        raise BulkheadsError(f"There is no --option {min(unknown)} for articles, only encoding.")
+    if (encoding := options.get("encoding")) is not None:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise BulkheadsError(f"There is no encoding {encoding!r}. Try gbk or cp1252.") from None
+    return encoding
+
+
 def _find(path: Path) -> tuple[Path, list[Path], list[str]]:
     """The absolute path, the files to read, and a note of those passed over."""
     root = path.resolve()
@@ -69,12 +81,16 @@ def _find(path: Path) -> tuple[Path, list[Path], list[str]]:
 
 
 async def _read_all(
-    job: ImportJob, files: list[Path], own: dict[str, Article], notes: list[str]
+    job: ImportJob,
+    files: list[Path],
+    encoding: str | None,
+    own: dict[str, Article],
+    notes: list[str],
 ) -> dict[Path, str]:
     texts, faults = {}, []
     for done, path in enumerate(files, start=1):
         try:
-            if text := await asyncio.to_thread(read_markdown, path):
+            if text := await asyncio.to_thread(read_markdown, path, encoding):
                 texts[path] = text
             elif str(path) in own:  # more likely a failed save than a wish to remove it
                 faults.append(f"- {path} is empty now. To remove its article, delete the file.")

@@ -19,7 +19,7 @@ from orders.money import dollars
 from orders.rules import total
 from orders.tables import Item, Payment, order_key
 
-_OPTIONS = ("dates", "decimal", "sheet")
+_OPTIONS = ("dates", "decimal", "encoding", "sheet")
 _ITEM_FIELDS = {"product", "product_id", "item_id", "variant", "quantity", "price"}
 _ADDRESS = ("address1", "address2", "city", "state", "country", "zip")
 _UNPAID = {"pending", "authorized", "voided", "expired", "unpaid"}
@@ -37,7 +37,7 @@ def read_line_items(path: Path, options: Mapping[str, str]) -> Shop:
     if unknown := [name for name in headings if name not in columns.PLAIN]:
         known = ", ".join([*_OPTIONS, *columns.PLAIN])
         raise BulkheadsError(f"There is no --option {unknown[0]}. There are: {known}.")
-    sheet = read_sheet(path, options.get("sheet"), headings)
+    sheet = read_sheet(path, options.get("sheet"), options.get("encoding"), headings)
     table = read_table(path, sheet, options)
 
     faults: list[str] = []

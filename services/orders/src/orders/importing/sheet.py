@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bulkheads.text import read_text
+from bulkheads import BulkheadsError, read_text
 from orders.importing import columns
 from orders.importing.shop import broken
 
@@ -32,11 +32,15 @@ class Sheet:
     """Those below the header, each with its number as a spreadsheet shows it."""
 
 
-def read_sheet(path: Path, name: str | None, chosen: Mapping[str, str]) -> Sheet:
+def read_sheet(
+    path: Path, name: str | None, encoding: str | None, chosen: Mapping[str, str]
+) -> Sheet:
     if path.suffix.lower().startswith(".xls"):
+        if encoding is not None:
+            raise BulkheadsError(f"{path} is a workbook, so leave out --option encoding.")
         sources = _worksheets(path, name)
     else:
-        text = read_text(path)
+        text = read_text(path, encoding)
         sources = {"": _csv_rows(path, text, _separator(text, chosen))}
     sheets = {title: _find_header(rows, chosen) for title, rows in sources.items()}
     whole = [title for title, sheet in sheets.items() if not columns.missing(sheet.columns, chosen)]

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from bulkheads.errors import BulkheadsError, explain
-from bulkheads.text import read_text
+from bulkheads import BulkheadsError, read_text
 from orders.importing import spelling
 from orders.importing.records import Order, Product, Record, User
 from orders.importing.shop import Shop, broken
@@ -20,9 +19,11 @@ _SECTIONS = ("products", "users", "orders")
 
 
 def read_shop(path: Path, options: Mapping[str, str]) -> Shop:
-    if unknown := options.keys() - {"dates"}:
-        raise BulkheadsError(f"There is no --option {min(unknown)} for JSON, only dates.")
-    document = _parse(path)
+    if unknown := options.keys() - {"dates", "encoding"}:
+        raise BulkheadsError(
+            f"There is no --option {min(unknown)} for JSON, only dates and encoding."
+        )
+    document = _parse(path, options.get("encoding"))
     shop = Shop()
     faults: list[str] = []
     for product in _records(Product, document, "products", faults):
@@ -42,9 +43,9 @@ def read_shop(path: Path, options: Mapping[str, str]) -> Shop:
     return shop
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(path: Path, encoding: str | None) -> dict[str, Any]:
     try:
-        document = json.loads(read_text(path), object_pairs_hook=_without_repeats)
+        document = json.loads(read_text(path, encoding), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise broken(path, f"line {error.lineno}: not valid JSON ({error.msg})") from None
     except (ValueError, RecursionError) as error:
@@ -70,7 +71,17 @@ def _records(
         try:
             yield model.model_validate(record)
         except ValidationError as error:
-            faults.append(f"{section} record {name}: {explain(error)}")
+            faults.append(f"{section} record {name}: {_wrong_fields(error)}")
+
+
+def _wrong_fields(error: ValidationError) -> str:
+    """Name the first few wrong fields, but not their values, which may be personal."""
+    faults = []
+    for fault in error.errors()[:5]:
+        field = ".".join(str(part)[:60] for part in fault["loc"])
+        message = fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{field}: {message}" if field else message)
+    return "; ".join(faults)
 
 
 def _contradictions(shop: Shop) -> Iterator[str]:
