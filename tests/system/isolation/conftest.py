@@ -16,7 +16,7 @@ def watched(tmp_path_factory, model_server):
     for name in ("orchestrator", *SHOP):
         source = workspace / "services" / name / "src"
         shutil.copy(Path(__file__).with_name("tap.py"), source)
-        served = source / name / ("server.py" if name == "orchestrator" else "graph.py")
+        served = source / name / "graph.py"
         served.write_text(f"{served.read_text()}\nimport tap\ntap.install(app)\n")
     manifest = workspace / "deploy/experts/knowledge_base.toml"
     manifest.write_text(f"return_steps = true\n{manifest.read_text()}")

@@ -231,3 +231,14 @@ async def test_a_rollouts_shadow_copies_open_no_breaker_on_real_users(tmp_path):
         )
         assert experts.link("x").is_open is not shadow
     await experts.aclose()
+
+
+async def test_a_call_does_not_wait_out_the_probe_of_another():
+    expert = Expert(TimeoutError(), "ok", breaker_failures=1)
+    await expert.call(user="ann")
+    expert.link._probe = expert.go.wait
+    probing = asyncio.create_task(expert.call(user="bob"))
+    await asyncio.sleep(0)
+    assert (await expert.call(user="cy")).status == "unavailable"
+    expert.go.set()
+    assert (await probing).status == "ok"
