@@ -15,7 +15,7 @@ from bulkheads.manifest import Manifest
 
 class Connection:
     def __init__(self, client: LangGraphClient) -> None:
-        self._client = client
+        self.client = client
         self._cleanups: set[asyncio.Task[None]] = set()
 
     @classmethod
@@ -28,26 +28,26 @@ class Connection:
         output = None
         if direct:
             with suppress(ConflictError):
-                output = await self._client.http.post("/tasks", json=payload, headers=bearer(token))
+                output = await self.client.http.post("/tasks", json=payload, headers=bearer(token))
         if output is None:
             output = await self._run(task.expert, payload, token)
         return Result.model_validate(output["result"])
 
     async def settle(self, token: str) -> Result:
-        output = await self._client.http.post("/settle", json=None, headers=bearer(token))
+        output = await self.client.http.post("/settle", json=None, headers=bearer(token))
         return Result.model_validate(output["result"])
 
     async def request(self, method: str, path: str, token: str, json: Any = None) -> Any:
-        http = self._client.http.client
+        http = self.client.http.client
         response = await http.request(method, path, headers=bearer(token), json=json)
         return response.raise_for_status().json()
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._cleanups)
-        await self._client.aclose()
+        await self.client.aclose()
 
     async def _run(self, graph: str, payload: dict[str, Any], token: str) -> Any:
-        client, headers = self._client, bearer(token)
+        client, headers = self.client, bearer(token)
         thread = (await client.threads.create(headers=headers))["thread_id"]
         try:
             # Stream, then join: `runs.wait` polls, and a stream alone can miss any of its events.
@@ -75,4 +75,4 @@ class Connection:
     async def _delete(self, thread: str, token: str) -> None:
         with suppress(Exception):  # an expert that is down keeps the thread until it expires
             async with asyncio.timeout(10):
-                await self._client.threads.delete(thread, headers=bearer(token))
+                await self.client.threads.delete(thread, headers=bearer(token))
