@@ -55,18 +55,19 @@ def _aegra_python():
         _lacking(str(error))
 
 
-def make_workspace(folder, shop=SHOP, experts=None, manifests=None):
+def make_workspace(folder, shop=SHOP, experts=None, manifests=None, template=ROOT):
     """A workspace with the orchestrator, these of the shop's experts, and test experts.
 
     `experts` maps a name to a Python file that defines `expert`, or all of `graph`, `app` and
-    `auth`. `manifests` maps a name to the TOML of its manifest, less the `url`.
+    `auth`. `manifests` maps a name to the TOML of its manifest, less the `url`. The services are
+    copied from `template`.
     """
     (folder / "deploy/experts").mkdir(parents=True)
     skipped = shutil.ignore_patterns(".*", "__pycache__", "tests")
     for name in ("orchestrator", *shop):
-        shutil.copytree(ROOT / "services" / name, folder / "services" / name, ignore=skipped)
+        shutil.copytree(template / "services" / name, folder / "services" / name, ignore=skipped)
     for name in shop:
-        shutil.copy(ROOT / f"deploy/experts/{name}.toml", folder / "deploy/experts")
+        shutil.copy(template / f"deploy/experts/{name}.toml", folder / "deploy/experts")
     for name, source in (experts or {}).items():
         write_service(folder / "services" / name, name, Path(source).read_text())
     for name, toml in (manifests or {}).items():
