@@ -30,14 +30,16 @@ async def test_a_worse_candidate_never_leaves_its_first_live_stage(fleet, operat
     assert (await operator.post("/abort")).json()["reason"] == ended["reason"]
 
 
-@pytest.mark.parametrize(("count", "state"), [(1, "running"), (4, "rolled_back")])
+@pytest.mark.parametrize(
+    ("count", "state", "outcome"), [(1, "running", "wait"), (4, "rolled_back", "worse")]
+)
 async def test_failing_requests_end_a_rollout_only_if_they_are_several_users(
-    fleet, operator, count, state
+    fleet, operator, count, state, outcome
 ):
     async def smash(user):
         async with chat(fleet, user) as conversation:
-            await conversation.send(*[task("jar", "smash")] * 6)
-            assert statuses(await conversation.decide(*["approve"] * 6)) == ["failed"] * 6
+            await conversation.send(*[task("jar", "smash")] * 10)
+            assert statuses(await conversation.decide(*["approve"] * 10)) == ["failed"] * 10
 
     rollout = await operator.start("good", stages=[5, 100])
     await asyncio.gather(
@@ -45,9 +47,14 @@ async def test_failing_requests_end_a_rollout_only_if_they_are_several_users(
     )
     await asyncio.gather(*map(smash, users(fleet, rollout, count, 5)))
     now = await operator.until(
-        lambda now: now["state"] != "running" or now["evidence"]["candidate"]["errors"] == 6 * count
+        lambda now: (
+            now["state"] != "running" or now["evidence"]["candidate"]["errors"] == 10 * count
+        )
     )
-    assert now["state"] == state
+    verdict = now["evidence"]["verdict"]
+    assert (now["state"], verdict["outcome"]) == (state, outcome)
+    assert "The candidate's error rate" in verdict["reason"]
+    assert ("perhaps for one user" in verdict["reason"]) == (count == 1)
 
 
 async def test_a_good_candidate_reaches_everyone_and_nothing_else_restarts(fleet, operator):
