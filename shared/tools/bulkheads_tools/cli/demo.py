@@ -20,14 +20,14 @@ from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.fleet import LocalFleet
 from bulkheads_tools.local.process import free_ports
 from bulkheads_tools.local.settings import CommandSettings
-from bulkheads_tools.scaffold.template import template_root
+from bulkheads_tools.scaffold.project import require_template
 
 
 def demo() -> None:
     """Start a throwaway fleet, give a tour of it, and stop it."""
     here = local_fleet()
     inside = here.folder(ORCHESTRATOR).is_dir()
-    root = here.settings.root if inside else template_root()
+    root = here.settings.root if inside else require_template()
     services = [ORCHESTRATOR, *read_manifests(root)]
     tour = _read_tour(root / "examples/tour.toml", services)
     exit_on_signals()

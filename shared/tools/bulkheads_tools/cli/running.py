@@ -25,7 +25,10 @@ def up(
     services: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once they are ready.")] = False,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65_000, help="Use the ports from this one upward.")
+        int | None,
+        typer.Option(
+            min=0, max=65_000, help="Use the ports from this one upward. 0 takes free ones."
+        ),
     ] = None,
     empty: Annotated[bool, typer.Option("--empty", help="Load no sample data.")] = False,
     runtime: Annotated[

@@ -1,7 +1,8 @@
-"""`init`, `new-expert` and `remove-expert`."""
+"""`init`, `update`, `new-expert` and `remove-expert`."""
 
 import shlex
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,19 +13,70 @@ import typer
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.manifest import read_manifests
-from bulkheads_tools.cli.terminal import errors, local_fleet, out
-from bulkheads_tools.scaffold import experts, project, workspace
+from bulkheads_tools.cli.terminal import errors, exit_on_signals, local_fleet, out
+from bulkheads_tools.scaffold import conversion, experts, project, workspace
+from bulkheads_tools.scaffold.update import Update, update_project
+
+_STALE_LOCK = "uv.lock is out of date. Run `make setup` before you build an image."
+_MOST_FILES = 8  # of one folder that `update` names one by one
 
 
 def init(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     empty: Annotated[bool, typer.Option("--empty", help="Leave out the example shop.")] = False,
 ) -> None:
-    """Write a project of your own: the services, the library, tests and a CI workflow."""
+    """Write a project of your own: its services, their shared code, tests and a CI workflow."""
     with _changing(folder):
         project.write_project(folder, empty=empty)
     first = "new-expert NAME" if empty else "demo"
-    _say(f"Wrote {folder}. Next:\n  cd {shlex.quote(str(folder))}\n  bulkheads {first}")
+    _say(f"Wrote {folder}. The manual is in {project.require_template() / 'docs'}.")
+    _say(f"Next:\n  cd {shlex.quote(str(folder))}\n  bulkheads {first}")
+
+
+def update() -> None:
+    """Move this project to the installed version of Bulkheads. Your own files stay as they are."""
+    fleet = local_fleet()
+    fleet.services()
+    root, template = fleet.settings.root, project.require_template()
+    exit_on_signals()
+    with _explaining_write_errors(root), out.status("Updating…"):
+        done = update_project(root)
+    _show_update(root, done)
+    for path, module in conversion.imports_that_are_gone(root, template):
+        errors.print(f"{path.relative_to(root)} imports {module}, which was private and is gone.")
+    if not done.locked:
+        errors.print(_STALE_LOCK)
+    elif (root / ".venv").exists():
+        try:
+            with out.status("Updating .venv…"):
+                workspace.run_uv(root, "sync")
+        except BulkheadsError as error:
+            errors.print(
+                f"{error}\nThe project is updated, but its .venv is not. Run `make setup`."
+            )
+    if done.changes and fleet.processes():
+        _say("Restart the fleet: bulkheads down; bulkheads up --detach")
+    _say(f"The manual is in {template / 'docs'}.")
+
+
+def _show_update(root: Path, done: Update) -> None:
+    if done.converted:
+        _say(
+            f"Converted this project. It pins Bulkheads {done.new_build} in place of its own copy."
+        )
+    elif done.old_build != done.new_build:
+        _say(f"Moved from Bulkheads {done.old_build or 'with no pin'} to {done.new_build}.")
+    else:
+        nothing = "" if done.changes else " Nothing has changed."
+        _say(f"This project pins Bulkheads {done.new_build} already.{nothing}")
+    groups: defaultdict[tuple[str, Path], list[Path]] = defaultdict(list)
+    for path, how in done.changes.items():
+        place = path.relative_to(root)
+        groups[how, Path(*place.parent.parts[:2])].append(place)
+    for (how, folder), places in groups.items():
+        many = how == "removed" and len(places) > _MOST_FILES
+        for what in [f"{len(places)} files in {folder}/"] if many else map(str, places):
+            _say(f"  {how:<8}{what}")
 
 
 def new_expert(
@@ -68,13 +120,23 @@ def remove_expert(name: Annotated[str, typer.Argument(help="An expert in this pr
 
 @contextmanager
 def _changing(root: Path) -> Iterator[None]:
+    """Bring `uv.lock` up to date after a change. The change stands even if that fails."""
+    with _explaining_write_errors(root):
+        yield
+    with out.status("Updating uv.lock…"):
+        try:
+            if not workspace.run_uv(root, "lock"):
+                errors.print(_STALE_LOCK)
+        except BulkheadsError as error:
+            errors.print(f"{error}\n{_STALE_LOCK}")
+
+
+@contextmanager
+def _explaining_write_errors(root: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise BulkheadsError(f"Cannot write {error.filename or root}: {error.strerror}.") from None
-    with out.status("Updating uv.lock…"):
-        if not workspace.relock(root):
-            errors.print("uv.lock is out of date. Run `make setup` before you build an image.")
 
 
 def _say(text: str) -> None:

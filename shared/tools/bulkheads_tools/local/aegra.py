@@ -25,7 +25,8 @@ ENVIRONMENT = {
 def command(python: Path, folder: Path, run_folder: Path, ports: list[int]) -> list[str]:
     """Write the server's config into `run_folder`, and return what starts it there."""
     (run_folder / "langgraph.json").write_text(json.dumps(local_config(folder), indent=2))
-    return [str(python), "-m", "bulkheads_tools.local.aegra_server", *map(str, ports)]
+    # By its path, since Aegra's environment need not have the command installed.
+    return [str(python), "-P", str(Path(__file__).with_name("aegra_server.py")), *map(str, ports)]
 
 
 @cache

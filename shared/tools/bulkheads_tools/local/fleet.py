@@ -1,5 +1,6 @@
 """The services of a workspace, as processes on this machine."""
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -143,6 +144,8 @@ class LocalFleet(Layout):
             shell.pop("BULKHEADS_REDIS_URL", None)
         env |= service_environment(service, folder or self.folder(service), shell, alone=alone)
         ours = {
+            # The project's own package is then found even before `make setup` has installed it.
+            "PYTHONPATH": os.pathsep.join([env["PYTHONPATH"], str(self.settings.root / "shared")]),
             "BULKHEADS_WORKSPACE": str(self.settings.root),
             "BULKHEADS_HOME": str(self.home),
             "BULKHEADS_MANIFESTS": manifests_setting(load_manifests(self.settings), service),

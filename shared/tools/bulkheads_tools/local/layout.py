@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from bulkheads.errors import BulkheadsError
 from bulkheads.manifest import ADDRESSES_FILE, load_manifests, local_addresses
 from bulkheads.settings import ORCHESTRATOR, ORCHESTRATOR_PORT
-from bulkheads_tools.local.process import port_is_free
+from bulkheads_tools.local.process import free_ports, port_is_free
 from bulkheads_tools.local.settings import CommandSettings
 
 
@@ -40,8 +40,9 @@ class Layout:
 
     def _assign_addresses(self, port: int | None, running: set[str]) -> None:
         path = self.home / ADDRESSES_FILE
-        if port is None:
+        if port is None or (port == 0 and running):
             return
+        port = port or free_ports(len(self.services()))
         urls = {name: f"http://127.0.0.1:{port + n}" for n, name in enumerate(self.services())}
         if any(self.urls()[name] != urls[name] for name in running if name in urls):
             raise BulkheadsError("The fleet is running on other ports. Run `bulkheads down` first.")

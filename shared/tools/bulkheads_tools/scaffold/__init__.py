@@ -1,1 +1,1 @@
-"""Making workspaces, experts and the files that deploy them."""
+"""Writes projects, experts and the files that deploy them, and moves a project to a new build."""

@@ -1,12 +1,10 @@
-"""Adding an expert to a project, and taking one out. Each happens wholly or not at all."""
+"""Adds an expert to a project, or takes one out. Each happens wholly or not at all."""
 
 import keyword
 import re
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 from string import Template
@@ -14,14 +12,26 @@ from urllib.parse import urlsplit
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.manifest import check_name, read_manifests
+from bulkheads_tools.scaffold.builds import CORE
 from bulkheads_tools.scaffold.deploy import write_deploy_files
-from bulkheads_tools.scaffold.workspace import editing, list_service, locked, package_of
+from bulkheads_tools.scaffold.files import FILES
+from bulkheads_tools.scaffold.snapshot import undone_on_failure
+from bulkheads_tools.scaffold.workspace import (
+    HOUSE,
+    HOUSE_REQUIREMENT,
+    editing,
+    list_service,
+    locked,
+    package_of,
+)
 
-_FILES = Path(__file__).parent / "files/expert"
 _IMPORTS = re.compile(r"(^from .*\n)+", re.MULTILINE)
 _FIRST_PORT = 2025
 # The project's own modules, and the other hosts in its Compose file.
-_TAKEN = {"bulkheads", "bulkheads_core", "bulkheads_workspace", "tests", "examples", "postgres"}
+_TAKEN = {
+    *("bulkheads", "bulkheads_core", "bulkheads_tools", "bulkheads_workspace"),
+    *(HOUSE, "tests", "examples", "postgres"),
+}
 
 
 def add_expert(root: Path, name: str) -> list[Path]:
@@ -30,7 +40,9 @@ def add_expert(root: Path, name: str) -> list[Path]:
     ports = [urlsplit(each.url).port or 0 for each in read_manifests(root).values()]
     port = next(n for n in range(_FIRST_PORT, 2**16) if n not in ports)
     topic = name.replace("_", " ")
+    has_house = (root / "shared" / HOUSE).is_dir()  # the template itself has none
     values = {"name": name, "package": package_of(name), "topic": topic, "port": port}
+    values["dependency"] = HOUSE_REQUIREMENT if has_house else CORE
     folder = root / "services" / name
     places = {
         "expert.py": folder / "src" / name / "expert.py",
@@ -43,10 +55,12 @@ def add_expert(root: Path, name: str) -> list[Path]:
         "pyproject.toml": folder / "pyproject.toml",
     }
     try:
-        with _undone_on_failure(root):
+        with undone_on_failure(root, "pyproject.toml", "deploy"):
             for source, place in places.items():
                 place.parent.mkdir(parents=True, exist_ok=True)
-                text = Template((_FILES / f"{source}.tmpl").read_text()).substitute(values)
+                lines = (FILES / f"expert/{source}.tmpl").read_text().splitlines(keepends=True)
+                kept = "".join(line for line in lines if has_house or HOUSE not in line)
+                text = Template(kept).substitute(values)
                 place.write_text(_IMPORTS.sub(_sorted_lines, text))  # "billing" < "bulkheads"
             list_service(root, name, listed=True)
             write_deploy_files(root)
@@ -59,7 +73,7 @@ def add_expert(root: Path, name: str) -> list[Path]:
 def remove_expert(root: Path, name: str, keep_in: Path) -> None:
     """Take an expert out of the project. Its code and manifest move to the folder `keep_in`."""
     manifests = read_manifests(root)
-    with _undone_on_failure(root):
+    with undone_on_failure(root, "pyproject.toml", "deploy"):
         keep_in.mkdir(parents=True, exist_ok=True)
         shutil.move(_manifest(root, name), keep_in)
         (root / "deploy/experts/.gitkeep").touch()  # this folder marks a project, even when empty
@@ -99,20 +113,3 @@ def _sorted_lines(match: re.Match[str]) -> str:
 def _manifest(root: Path, name: str) -> Path:
     folder = root / "deploy/experts"
     return next(folder.glob(f"{name}.[tT][oO][mM][lL]"), folder / f"{name}.toml")
-
-
-@contextmanager
-def _undone_on_failure(root: Path) -> Iterator[None]:
-    def shared_files() -> set[Path]:
-        return {path for path in root.glob("deploy/**/*") if path.is_file()}
-
-    before = {path: path.read_bytes() for path in (root / "pyproject.toml", *shared_files())}
-    try:
-        yield
-    except BaseException:
-        for path in shared_files() - before.keys():
-            path.unlink()
-        for path, content in before.items():
-            if not path.exists() or path.read_bytes() != content:
-                path.write_bytes(content)
-        raise

@@ -1,10 +1,10 @@
-"""A project's `pyproject.toml` and `uv.lock`, kept in step with its services."""
+"""Keeps a project's `pyproject.toml` and `uv.lock` in step with its services."""
 
-import re
 import shutil
 import subprocess
+import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,16 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.text import read_text
 
-_SECONDS = 120
+HOUSE = "house"
+"""The project's own package in `shared/`."""
+HOUSE_REQUIREMENT = f"{HOUSE}==0+local"
+
+_UV_SECONDS = 600
 
 
 @contextmanager
 def editing(path: Path) -> Iterator[Any]:
-    """A TOML file, saved afterwards with its comments and layout."""
+    """Open a TOML file, and save it afterwards with its comments and layout."""
     try:
         document = tomlkit.parse(text := read_text(path))
         yield document
@@ -31,6 +35,7 @@ def editing(path: Path) -> Iterator[Any]:
 
 
 def package_of(service: str) -> str:
+    """The name of a service's distribution."""
     return service.replace("_", "-")
 
 
@@ -38,36 +43,48 @@ def list_service(root: Path, name: str, *, listed: bool) -> None:
     """Put a service into, or take it out of, the environment and the import rules."""
     with editing(root / "pyproject.toml") as project:
         package, sources = package_of(name), project["tool"]["uv"]["sources"]
-        _keep(project["dependency-groups"]["dev"], package, listed)
+        set_listed(project["dependency-groups"]["dev"], package, listed=listed)
         sources.pop(package, None)
         if listed:
             sources[package] = tomlkit.value("{ workspace = true }")
         if rules := project["tool"].get("importlinter"):
-            _keep(rules["root_packages"], name, listed)
+            set_listed(rules["root_packages"], name, listed=listed)
             for contract in rules["contracts"]:
                 for at, layer in enumerate(contract.get("layers", ())):
                     if ORCHESTRATOR in (services := layer.split(" | ")):
-                        _keep(services, name, listed)
+                        set_listed(services, name, listed=listed)
                         contract["layers"][at] = " | ".join(services)
 
 
-def _keep(items: list[str], item: str, wanted: bool) -> None:
-    if wanted and item not in items:
+def set_listed(items: list[str], item: str, *, listed: bool) -> None:
+    """Add an item to a list or remove it, unless that is so already."""
+    if listed and item not in items:
         items.append(item)
-    elif not wanted and item in items:
+    elif not listed and item in items:
         items.remove(item)
 
 
 def locked(root: Path, source: str) -> set[str]:
-    """The packages in `uv.lock` of one kind: `registry`, or `editable` for the project's own."""
-    text = read_text(root / "uv.lock") if (root / "uv.lock").exists() else ""
-    return set(re.findall(rf'^name = "(.+)"\nversion = .+\nsource = {{ {source}', text, re.M))
+    """The packages in `uv.lock` of one kind: `registry`, or `editable` for workspace members."""
+    path = root / "uv.lock"
+    try:
+        packages = tomllib.loads(read_text(path)).get("package", []) if path.exists() else []
+    except tomllib.TOMLDecodeError as error:
+        raise BulkheadsError(f"{path} is not valid TOML: {error}. Restore or delete it.") from None
+    return {package["name"] for package in packages if source in package["source"]}
 
 
-def relock(root: Path) -> bool:
-    """Update `uv.lock`, from which images are built. False with no uv, or no network for it."""
-    if uv := shutil.which("uv") or shutil.which(root / ".tools/bin/uv"):
-        with suppress(subprocess.SubprocessError):
-            done = subprocess.run([uv, "lock"], cwd=root, capture_output=True, timeout=_SECONDS)
-            return done.returncode == 0
-    return False
+def run_uv(root: Path, command: str) -> bool:
+    """Run `uv lock` or `uv sync`. Return False if there is no uv, and raise if it fails."""
+    uv = shutil.which("uv") or shutil.which(root.absolute() / ".tools/bin/uv")
+    if uv is None:
+        return False
+    try:
+        done = subprocess.run(
+            [uv, command, "--quiet"], cwd=root, capture_output=True, text=True, timeout=_UV_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise BulkheadsError(f"`uv {command}` took over {_UV_SECONDS} seconds.") from None
+    if done.returncode:
+        raise BulkheadsError(f"`uv {command}` failed:\n{done.stderr.strip()}")
+    return True
