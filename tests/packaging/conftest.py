@@ -1,23 +1,28 @@
+"""Installing is slow, and so is compiling what was installed, so the tests share environments."""
+
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.fleets import ROOT, SHELL, UV
-
-# A user's shell: nothing in it leads to the checkout, or to the `make` that runs these tests.
-_OURS = ("PYTHONPATH", "VIRTUAL_ENV", "MAKE", "MFLAGS", "PYTEST_", "UV_PROJECT", "COVERAGE")
-OUTSIDE = {name: value for name, value in SHELL.items() if not name.startswith(_OURS)}
+from tests.fleets import ROOT, UV
+from tests.packaging.decoy import decoy_index
+from tests.packaging.shell import OUTSIDE, copy_checkout, run
 
 
-def run(*command, env=OUTSIDE, **options):
-    done = subprocess.run(
-        command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+@pytest.fixture(scope="session")
+def index():
+    with decoy_index() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def no_name_of_ours_is_looked_up(index):
+    """In `shell`, uv asks the decoy index first, so every test of this folder shows this too."""
+    yield
+    found, index.lookups = index.lookups, []
+    assert found == []
 
 
 @pytest.fixture(scope="session")
@@ -28,22 +33,69 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def install(tmp_path_factory):
-    """Installs `bulkheads` from a source, and returns a shell that has the command.
+def clone(tmp_path_factory):
+    """The working tree, committed to a repository of its own."""
+    folder = copy_checkout(tmp_path_factory.mktemp("clone"))
+    who = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=no")
+    for command in (["init"], ["add", "--all"], [*who, "commit", "--message=All"]):
+        run("git", *command, cwd=folder)
+    return folder
 
-    The environment is reused for its compiled files. `--exact` leaves only what the source asks
-    for, at the locked versions.
-    """
-    folder = tmp_path_factory.mktemp("installed")
-    venv, pins = folder / "venv", folder / "pins.txt"
+
+@pytest.fixture(scope="session")
+def git_url(clone):
+    return f"git+{clone.as_uri()}"
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The environment that `install` fills."""
+    venv = tmp_path_factory.mktemp("installed") / "venv"
     run(UV, "venv", "--python", sys.executable, venv)
-    pins.write_text(run(UV, "export", "--frozen", "--no-hashes", "--no-emit-workspace", cwd=ROOT))
+    return venv
+
+
+@pytest.fixture(scope="session")
+def shell(installed, index, tmp_path_factory):
+    """A user's variables. The `bulkheads` on its PATH is the one that was installed last."""
     others = [each for each in OUTSIDE["PATH"].split(os.pathsep) if each != f"{sys.prefix}/bin"]
-    path = os.pathsep.join([str(venv / "bin"), *others, str(Path(UV).parent)])
+    return OUTSIDE | {
+        "PATH": os.pathsep.join([str(installed / "bin"), *others, str(Path(UV).parent)]),
+        "COLUMNS": "200",
+        "UV_PYTHON": sys.executable,
+        "UV_INDEX": index.url,
+        "MYPY_CACHE_DIR": str(tmp_path_factory.mktemp("mypy")),
+        "BULKHEADS_EMBEDDINGS": "none",
+    }
+
+
+@pytest.fixture(scope="session")
+def install(installed, shell):
+    """Installs `bulkheads` from a source, with only what that asks for, at the locked versions."""
+    pins = installed.with_name("pins.txt")
+    pins.write_text(run(UV, "export", "--frozen", "--no-hashes", "--no-emit-workspace", cwd=ROOT))
 
     def install(source):
         only = ("--exact", "--reinstall-package", "bulkheads", "--constraints", pins)
-        run(UV, "pip", "install", "--python", venv, *only, source, cwd=folder)
-        return OUTSIDE | {"PATH": path, "COLUMNS": "200", "UV_PYTHON": sys.executable}
+        run(UV, "pip", "install", "--python", installed, *only, source, env=shell, cwd=pins.parent)
 
     return install
+
+
+@pytest.fixture(scope="session")
+def set_up(shell, tmp_path_factory):
+    """Runs `make setup` in a project. All projects take turns at one `.venv`."""
+    venv = tmp_path_factory.mktemp("projects") / "venv"
+    run(UV, "venv", "--python", sys.executable, venv)
+
+    def set_up(project):
+        (project / ".venv").symlink_to(venv)
+        run("make", "setup", env=shell | {"CI": "1"}, cwd=project)  # a stale lock then fails
+
+    return set_up
+
+
+@pytest.fixture(scope="session")
+def image_folder(tmp_path_factory):
+    """Images are built side by side here, where they share their bytecode."""
+    return tmp_path_factory.mktemp("images")

@@ -14,6 +14,7 @@ from bulkheads_tools.scaffold.deploy import write_deploy_files
 from bulkheads_tools.scaffold.experts import add_expert
 from bulkheads_tools.scaffold.project import write_project
 from tests.fleets import Fleet
+from tests.packaging.shell import edit
 
 
 @pytest.fixture
@@ -28,11 +29,6 @@ def fleet(tmp_path):
     fleet.settings.url = fleet.shell["BULKHEADS_URL"]
     yield fleet
     fleet.stop()
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def said(findings):

@@ -15,15 +15,10 @@ from bulkheads_tools.scaffold import experts
 from bulkheads_tools.scaffold.deploy import stale_deploy_files
 from bulkheads_tools.scaffold.project import write_project
 from bulkheads_tools.scaffold.workspace import locked
-from tests.fleets import ROOT, SHOP, Fleet
-from tests.packaging.conftest import OUTSIDE, UV, run
+from tests.fleets import ROOT, SHOP, UV, Fleet
+from tests.packaging.shell import OUTSIDE, contents, run
 
 LONGEST = "a_" + "b" * 38
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def check(project, *command):
@@ -61,6 +56,12 @@ def test_new_experts_pass_the_projects_own_checks(project):
     assert "pytest" in planned
 
 
+def test_the_shops_experts_get_the_projects_middleware(pristine):
+    for name in SHOP:
+        source = (pristine / f"services/{name}/src/{name}/expert.py").read_text()
+        assert "    middleware=house.MIDDLEWARE,\n)" in source
+
+
 def test_a_new_expert_is_served_as_the_shops_are(project):
     experts.add_expert(project, "shipping")
     wanted = (ROOT / "services/reports/langgraph.json").read_text().replace("reports", "shipping")
@@ -73,7 +74,7 @@ def test_removing_a_new_expert_leaves_the_project_as_it_was(project, tmp_path):
     changed = {name for name, content in contents(project).items() if before.get(name) != content}
     assert not [name for name in changed if name.startswith(("services/orchestrator", "shared"))]
     experts.remove_expert(project, "shipping", tmp_path / "kept")
-    assert contents(project) == before | {"deploy/experts/.gitkeep": b""}
+    assert contents(project) == before
     assert {"shipping.toml", "shipping/src/shipping/expert.py"} <= {*contents(tmp_path / "kept")}
 
 
@@ -91,7 +92,7 @@ def test_without_the_three_experts_it_is_the_empty_template(project, tmp_path):
     assert "There are: knowledge_base" in fleet.cli("remove-expert", "orders", check=False).stderr
     for name in SHOP[1:]:
         fleet.cli("remove-expert", name)
-    assert locked(project, "editable") == {"bulkheads-core", "orchestrator"}
+    assert locked(project, "editable") == {"bulkheads-core", "house", "orchestrator"}
 
     write_project(empty := tmp_path / "empty", empty=True)
     for folder in ("deploy", "shared"):
@@ -115,6 +116,7 @@ def test_other_manifests_forget_a_removed_expert(project, tmp_path):
         ("are taken", ["orchestrator", "users"]),
         ("cannot name a Python package", ["class", "desk_", "a__b"]),
         ("would hide", ["email", "redis", "yaml", "aegra_api", "bulkheads", "tests", "postgres"]),
+        ("would hide", ["house", "bulkheads_tools"]),
         ("exists already", ["orders"]),
     ],
 )
@@ -150,7 +152,7 @@ def test_an_init_that_fails_leaves_nothing(tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("The disk is full")
 
-    monkeypatch.setattr(experts, "write_deploy_files", full_disk)
+    monkeypatch.setattr("bulkheads_tools.scaffold.project.write_deploy_files", full_disk)
     (tmp_path / "old/.git").mkdir(parents=True)
     for name in ("new", "old"):
         with pytest.raises(OSError, match="disk is full"):

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from bulkheads_tools.local.process import free_ports
 from tests.fleets import ROOT
-from tests.packaging.conftest import run
+from tests.packaging.shell import run
 
 BLOCKS = re.findall(
     r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$',
@@ -14,14 +13,14 @@ BLOCKS = re.findall(
 )
 
 
-def test_the_tutorial_leads_from_init_to_a_finished_rollout(install, wheel, tmp_path):
-    shell, port = install(wheel), free_ports(2)
+def test_the_tutorial_leads_from_init_to_a_finished_rollout(install, wheel, shell, tmp_path):
+    install(wheel)
     folder, printed = tmp_path, ""
     try:
         for language, title, body in BLOCKS:
             if language == "sh":
                 # The usual ports may be taken, by another test for one.
-                script = body.replace("up --detach", f"up --detach --port {port}")
+                script = body.replace("up --detach", "up --detach --port 0")
                 printed = run("bash", "-ec", f"{script}pwd", env=shell, cwd=folder)
                 folder = Path(printed.splitlines()[-1])
             elif language == "python":

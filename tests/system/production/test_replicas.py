@@ -18,7 +18,7 @@ from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.accounts import Accounts
 from bulkheads_tools.local.backing import program
 from tests.fleets import ROOT, eventually, make_workspace, pending, running, statuses, task
-from tests.system.production.images import run
+from tests.packaging.shell import run
 
 SAMPLE = json.loads((ROOT / "services/orders/src/orders/sample.json").read_text())
 PRICE = SAMPLE["orders"][0]["items"][0]["price"]

@@ -19,16 +19,10 @@ from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.environment import read_dotenv
 from bulkheads_tools.local.process import Process, free_ports, stop
 from bulkheads_tools.scaffold.deploy.secrets import write_secrets
-from bulkheads_tools.scaffold.template import library_files, template_files
 from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
-from tests.system.production.images import (
-    QUIET,
-    add_server,
-    build,
-    dockerfile,
-    run,
-    shared_bytecode,
-)
+from tests.packaging.images import add_server, build, command_line_code, dockerfile, shared_bytecode
+from tests.packaging.shell import OUTSIDE, QUIET, copy_checkout, run
+from tests.system.production.conftest import servers  # noqa: F401
 
 SERVICES = ["orchestrator", *SHOP]
 KEY = Ed25519PrivateKey.generate()
@@ -49,14 +43,11 @@ def sign_in(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def deployed(tmp_path_factory, servers):
+def deployed(image_folder, servers, shell):  # noqa: F811
     """By service: its image's folder, its port and its secrets. The checkout is gone."""
     need("psql")
-    folder, postgres = tmp_path_factory.mktemp("images"), servers.postgres
-    checkout = folder / "checkout"
-    for place, source in (template_files(ROOT) | library_files()).items():
-        (checkout / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, checkout / place)
+    folder, postgres = image_folder, servers.postgres
+    checkout = copy_checkout(folder / "checkout")
     ports = {name: port for port, name in enumerate(SERVICES, free_ports(len(SERVICES)))}
     for name in SHOP:
         manifest = checkout / f"deploy/experts/{name}.toml"
@@ -67,9 +58,16 @@ def deployed(tmp_path_factory, servers):
     secrets = checkout / "deploy/secrets"
     passwords = read_dotenv(secrets / "postgres/passwords.env")
     for _ in range(2):  # as after adding an expert
-        run(program("psql"), postgres, "-f", checkout / "deploy/postgres.sql", env=passwords)
+        run(
+            program("psql"),
+            postgres,
+            "-f",
+            checkout / "deploy/postgres.sql",
+            env=OUTSIDE | passwords,
+        )
+    configs = {name: checkout / "services" / name / "langgraph.json" for name in SERVICES}
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: build(checkout, name, folder / name), SERVICES))
+        list(pool.map(lambda name: build(checkout, configs[name], folder / name, shell), SERVICES))
     env = {
         name: read_dotenv(secrets / f"{name}.env")
         | read_dotenv(secrets / f"{name}.server.env")
@@ -88,17 +86,16 @@ def test_the_roots_config_builds_the_orchestrator_alone(tmp_path):
 
 
 @pytest.mark.parametrize("service", SERVICES)
-def test_an_image_holds_one_service_with_all_that_it_imports_and_no_secret(
+def test_an_image_holds_one_service_with_its_imports_and_no_secret_or_command(
     deployed, service, sign_in
 ):
     image, _, env = deployed[service]
     assert [path.name for path in image.glob("deps/workspace/services/*")] == [service]
     assert list(image.glob("deps/**/.env")) == []
+    assert command_line_code(image) == []
     # Before the server is installed, whose own dependencies could hide a missing one.
     code = f"import {service}.graph, bulkheads; print(bulkheads.__file__)"
-    found = run(
-        image / "venv/bin/python", "-c", code, cwd=image, env=env | sign_in | {"PYTHONPATH": ""}
-    )
+    found = run(image / "venv/bin/python", "-c", code, cwd=image, env=OUTSIDE | env | sign_in)
     assert found.startswith(str(image))
 
 

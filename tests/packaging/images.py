@@ -4,23 +4,16 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from importlib.metadata import version
 
 from pathspec import GitIgnoreSpec
 
-from tests.fleets import SHELL, UV
+from tests.fleets import UV
+from tests.packaging.shell import run
 
-QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+_COPIES = re.compile(r"^(?:COPY --from=uv-workspace-root|ADD) (\S+) /(\S+)$", re.MULTILINE)
 _CONFIG = {"LANGSERVE_GRAPHS": "graphs", "LANGGRAPH_AUTH": "auth", "LANGGRAPH_HTTP": "http"}
-
-
-def run(*command, cwd=None, env=None):
-    env = SHELL | QUIET | (env or {})
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def dockerfile(config, folder):
@@ -30,11 +23,11 @@ def dockerfile(config, folder):
     return (folder / "Dockerfile").read_text()
 
 
-def build(checkout, service, image):
+def build(checkout, config, image, shell):
     """Leaves the service in `image/venv`, and the config that the Dockerfile sets in `image`."""
-    text = dockerfile(checkout / "services" / service / "langgraph.json", image)
+    text = dockerfile(config, image)
     ignored = GitIgnoreSpec.from_lines((checkout / ".dockerignore").read_text().splitlines())
-    for source, target in re.findall(r"^COPY --from=uv-workspace-root (\S+) /(\S+)$", text, re.M):
+    for source, target in _COPIES.findall(text):
         for path in [checkout / source, *(checkout / source).rglob("*")]:
             if path.is_file() and not ignored.match_file(path.relative_to(checkout)):
                 copy = image / target / path.relative_to(checkout / source)
@@ -47,9 +40,14 @@ def build(checkout, service, image):
         if kind == "WORKDIR":
             cwd = image / rest.lstrip("/")
         elif rest.startswith("uv export"):
-            run(UV, *shlex.split(rest)[1:], cwd=cwd)
+            run(UV, *shlex.split(rest)[1:], cwd=cwd, env=shell)
         elif "-c /api/constraints.txt" in rest:
-            run(*install, *shlex.split(rest.partition("/api/constraints.txt")[2]), cwd=cwd)
+            run(
+                *install,
+                *shlex.split(rest.partition("/api/constraints.txt")[2]),
+                cwd=cwd,
+                env=shell,
+            )
     shutil.copy(image / "tmp/uv_export/project/uv_requirements.txt", image / "locked.txt")
     shutil.rmtree(image / "tmp")
 
@@ -58,6 +56,12 @@ def build(checkout, service, image):
     )
     config = {key: json.loads(variables[name]) for name, key in _CONFIG.items()}
     (image / "langgraph.json").write_text(json.dumps(config | {"dependencies": ["."]}))
+
+
+def command_line_code(image):
+    """The command's files in an image: copied, installed, or inside a wheel."""
+    places = ("deps/**/bulkheads_tools*", "venv/lib/*/*/bulkheads_tools*", "venv/bin/bulkheads")
+    return [path for place in places for path in image.glob(place)]
 
 
 def shared_bytecode(image):
