@@ -8,6 +8,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,10 @@ def _convert_linters(tool: Any) -> None:
         _replace(contract.get("layers", []), "bulkheads", HOUSE)
         if contract.get("containers") == ["bulkheads"]:
             del contracts[at]
+            if at:  # tomlkit counts the comments below a table as its own, so they must move up
+                below = takewhile(lambda entry: entry[0] is None, reversed(contract.value.body))
+                for _, item in reversed(list(below)):
+                    contracts[at - 1].add(item)
 
 
 def _replace(items: list[str], old: str, new: str) -> None:
