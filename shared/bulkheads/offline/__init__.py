@@ -1,4 +1,9 @@
-"""Matching words to cards with no model. It knows no expert by name."""
+"""Matching a request to experts' cards with no model.
+
+A request is cut into clauses (`clauses`), each clause is compared with the cards' own words
+(`index`), an operation is chosen (`choosing`), and its arguments are filled in (`arguments`).
+The matcher knows a little English and no domain: every subject word comes from the cards.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +12,7 @@ from bulkheads.contract import Card, Question
 from bulkheads.offline import commands, mood
 from bulkheads.offline.arguments import free_text, question_for, recognise
 from bulkheads.offline.choosing import look_up, owner, pick
-from bulkheads.offline.clauses import Clause, Splitter, rough_split
+from bulkheads.offline.clauses import Clause, Splitter
 from bulkheads.offline.index import Index, Target, index_of
 from bulkheads.offline.references import carry_ids, one_each
 from bulkheads.offline.replies import answers, asked_about
@@ -71,21 +76,6 @@ def carry_on(reply: str, question: Question, card: Card) -> Match | None:
     return Match(card.name, reply, operation.name, arguments, question_for(target.slots, arguments))
 
 
-def rank(request: str, cards: list[Card]) -> list[tuple[str, str]]:
-    """Every (expert, operation), the likeliest first."""
-    index = index_of(cards)
-    request = request[:_LONGEST]
-    best = index.scores(request)
-    # Each clause's favourite comes before any clause's runner-up.
-    for text in parts if len(parts := rough_split(request)) > 1 else []:
-        scores = index.scores(text)
-        top = max(scores.values(), default=0) + 0.1
-        best = {target: max(best[target], score / top) for target, score in scores.items()}
-    experts = {target.expert: score for target, score in best.items() if not target.operation}
-    ranked = sorted(best, key=lambda target: -best[target] - 0.3 * experts[target.expert])
-    return [(target.expert, target.operation.name) for target in ranked if target.operation]
-
-
 def _matches(
     request: str, index: Index, *, is_ours: bool = False, earlier: str = ""
 ) -> list[Match]:
@@ -125,7 +115,7 @@ def _fill(target: Target, clause: Clause) -> Match:
 
 
 def _continues(one: Match, earlier: Match) -> bool:
-    """Whether both are halves of one request, as in "Return X and refund my card Y"."""
+    """Whether both are halves of one request, as in "Book a room and book it for two nights"."""
     same = (one.expert, one.operation) == (earlier.expert, earlier.operation)
     agree = one.arguments | earlier.arguments == earlier.arguments | one.arguments
     return same and agree and bool(one.question and earlier.question)

@@ -11,13 +11,6 @@ _NUMBER = re.compile(r"(?<![\w#.,-])([$€£]?)(-?\d{1,15}(?:,\d{3})*(?:\.\d+)?)
 _NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _QUOTED = re.compile(r'["“]([^"”]+)["”]')
 _NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*\b")
-_SAME = [
-    (re.compile(pattern), meaning)
-    for pattern, meaning in {
-        r"\b(?:not|no longer) (?:\w+ly )?(?:need|want|require)\w*(?! to\b)": "no longer needed",
-        r"\b(?:by )?(?:accident\w*|mistakenly)|\bin error\b": "by mistake",
-    }.items()
-]
 
 
 def recognise(slots: list[Slot], text: str, given: set[str]) -> dict[str, Any]:
@@ -33,8 +26,8 @@ def recognise(slots: list[Slot], text: str, given: set[str]) -> dict[str, Any]:
         if slot.kind == "choice" and (chosen := _choices(slot, rest, given)):
             if slot.many or len(chosen) == 1:
                 found[slot.name] = chosen if slot.many else chosen[0]
-        elif slot.kind == "boolean" and (said := _affirms(topics(slot.name), rest)) is not None:
-            found[slot.name] = said
+        elif slot.kind == "boolean" and (senses := _senses(topics(slot.name), rest)):
+            found[slot.name] = all(senses)
     return found
 
 
@@ -120,23 +113,24 @@ def _numbers(slots: list[Slot], text: str) -> dict[str, Any]:
 
 
 def _choices(slot: Slot, text: str, given: set[str]) -> list[Any]:
-    text = plain(text)
-    for pattern, meaning in _SAME:
-        text = pattern.sub(meaning, text)
+    """Return the choices whose words the text has. "Not needed" needs its "not", too."""
     chosen = {}
-    for choice in slot.choices:
-        own = topics(str(choice))
-        telling = own - given or own or {stem(word) for word in words(str(choice))}
-        if _affirms(telling, text, negative=bool({"no", "not"} & set(words(str(choice))))):
+    for phrase, choice in slot.phrases.items():
+        own = topics(phrase)
+        telling = own - given or own or {stem(word) for word in words(phrase)}
+        if _senses(telling, phrase) & _senses(telling, text):
             chosen[choice] = telling
     # "Extra large" also holds "large".
     return [one for one in chosen if not any(chosen[one] < other for other in chosen.values())]
 
 
-def _affirms(stems: set[str], text: str, *, negative: bool = False) -> bool | None:
-    """True if the text has all these words, False if it negates them, None if it lacks any."""
-    said = [stem(word) for word in words(re.sub(r"[,.;]", " 0 0 0 ", text))]
+def _senses(stems: set[str], text: str) -> set[bool]:
+    """Return True for each time that the text affirms these words, and False for each denial."""
+    # A denial does not reach past punctuation, and "I don't want to wait" denies only the waiting.
+    text = re.sub(r"[,.;]", " 0 0 0 ", re.sub(r"\b(?:need|want) to\b", "", plain(text)))
+    said = [stem(word) for word in words(text)]
     if not stems or not stems <= set(said):
-        return None
-    first = min(said.index(each) for each in stems)
-    return negative or not {"no", "not", "without"} & set(said[max(first - 2, 0) : first])
+        return set()
+    first = min(stems, key=said.index)
+    places = [place for place, word in enumerate(said) if word == first]
+    return {not {"no", "not", "without"} & set(said[max(at - 2, 0) : at]) for at in places}

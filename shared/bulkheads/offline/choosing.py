@@ -1,6 +1,6 @@
 """Which operation a clause asks for, if any."""
 
-from bulkheads.offline import commands, mood
+from bulkheads.offline import commands
 from bulkheads.offline.clauses import Clause
 from bulkheads.offline.ids import find_ids
 from bulkheads.offline.index import Index, Target, subjects
@@ -21,10 +21,7 @@ def pick(clause: Clause, index: Index, *, is_ours: bool = False) -> Target | Non
         return write
 
     # A write's examples show whose business the clause is, though they cannot choose the write.
-    is_own_case = mood.is_personal(clause.whole()) and not mood.is_about_rules(clause.text)
-    for target in scores:
-        if target.writes:
-            scores[target] *= 0.8 if is_own_case else 0.4
+    scores |= {target: 0.6 * score for target, score in scores.items() if target.writes}
     best = max(scores, key=scores.__getitem__, default=None)
     if best is None:
         return None
@@ -37,9 +34,9 @@ def pick(clause: Clause, index: Index, *, is_ours: bool = False) -> Target | Non
 
 
 def look_up(clause: Clause, target: Target, index: Index) -> Target | None:
-    """Another expert's read for an id that `target` has no use for: "can I still cancel #W1?"."""
+    """Another expert's read for an id that `target` has no use for: "can I still cancel B12?"."""
     named = {each for each in subjects(clause.whole()) if each.startswith("id:")} - target.topics
-    # A bare number is too often a year or a price.
+    # A bare number is too often a year or an amount.
     named = {each for each in named if not each.endswith("9")}
     if not named or target.writes:
         return None
@@ -75,7 +72,7 @@ def _write(clause: Clause, scores: dict[Target, float]) -> Target | None:
             near = topics(" ".join(said[:5])) - topics(verb) - {"0"}
             has_id = bool(find_ids([s for s in target.slots if s.examples], clause.whole()))
             is_sure = bool(near & target.topics) or (has_id and ("0" in said[:6] or not near))
-            # "Return my lamp" names nothing on the card. That is safe while there is more to ask.
+            # "Cancel my trip" names nothing on the card. That is safe while there is more to ask.
             will_ask = not has_id and any(s.required and s.kind == "id" for s in target.slots)
             is_mine = not near or said[0] in ("my", "the", "these", "this", "it", "them", "what")
             # "Change my password" is not, where "change" could mean several things.

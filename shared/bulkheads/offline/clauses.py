@@ -11,8 +11,6 @@ _SENTENCE = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！；])|(?<!:)\n")
 _AND = r"(?:and|but|plus|then|so(?! far)|also|as well as|along with|together with)"
 _JOINT = re.compile(rf"((?:[,:，—]|\s[-–&+]+\s|\s(?={_AND}\s))\s*(?:{_AND},?\s+)*)", re.IGNORECASE)
 _MOST_JOINTS = 16
-_SUBJECT = re.compile(r"(?:i|we|it|its|they|you)\b", re.IGNORECASE)
-_NOUN_PHRASE = re.compile(r"(?:my|our|the|your|an?)\s", re.IGNORECASE)
 
 
 @dataclass
@@ -24,7 +22,7 @@ class Clause:
     refused: str = ""
     """What the user has just said not to do: a pronoun may point into it."""
     asks: bool = True
-    """False for a statement, and for a heading such as "sales by month"."""
+    """False for a statement, and for a heading such as "weather in Oslo"."""
 
     def whole(self) -> str:
         parts = [part for part in (self.before, self.text, self.after) if part]
@@ -79,43 +77,26 @@ class Splitter:
         if _is_in_quotes(last):
             return False
         if self._commands(text):
-            # "Can I return A and cancel B?" is one question.
+            # "Can I move A and cancel B?" is one question.
             carried = any(mood.is_unreal(e) or commands.refuses(e, self.verbs) for e in earlier)
             return commands.insists(text) or not carried
         if mood.asks(text) or commands.refuses(text, self.verbs):
             return True
-        is_listed = bool(re.search("and|plus|as|with|&|[+]", joint))
         if self._commands(last):
+            is_listed = bool(re.search("and|plus|as|with|&|[+]", joint))
             return commands.withdraws(text) or (is_listed and self._is_heading(text, last))
-        is_apart = _NOUN_PHRASE.match(text) or mood.is_about_totals(text) or ID.search(text)
-        if mood.is_about_rules(last) and not is_apart and not (is_listed and "," in joint):
-            return False  # "the rules for refunds and gift cards"
-        # An id ends what is said of one thing, so even a word after "and" is another.
-        is_thing = _NOUN_PHRASE.match(text) or (ID.search(last) and not ID.search(text))
-        if is_listed and is_thing and not _SUBJECT.match(text) and self.owner(text):
-            return True
         return bool(self.owner(last)) and self._is_heading(text, last)
 
     def _is_heading(self, text: str, last: str) -> bool:
-        """Whether it asks another expert for something with no verb, like "sales by month"."""
+        """Whether it asks another expert for something with no verb, like "weather in Oslo"."""
         if mood.states(text) or len(words(text)) < 2 or not topics(text):
             return False
         if self._commands(last) and not topics(ID.sub("", text)) - topics(last):
-            return False  # "Cancel my order. Order #W1."
+            return False  # "Cancel my booking. Booking B12."
         return self.owner(text) not in (None, self.owner(last))
 
     def _commands(self, text: str) -> bool:
         return any(commands.object_of(verb, text) is not None for verb in self.verbs)
-
-
-def rough_split(request: str) -> list[str]:
-    """The pieces between punctuation and conjunctions: quick, and enough for a shortlist."""
-    pieces = [
-        text
-        for each in _sentences(request)
-        for text in _JOINT.split(each, maxsplit=_MOST_JOINTS)[::2]
-    ]
-    return [text for text in pieces if " " in text.strip()]
 
 
 def _sentences(request: str) -> list[str]:

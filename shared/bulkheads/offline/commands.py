@@ -17,11 +17,11 @@ _LEAD = re.compile(
 )
 _NEGATION = re.compile(
     rf"^{OPENING}(?:no |wait )*(?:do not|never|no need to)\b(?! need| want)"
-    r"|\b(?:not|no longer|never) (?:want|need|wish|like|going|trying|ask\w*|ready) (?:you )?to\b"
+    r"|\b(?:not|never) (?:want|need|wish|like|going|trying|ask\w*|ready) (?:you )?to\b"
 )
 _WITHDRAWS = re.compile(
     r"\b(?:never ?mind|scratch that|(?:forget|ignore) (?:it|that)|kidding|not (?:yet|now)\W*$"
-    r"|(?:actually|wait)\W+(?:no\b(?! longer)|do not(?! need| want))|(?:keep|leave) it|hypothetic"
+    r"|(?:actually|wait)\W+(?:no\b|do not(?! need| want))|(?:keep|leave) it|hypothetic"
     r"|second thought|is that (?:\w+ )?(?:possible|allowed)|what would (?:that|happen))"
     r"|^\W*(?:no|nope|stop|no,? (?:thanks|thank you|wait))\W*$|^\W*do not(?: do (?:it|that))?\W*$"
 )
@@ -50,7 +50,7 @@ def object_of(verb: str, text: str) -> list[str] | None:
             return None
     elif re.match(rf"\W*{re.escape(first)}\s*[:,]", plain(text)):
         return None  # "Update: it came"
-    for particle in parts[1:]:  # "send back" may come apart: "send the lamp back"
+    for particle in parts[1:]:  # "call off" may come apart: "call the trip off"
         if particle not in rest[:8]:
             return None
         rest.remove(particle)
@@ -58,7 +58,7 @@ def object_of(verb: str, text: str) -> list[str] | None:
         return None
     if first == parts[0] and not lead.group() and text.rstrip().endswith("?"):
         return None
-    # "Can you cancel orders that have shipped?" is about no order in particular.
+    # "Can you cancel bookings that have begun?" is about none in particular.
     is_general = not _OBJECTS & set(rest[:1]) and not {"0", "me", "please"} & set(said.split())
     return None if lead["question"] and is_general else rest
 

@@ -56,7 +56,7 @@ def _read(slot: Slot, identifier: str, before: str) -> str | None:
         return None if slot.pattern else identifier
     if not slot.is_named_by(before):
         return None
-    # "Order 1234", where the examples say #W5678.
+    # "Booking 1234", where the examples say #B5678.
     digits = identifier.lstrip("#")
     prefix = slot.examples[0].rstrip("0123456789")
     if digits.isdigit() and len(prefix + digits) == len(slot.examples[0]):

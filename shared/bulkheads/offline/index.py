@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 from bulkheads.contract import Card, Operation
 from bulkheads.offline import mood
@@ -14,6 +13,9 @@ from bulkheads.offline.slots import Slot, slots_of
 from bulkheads.offline.words import FUNCTION_WORDS, ID, shape, stem, topics
 
 Vector = dict[str, float]
+
+_PARTICULAR = {"0", "i", "me", "my", "mine", "we", "us", "our", "much", "many"}
+"""Words that tie a question to one case or to a count. "0" stands for an id."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +40,17 @@ def subjects(text: str) -> set[str]:
 
 
 def features(text: str, actions: set[str]) -> Vector:
-    """Its subjects, its small words, and the kind of question. `actions` are the writes' stems."""
+    """Weigh its subjects, its small words and its kind of question. `actions` are writes' stems."""
     said, about = mood.spaced(text).split(), subjects(text)
-    # Small words tell "can I return" from "did I return".
+    # Small words tell "can I cancel" from "did I cancel".
     vector = {f"~{word}": 0.35 for word in said if word in FUNCTION_WORDS}
-    vector |= {f"{stem(one)} {stem(two)}": 0.4 for one, two in pairwise(said)}
     vector |= {each: 1.6 if each.startswith("id:") else 1.0 for each in about}
-    is_ours, is_totals = bool({"we", "our", "us"} & set(said)), mood.is_about_totals(text)
-    if is_ours:
-        vector["?ours"] = 1.0
-    if is_totals:
+    if mood.is_about_totals(text):
         vector["?totals"] = 1.2
-    if mood.is_about_rules(text):
+    # "Who handles a change?" names a write, but is about nobody's change.
+    is_nobodys = about & actions and not _PARTICULAR & set(said) and "?totals" not in vector
+    if mood.is_about_rules(text) or (is_nobodys and (mood.asks(text) or len(said) <= 4)):
         vector["?rules"] = 1.6
-    elif mood.is_personal(text):
-        vector["?personal"] = 0.7
-    elif not (is_ours or is_totals) and (mood.asks(text) or len(said) <= 4):
-        # "Who handles a return?" is about nobody's return.
-        if about & actions and not {"much", "many"} & set(said):
-            vector["?rules"] = 1.4
-        elif mood.is_general(text):
-            vector["?rules"] = 0.7
     return vector
 
 
@@ -149,5 +141,5 @@ def _targets(card: Card) -> Iterator[tuple[Target, list[str]]]:
 
 
 def _purpose(description: str) -> str:
-    """Without "Not for refunds", which would attract the very requests that it turns away."""
+    """Without "Not for flights", which would attract the very requests that it turns away."""
     return re.sub(r"(?i)\b(?:not|no|never|cannot)\b[^.;]*", "", description)

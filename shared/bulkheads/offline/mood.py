@@ -17,10 +17,10 @@ WISH = (
 _QUESTION = (
     r"(?:what|where|who|why|how|whether|(?:when|which)(?! i | was )"
     r"|(?:is|are|am|was|were|do|does|did|has|have|can|could|may|will|would|should|must|any)"
-    r"(?! not? | [a-z]+ed | a mistake))\b"
+    r"(?! not? | [a-z]+ed ))\b"
 )
 _LOOK = (
-    r"(?:show|tell|list|give|find|look|check|explain|get|pull|remind|see|read|search|break|track"
+    r"(?:show|tell|list|give|find|look|check|explain|get|pull|remind|see|read|search|break"
     r"|summari[sz]e|describe|display|view|compare|fetch|bring|run|rank"
     r"|add up|sum|total|tally|count|calculate|work out|walk me)\b"
 )
@@ -39,19 +39,16 @@ _RULES = re.compile(
     r"|what (?:happens|would happen|if)|suppose|if (?:i|an?)|would you let"
     r"|(?:can|could|may|must|should|am|will|would) i(?! (?:please )?(?:see|get|have|check|view))"
     r"|(?:whether|when|what|how) i can|do i (?:have|need) to|will i"
-    r"|do you(?! have| know| see| sell)"
+    r"|do you(?! have| know| see)"
     r"|how (?:do|does|to|long|soon|fast|quickly|often|many (?:\w+ )?(?:days|times))"
     r"|how (?:\w+ ){1,3}works?|can (?!i |you |we )(?:\w+ ){1,4}be"
     r"|(?<!what )(?:can|do|does|is|are|when|once|after) an?)\b"
-)
-_PERSONAL = re.compile(
-    r"\b(?:0|my|mine|for me|(?:did|have|had) i|i (?:have|[a-z]+ed|bought|spent|paid))\b"
 )
 _TOTALS = re.compile(
     r"\b(?:total\w*|sum|summary|tally|overall|altogether|combined|in all|all told|all in all|across"
     r"|add(?:s|ed)? up|average|break\w*(?: \w+){0,4} down|breakdown|per|(?:grouped|split) by|each"
     r"|most(?! recent)|least|top|biggest|highest|lowest|rank\w*|rate|share|percent\w*|versus|vs"
-    r"|to date|so far|worth|how much(?: \w+)? (?:have|did|has) (?:i|we))\b"
+    r"|to date|so far|how much(?: \w+)? (?:have|did|has) (?:i|we))\b"
 )
 _UNREAL = re.compile(
     r"\b(?:(?:if|when|whether|before|after|unless|can|could|should|may|do) (?:i|we)|suppos\w+"
@@ -82,17 +79,6 @@ def states(text: str) -> bool:
 
 def is_about_rules(text: str) -> bool:
     return bool(_RULES.search(spaced(text)))
-
-
-def is_personal(text: str) -> bool:
-    return bool(_PERSONAL.search(spaced(text)))
-
-
-def is_general(text: str) -> bool:
-    """Whether it asks how things are for anyone, as "are refunds instant?" does."""
-    return bool(
-        re.match(rf"{OPENING}(?:do|does|is|are|can|will|who|when|why) (?!you |we )", spaced(text))
-    )
 
 
 def is_about_totals(text: str) -> bool:

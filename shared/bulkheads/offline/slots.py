@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from bulkheads.contract import Operation
 from bulkheads.contract.schema import Schema
-from bulkheads.offline.words import ID, shape, stem, topics, words
+from bulkheads.offline.words import ID, plain, shape, stem, topics, words
 
 Kind = Literal["choice", "id", "number", "integer", "boolean", "prose", "text", "other"]
 
-_ID_NAME = re.compile(r"(?:^|_)(?:id|number|code|ref|reference|sku|email)s?$")
+_ID_NAME = re.compile(r"(?:^|_)(?:id|number|code|ref|reference|email)s?$")
 _PROSE_NAME = re.compile(r"(?:^|_)(?:q|query|question|text|message|search|topic|prompt|request)$")
 
 
@@ -22,17 +22,19 @@ class Slot:
     required: bool
     many: bool = False
     choices: list[Any] = field(default_factory=list)
+    phrases: dict[str, Any] = field(default_factory=dict)
+    """The ways to say each choice: its own words, and those that the examples teach."""
     examples: list[str] = field(default_factory=list)
     pattern: str | None = None
     nouns: set[str] = field(default_factory=set)
-    """What comes before it in the examples: "parcel", for a `tracking_id`."""
+    """What comes before it in the examples: "room", for a `booking_id`."""
 
     @property
     def label(self) -> str:
         return self.name.replace("_", " ")
 
     def is_named_by(self, text: str) -> bool:
-        """Whether the text ends in a word of its name, as "from order" does for `order_id`."""
+        """Whether the text ends in a word of its name, as "for booking" does for `booking_id`."""
         said = [word for word in words(text[-40:]) if word not in ("id", "number", "no", "is")]
         return bool(said) and stem(said[-1]) in topics(self.name) | self.nouns
 
@@ -61,6 +63,7 @@ def slots_of(operation: Operation) -> list[Slot]:
     schema = Schema(operation.parameters)
     slots = [_slot(name, own, name in schema.required) for name, own in schema.fields().items()]
     _learn_ids(slots, operation.examples)
+    _learn_phrases(slots, operation.examples)
     return slots
 
 
@@ -84,7 +87,15 @@ def _slot(name: str, own: Schema, required: bool) -> Slot:
     elif schema.get("type") == "string":
         is_id = examples or _ID_NAME.search(name) or (pattern and re.search(r"\\d|0-9", pattern))
         kind = "id" if is_id else "prose" if _PROSE_NAME.search(name) else "text"
-    return Slot(name, kind, required, many, choices, examples, pattern)
+    return Slot(name, kind, required, many, choices, examples=examples, pattern=pattern)
+
+
+def _learn_phrases(slots: list[Slot], examples: list[str]) -> None:
+    """The example "Cancel it, I am sick (illness)" teaches that "sick" means that choice."""
+    taught = re.findall(r"((?:not )?\w+) \(([^()]+)\)", plain("\n".join(examples)))
+    for slot in slots:
+        own = {plain(str(choice)): choice for choice in slot.choices}
+        slot.phrases = own | {phrase: own[meant] for phrase, meant in taught if meant in own}
 
 
 def _learn_ids(slots: list[Slot], examples: list[str]) -> None:

@@ -25,6 +25,7 @@ _SPELLINGS = [
         r"'d\b": " would",
         r"'ll\b": " will",
         r"'s\b": "",
+        r"\bno longer\b": "not",
         r"\bwanna\b": "want to",
         r"\b(?:pls|plz)\b": "please",
         r"\bu\b": "you",
@@ -46,16 +47,6 @@ _FUNCTION_WORDS = """
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
-_IRREGULAR = {
-    "bought": "buy",
-    "held": "hold",
-    "made": "make",
-    "paid": "pay",
-    "sent": "send",
-    "sold": "sell",
-    "spent": "spend",
-    "took": "take",
-}
 _ENDING = re.compile(r"(?<=...)(?:ation|able|ment|ing|ed|ly|ie|y|e)$")
 
 
@@ -75,7 +66,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def stem(word: str) -> str:
-    word = re.sub(r"(?<=..[^su])s$", "", _IRREGULAR.get(word, word))
+    word = re.sub(r"(?<=..[^su])s$", "", word)
     word = _ENDING.sub("", _ENDING.sub("", word))
     return re.sub(r"(?<=..)(?:(?<=(.))\1|i)$", "", word)
 
@@ -86,7 +77,7 @@ def topics(text: str) -> set[str]:
 
 
 def shape(identifier: str) -> str:
-    """What ids of one kind share: `#W123` and `w45` have one shape, `1Z999` another."""
+    """What ids of one kind share: `#B123` and `b45` have one shape, `1Z999` another."""
     bare = identifier.lstrip("#").lower()
     if "@" in bare:
         return "@"

@@ -42,7 +42,11 @@ async def search_guide(call: Call, query: str, limit: int = 3):
     """Search the house rules."""
 
 
-@hotel.write(scope="hotel", examples=["Cancel booking BK-100"], verbs=["cancel", "call off"])
+@hotel.write(
+    scope="hotel",
+    examples=["Cancel booking BK-100", "Cancel it, I am sick (illness)"],
+    verbs=["cancel", "call off"],
+)
 async def cancel_booking(
     call: Call, booking_id: Booking, reason: Literal["illness", "bad weather"]
 ):

@@ -1,9 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bulkheads.contract import Card, Question
-from bulkheads.offline import carry_on, choose, match, rank
+from bulkheads import offline
+from bulkheads.contract import Card, Operation, Question
+from bulkheads.offline import carry_on, choose, match
 from tests.unit.offline.cards import HOTEL, SHIPPING
 
 BOTH = [SHIPPING, HOTEL]
@@ -41,6 +45,8 @@ def test_small_talk_and_what_no_card_covers_match_nothing(cards, words):
     [
         ("Cancel bk-7 because of the bad weather", {"booking_id": "BK-7", "reason": "bad weather"}),
         ("Cancel BK-7, not illness", {"booking_id": "BK-7"}),
+        ("Cancel BK-7, my son is sick", {"booking_id": "BK-7", "reason": "illness"}),
+        ("Cancel BK-7, I am not sick", {"booking_id": "BK-7"}),
         ("Tip $1,200.50 on BK-3", {"booking_id": "BK-3", "amount": "1200.50"}),
         (
             "Book a large double room for three nights from 2031-01-02, without breakfast",
@@ -143,10 +149,34 @@ def test_an_expert_that_was_chosen_searches_or_says_that_it_is_unclear():
     assert choose("Is the pool heated?", SHIPPING).operation is None
 
 
-def test_rank_lists_every_operation_with_each_clause_s_favourite_first():
-    ranked = rank("Where is parcel 1Z123, and what is the weather in Rome?", BOTH)
-    assert set(ranked[:2]) == {("shipping", "track_parcel"), ("hotel", "weather")}
-    assert sorted(ranked) == sorted((c.name, each.name) for c in BOTH for each in c.operations)
+@pytest.mark.parametrize(
+    ("why", "arguments"),
+    [
+        ("I don't need it", {"reason": "no longer needed"}),
+        ("I need it gone, it is no longer needed", {"reason": "no longer needed"}),
+        ("I need it gone", {}),
+        ("I don't need to explain", {}),
+    ],
+)
+def test_a_choice_that_denies_something_is_chosen_only_by_a_denial(why, arguments):
+    parameters = {"properties": {"reason": {"enum": ["no longer needed", "too noisy"]}}}
+    cancel = Operation(
+        name="cancel_alarm",
+        description="Cancel the alarm.",
+        kind="write",
+        scope="alarm",
+        parameters=parameters,
+        verbs=["cancel"],
+    )
+    card = Card(name="clock", description="Wakes people.", operations=[cancel])
+    assert tasks(f"Cancel my alarm, {why}", [card]) == [("cancel_alarm", arguments)]
+
+
+def test_the_matcher_holds_none_of_the_shop_s_words():
+    shop = r"\b(orders|refund|ship|parcel|gift|sales|sell|sold|bought|paid|spent|sku|mistake)"
+    files = list(Path(offline.__file__).parent.glob("*.py"))
+    assert files
+    assert [word for each in files for word in re.findall(shop, each.read_text("utf-8"))] == []
 
 
 PIECES = ["cancel", "tip", "book", "it", "BK-1", "1Z9", ",", ".", "?", '"', "and", "$", "9" * 20]
@@ -160,4 +190,3 @@ def test_any_text_gives_only_arguments_that_the_operation_has(words):
     for each in filter(None, [*match(words, [HOTEL]), choose(words, HOTEL), *replies]):
         operation = HOTEL.operation(each.operation)
         assert set(each.arguments) <= set(operation.parameters["properties"] if operation else ())
-    assert len(rank(words, [HOTEL])) == len(HOTEL.operations)

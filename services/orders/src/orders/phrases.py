@@ -45,6 +45,13 @@ CANCEL_ORDER = [
     "Please cancel #W1234567, I ordered by mistake",
     "I changed my mind, call off my order",
     "I want to cancel my purchase",
+    # The word before a bracket is another way to give the reason in it.
+    "Cancel what I do not want (no longer needed)",
+    "Cancel it, it is not required (no longer needed)",
+    "Cancel it, it was an accident (ordered by mistake)",
+    "Cancel it, I ordered in error (ordered by mistake)",
+    "Cancel it, I ordered accidentally (ordered by mistake)",
+    "Cancel it, I ordered mistakenly (ordered by mistake)",
 ]
 RETURN_ITEMS = [
     "Return item 1234567890 from order #W1234567 and refund gift_card_1234567",
