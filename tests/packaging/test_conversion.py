@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from tests.public.release import released_files
 
 from bulkheads import BulkheadsError
 from bulkheads_tools.local.process import free_ports
@@ -13,6 +12,7 @@ from bulkheads_tools.scaffold.project import write_project
 from bulkheads_tools.scaffold.update import update_project
 from tests.fleets import UV
 from tests.packaging.shell import OUTSIDE, append, attempt, contents, differences, edit, run
+from tests.public.release import released_files
 
 ORCHESTRATOR = "services/orchestrator/src/orchestrator"
 

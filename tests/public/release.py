@@ -9,9 +9,11 @@ from pathlib import Path
 
 COMMIT = "bef89cb"
 PARTS = [
-    *("shared/bulkheads", "services/*/src/*", "services/*/langgraph.json", "deploy/experts"),
-    *("examples", "docs/experts.md", "docs/tutorial.md", "tests/public/frozen"),
+    *("shared", "services", "deploy", "examples", "docs/*.md", "tests/public/frozen"),
+    *("pyproject.toml", "uv.lock", "langgraph.json", "Makefile", "LICENSE"),
+    *(".env.example", ".gitignore", ".dockerignore"),
 ]
+"""What the release's `init` needs, and the names that it froze."""
 
 
 def files_in(archive):
