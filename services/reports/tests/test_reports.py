@@ -122,7 +122,7 @@ async def test_a_report_after_a_change_shows_it_once(shop, reports):
 async def test_reports_share_a_catch_up_but_not_one_that_began_before_them(shop, reports):
     shop.replying.clear()
     shop.reads, shop.page_size = 0, 10
-    keeper = follower.follower_of(reports.database)
+    keeper = reports.state
     early = asyncio.create_task(keeper.catch_up())
     while not shop.reads:
         await asyncio.sleep(0.001)
@@ -142,7 +142,7 @@ async def test_reports_share_a_catch_up_but_not_one_that_began_before_them(shop,
 
 
 async def test_waiting_reports_leave_a_connection_for_the_catch_up(shop, reports, monkeypatch):
-    keeper, crowd = follower.follower_of(reports.database), asyncio.Barrier(32)
+    keeper, crowd = reports.state, asyncio.Barrier(32)
     catch_up = keeper.catch_up
 
     async def all_together():

@@ -17,7 +17,7 @@ from bulkheads.expert.operations import Handler
 from bulkheads.models.chat import ModelChoice
 from bulkheads.storage.database import Database
 
-Background = Callable[[Database], Awaitable[None]]
+Background = Callable[[Database, Any], Awaitable[None]]
 Lifespan = Callable[[Database], AbstractAsyncContextManager[Any]]
 
 
@@ -57,3 +57,11 @@ def as_lifespan(function: Callable[..., Any]) -> Lifespan:
         )
     opener = asynccontextmanager(function) if inspect.isasyncgenfunction(function) else function
     return opener if parameters else lambda _: opener()
+
+
+def as_background(function: Callable[..., Awaitable[None]]) -> Background:
+    """Take `job(database)` or `job(database, state)`."""
+    state = inspect.signature(function).parameters.get("state")
+    if state and state.default is state.empty:
+        return lambda database, state: function(database, state=state)
+    return lambda database, _: function(database)

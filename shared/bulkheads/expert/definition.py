@@ -17,7 +17,7 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
 from bulkheads.expert.adapters.graph import threads
 from bulkheads.expert.adapters.graph.running import Wrapped
-from bulkheads.expert.blueprint import Background, Blueprint, as_lifespan
+from bulkheads.expert.blueprint import Blueprint, as_background, as_lifespan
 from bulkheads.expert.call import Call
 from bulkheads.expert.importing import Importer
 from bulkheads.expert.operations import Function, Probe, check_description, make_handler, read_probe
@@ -197,9 +197,12 @@ class Expert:
         self._blueprint.importer = function
         return function
 
-    def background(self, function: Background) -> Background:
-        """Declare `async def job(database)`, started with the service and cancelled at its end."""
-        self._blueprint.background.append(function)
+    def background(self, function: L) -> L:
+        """Declare `async def job(database)`, started with the service and cancelled at its end.
+
+        A second argument named `state` is given what the lifespan yielded.
+        """
+        self._blueprint.background.append(as_background(function))
         return function
 
     def lifespan(self, function: L) -> L:

@@ -94,6 +94,6 @@ class Service:
 
     async def _watch(self, job: Background) -> None:
         try:
-            await job(self.database)
+            await job(self.database, self.state)
         except Exception:
             logger.exception("A background job of %s has stopped.", self.name)

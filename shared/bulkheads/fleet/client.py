@@ -2,6 +2,8 @@
 
 import copy
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Self
 
 from bulkheads.contract import Card, Proposal, Result, Task
@@ -10,6 +12,11 @@ from bulkheads.fleet.transport import Principal
 from bulkheads.fleet.writes import final_outcome
 from bulkheads.identity.tokens import Approval
 from bulkheads.settings import Settings
+
+client_for: ContextVar[Callable[[str], ExpertClient]] = ContextVar(
+    "client_for", default=lambda caller: ExpertClient(caller, Settings.read())
+)
+"""`run_orchestrator` sets this while its experts start, so that they call each other in process."""
 
 
 class Fleet:
@@ -20,7 +27,7 @@ class Fleet:
     """
 
     def __init__(self, caller: str) -> None:
-        self._experts = ExpertClient(caller, Settings.read())
+        self._experts = client_for.get()(caller)
         self._who = Principal(caller, None)
 
     def acting_for(self, user: str, role: str = "customer") -> Self:

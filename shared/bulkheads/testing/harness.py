@@ -34,6 +34,8 @@ class ExpertHarness:
         self.scopes: Collection[str] = {each.scope for each in service.card.operations}
         self.facts: dict[str, Any] = {}
         self.database = service.database
+        self.state = service.state
+        """What the expert's lifespan yielded."""
         self._service = service
 
     async def call(self, operation: str, /, **arguments: Any) -> Result:

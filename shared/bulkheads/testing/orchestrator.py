@@ -8,33 +8,26 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from types import SimpleNamespace
 from typing import Any
 
-import httpx
-from fastapi import FastAPI
 from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from langgraph_sdk.client import LangGraphClient
 from pydantic import ValidationError
 
 from bulkheads.errors import BulkheadsError, explain
-from bulkheads.expert import service as expert_service
 from bulkheads.expert.definition import Expert
-from bulkheads.expert.execute import execute
-from bulkheads.expert.serving import make_expert_app
-from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.sdk import bearer
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.orchestrator.definition import Orchestrator
 from bulkheads.orchestrator.service import Service
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.testing.harness import ExpertHarness, make_service, with_model
+from bulkheads.testing.harness import ExpertHarness, with_model
+from bulkheads.testing.in_process import InProcessExperts, http_to
 from bulkheads.testing.model import ScriptedModel
 
 Output = dict[str, Any]
 
 _OUTPUT_KEYS = ("results", "active_expert", "planner", "trace", "cost")
-_ROLES = ("customer", "staff", "operator")
 _NO_PACE = {"busy_tasks_per_second": 1e9}
 
 
@@ -73,7 +66,7 @@ class OrchestratorHarness:
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """Call one of the orchestrator's routes, such as `/memory`. A refusal is raised."""
         token = user_token(Keyring(self._service.parts.settings), self.user, self.role)
-        async with _http(self._service.app) as http:
+        async with http_to(self._service.app) as http:
             response = await http.request(method, path, headers=bearer(token), **options)
         if response.is_error:
             why = response.json()["detail"]
@@ -109,7 +102,8 @@ async def run_orchestrator(
     Args:
         model: Takes the place of every service's model. `BULKHEADS_MODEL` is never read.
         manifests: By expert, keys of its manifest, such as `{"orders": {"facts": ["tier"]}}`.
-            Where `roles` is not among them, `role`, customer, staff and operator have every scope.
+            Without `roles`, every scope is open to `role`, customer, staff and operator. Without
+            `callers`, it is open to a `Fleet` that an expert makes in its lifespan or a job.
         settings: The orchestrator's settings, such as `{"max_tasks": 3}`.
     """
     manifests = manifests or {}
@@ -120,17 +114,9 @@ async def run_orchestrator(
         raise BulkheadsError(f"Each expert needs a name of its own: {', '.join(names)}.")
     async with AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
-        running: dict[str, expert_service.Service] = {}
-        for expert in experts:
-            keys = manifests.get(expert.name, {}) | {"url": f"http://{expert.name}.invalid"}
-            service = make_service(expert, home, keys, model, sample_data=sample)
-            await stack.enter_async_context(service.running())
-            if "roles" not in keys:  # an MCP expert's scopes are known only once it has started
-                scopes = sorted({each.scope for each in service.card.operations})
-                service.manifest.roles = dict.fromkeys([role, *_ROLES], scopes)
-            running[service.manifest.url] = service
-
-        known = {each.name: each.manifest.model_dump() for each in running.values()}
+        fleet = InProcessExperts(home, experts, manifests, model, role, sample)
+        await fleet.start(stack)
+        known = {name: each.manifest.model_dump() for name, each in fleet.services.items()}
         try:
             own = OrchestratorSettings.only(
                 **_NO_PACE | (settings or {}) | {"home": home, "manifests": json.dumps(known)}
@@ -138,26 +124,8 @@ async def run_orchestrator(
         except ValidationError as error:
             raise BulkheadsError(f"A setting is wrong. {explain(error)}.") from None
         blueprint = with_model(orchestrator._blueprint, model)
-        hub = Service(blueprint, own, lambda url, _: _InProcess(running.get(url)))
+        hub = Service(blueprint, own, fleet.connect)
         await stack.enter_async_context(hub.running())
         graph = hub.graph.copy({"checkpointer": InMemorySaver()})
-        harnesses = {each.name: ExpertHarness(each, user) for each in running.values()}
+        harnesses = {name: ExpertHarness(each, user) for name, each in fleet.services.items()}
         yield OrchestratorHarness(hub, graph, harnesses, user, role)
-
-
-class _InProcess(Connection):
-    """Calls the expert's real routes with no socket. Only the server's run queue is left out."""
-
-    def __init__(self, service: expert_service.Service | None) -> None:
-        super().__init__(LangGraphClient(_http(make_expert_app(service) if service else FastAPI())))
-        self._service = service
-
-    async def _run(self, graph: str, payload: dict[str, Any], token: str) -> Any:
-        assert self._service
-        caller = await self._service.verifier.check({"authorization": f"Bearer {token}"})
-        result = await execute(self._service, payload["task"], caller)
-        return {"result": result.model_dump(mode="json")}
-
-
-def _http(app: FastAPI) -> httpx.AsyncClient:
-    return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")

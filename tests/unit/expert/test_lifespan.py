@@ -75,3 +75,23 @@ async def test_a_graph_whose_app_never_starts_tells_its_author(
     service = make_service(expert, tmp_path, {"url": "http://127.0.0.1"}, None)
     assert (await ExpertHarness(service, "ann").call("visit")).status == "failed"
     assert "once for each key" in caplog.text
+
+
+async def test_a_background_job_gets_the_state_only_if_it_requires_it(expert):
+    given = asyncio.Queue()
+
+    @expert.lifespan
+    async def opened():
+        yield ["opened"]
+
+    @expert.background
+    async def requires(database, state):
+        given.put_nowait(state)
+
+    @expert.background
+    async def has_its_own(database, state="its own"):
+        given.put_nowait(state)
+
+    async with run_expert(expert) as harness, asyncio.timeout(60):
+        assert [await given.get(), await given.get()] == [harness.state, "its own"]
+        assert harness.state == ["opened"]

@@ -1,13 +1,15 @@
 """The knowledge base expert: it quotes the shop's articles."""
 
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from sqlalchemy import select
 
 from bulkheads import Call, Database, Expert, Refused, Reply
 from knowledge_base.importing import import_articles
-from knowledge_base.library import library_of
+from knowledge_base.library import Library
 from knowledge_base.quoting import quote
+from knowledge_base.settings import SearchSettings
 from knowledge_base.tables import Article
 
 _TOPICS_KEPT = 10
@@ -64,7 +66,8 @@ async def search(call: Call, query: str) -> Reply:
     """Find the passages that answer a question."""
     if not query.strip():
         raise Refused("The query is empty. Say what to search for.")
-    found = await library_of(call.database).search(call.database, call.db, query[:_QUERY_CHARS])
+    library: Library = call.state
+    found = await library.search(call.db, query[:_QUERY_CHARS])
     topics: list[str] = call.memory.get("topics", [])
     if found.hits:  # the heading, since the user's own words may be private
         topic = found.hits[0][0].heading
@@ -97,6 +100,11 @@ async def read_article(call: Call, source: str) -> Reply:
     return Reply(text, {"source": article.source, "text": text, "whole": text == article.text})
 
 
+@expert.lifespan
+async def open_library(database: Database) -> AsyncIterator[Library]:
+    yield Library(database, SearchSettings.read())
+
+
 @expert.background
-async def keep_warm(database: Database) -> None:
-    await library_of(database).keep_warm(database)
+async def keep_warm(database: Database, state: Library) -> None:
+    await state.keep_warm()

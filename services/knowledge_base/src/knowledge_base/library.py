@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -50,18 +49,18 @@ class _Shelf:
 
 
 class Library:
-    def __init__(self, settings: SearchSettings) -> None:
-        self._settings = settings
+    def __init__(self, database: Database, settings: SearchSettings) -> None:
+        self._database, self._settings = database, settings
         self._shelf: _Shelf | None = None
         self._lock = asyncio.Lock()
 
-    async def keep_warm(self, database: Database) -> None:
+    async def keep_warm(self) -> None:
         """Index each import before anyone searches it."""
         try:
             while True:
                 try:
-                    async with database.read() as db:
-                        await self._current(database, db)
+                    async with self._database.read() as db:
+                        await self._current(db)
                 except Exception:
                     logger.exception("Cannot read the articles.")
                 await asyncio.sleep(_POLL_SECONDS)
@@ -70,8 +69,8 @@ class Library:
                 self._shelf.embedding.cancel()
                 await asyncio.wait([self._shelf.embedding])
 
-    async def search(self, database: Database, db: AsyncSession, query: str) -> Found:
-        shelf = await self._current(database, db)
+    async def search(self, db: AsyncSession, query: str) -> Found:
+        shelf = await self._current(db)
         readable = understands(self._settings.embeddings, query)
         near = await self._near(shelf, query) if readable else None
         # Beside meaning, words find what a model cannot know: names, codes and other scripts.
@@ -96,7 +95,7 @@ class Library:
             logger.warning("Cannot embed a query: %s.", type(error).__name__)
             return None
 
-    async def _current(self, database: Database, db: AsyncSession) -> _Shelf:
+    async def _current(self, db: AsyncSession) -> _Shelf:
         edition = await db.scalar(select(Edition.token))
         async with self._lock:
             shelf = self._shelf
@@ -108,26 +107,17 @@ class Library:
                 shelf = self._shelf = fresh
             idle = shelf.meaning is None and (shelf.embedding is None or shelf.embedding.done())
             if idle and self._settings.embeddings != "none" and time.monotonic() >= shelf.retry_at:
-                shelf.embedding = asyncio.create_task(self._embed(database, shelf))
+                shelf.embedding = asyncio.create_task(self._embed(shelf))
             return shelf
 
-    async def _embed(self, database: Database, shelf: _Shelf) -> None:
+    async def _embed(self, shelf: _Shelf) -> None:
         name = self._settings.embeddings
         try:
             model = await load_embeddings(name)
-            shelf.meaning = await build_index(database, name, model, shelf.passages)
+            shelf.meaning = await build_index(self._database, name, model, shelf.passages)
         except Exception as error:
             shelf.retry_at = time.monotonic() + RETRY_SECONDS
             logger.warning("Searching by words: BULKHEADS_EMBEDDINGS=%s failed. %s", name, error)
-
-
-_libraries: WeakKeyDictionary[Database, Library] = WeakKeyDictionary()
-
-
-def library_of(database: Database) -> Library:
-    if database not in _libraries:
-        _libraries[database] = Library(SearchSettings.read())
-    return _libraries[database]
 
 
 def _shelve(edition: str | None, articles: dict[str, str]) -> _Shelf:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from bulkheads import Call, Database, Expert, Reply
 from reports.export import Format, as_file
 from reports.feed import open_feed
-from reports.follower import follower_of
+from reports.follower import Follower
 from reports.read_model import position
 from reports.totals import Group, totals
 from reports.wording import describe, staleness
@@ -88,17 +89,22 @@ async def sales_summary(
     return await _report(call, "Sales", "sales", group_by, export, user=None)
 
 
+@expert.lifespan
+async def make_follower() -> AsyncIterator[Follower]:
+    yield Follower()
+
+
 @expert.background
-async def follow_orders(database: Database) -> None:
+async def follow_orders(database: Database, state: Follower) -> None:
     async with open_feed() as feed:
-        await follower_of(database).run(database, feed)
+        await state.run(database, feed)
 
 
 async def _report(
     call: Call, title: str, name: str, group_by: Group, export: Format | None, *, user: str | None
 ) -> Reply:
     asked_at = time.time()
-    follower = follower_of(call.database)
+    follower: Follower = call.state
     await follower.catch_up()
     as_of = follower.as_of(await position(call.db))
     if as_of is None:  # part of the orders would give totals that look right and are not

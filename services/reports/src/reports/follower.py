@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 from bulkheads import BulkheadsError, Database
 from reports.feed import Feed
@@ -72,13 +71,6 @@ class Follower:
             ended = await apply(database, start, page, asked_at)
             self._last_page = time.monotonic()
         self._checked = Position(page.epoch, page.head, asked_at)
-
-
-_followers: WeakKeyDictionary[Database, Follower] = WeakKeyDictionary()
-
-
-def follower_of(database: Database) -> Follower:
-    return _followers.setdefault(database, Follower())
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
