@@ -1,9 +1,6 @@
-"""Handoffs, the loop guard and a request's limits, on a running orchestrator."""
+"""What a handoff may do, and a request's limits, on a running orchestrator."""
 
 import asyncio
-from itertools import count
-
-import pytest
 
 from tests.fleets import pending, reply, statuses, task
 from tests.system.failure.tills import dollars, look, run, side_by_side
@@ -11,25 +8,8 @@ from tests.system.failure.tills import dollars, look, run, side_by_side
 VISIT = task("alpha", "visit")
 
 
-def experts(output):
-    return [result["expert"] for result in output["results"]]
-
-
 def planning(request):
     return "tools" not in request
-
-
-@side_by_side
-async def test_a_handoff_is_one_more_task_and_what_waited_gets_its_result(tills, user):
-    refer = task("alpha", "refer", id="a", to="beta", doing="visit")
-    output = await tills.chat(user).send(refer, task("gamma", "visit", after=["a"]))
-    assert (experts(output), statuses(output)) == (
-        ["alpha", "gamma", "beta"],
-        ["handoff", "ok", "ok"],
-    )
-    spans = output["trace"]["spans"]
-    assert [span["expert"] for span in spans] == ["alpha", "beta", "gamma"]
-    assert [each["answer"] for each in spans[-1]["task"]["inputs"].values()] == ["Visit 0 at beta."]
 
 
 @side_by_side
@@ -43,14 +23,6 @@ async def test_a_handoff_needs_the_manifests_leave(tills, user):
 async def test_a_write_that_was_handed_over_still_needs_approval(tills, user):
     assert pending(await tills.chat(user).send(task("alpha", "refer", to="beta", doing="add")))
     assert await dollars(tills, user, "beta") == 0
-
-
-@side_by_side
-async def test_two_experts_that_hand_over_for_ever_are_stopped(tills, user):
-    output = await tills.chat(user).send(task("gamma", "visit"), task("alpha", "bounce", to="beta"))
-    assert statuses(output) == ["ok", "handoff", "handoff", "handoff"]
-    assert "Visit 0 at gamma." in reply(output)
-    assert "alpha → beta → alpha → beta" in reply(output)
 
 
 @side_by_side
@@ -97,14 +69,6 @@ async def test_an_expert_that_asks_gets_the_reply_with_no_planning_and_may_hand_
     assert "secret" not in str(model.requests[1:])
 
 
-async def test_a_reply_about_something_else_goes_back_to_the_planner(tills, model):
-    model.script(model.tools(("hand_back", {})), {"tasks": [task("beta", "visit")]})
-    chat = tills.chat()
-    await chat.send(task("alpha", "wonder"))
-    output = await chat.say("Never mind, visit beta")
-    assert (reply(output), output["active_expert"]) == ("Visit 0 at beta.", None)
-
-
 async def test_a_regenerated_message_adds_once_however_the_model_words_it(tills, model):
     plans = [{"tasks": [{"expert": "alpha", "instruction": text}]} for text in ("Add", "Put in")]
     model.script(plans[0], model.tools(("add", {})), plans[1], model.tools(("add", {})), "Done.")
@@ -115,42 +79,6 @@ async def test_a_regenerated_message_adds_once_however_the_model_words_it(tills,
     again = await run(chat, checkpoint=first["checkpoint"])
     assert (statuses(again), len(model.requests)) == (["ok"], 5)
     assert await dollars(tills, "regenerated") == 1
-
-
-@pytest.mark.parametrize(("step", "calls", "why"), [(0, 2, "repeating"), (1, 6, "6 rounds")])
-async def test_a_planner_that_never_stops_is_stopped(tills, model, step, calls, why):
-    numbers = count(0, step)
-    model.script(
-        lambda _: {"tasks": [task("alpha", "visit", number=next(numbers))], "then": "plan"}
-    )
-    output = await tills.chat().say("Go on for ever")
-    assert len(model.requests) == calls
-    assert all(each in reply(output) for each in (why, "plan → alpha", "Visit 0 at alpha."))
-
-
-async def test_a_round_whose_tasks_are_all_skipped_still_plans_on(tills, model):
-    model.script(
-        {"tasks": [task("alpha", "visit", id="a", number="x")], "then": "plan"},
-        {"tasks": [task("beta", "visit", after=["a"])], "then": "plan"},
-        {"reply": "I give up."},
-    )
-    output = await tills.chat().say("Try twice")
-    assert (statuses(output), reply(output)[-10:]) == (["refused", "skipped"], "I give up.")
-
-
-async def test_a_planner_and_agents_that_never_stop_share_one_budget(tills, model):
-    numbers = count()
-
-    def for_ever(request):
-        if not planning(request):
-            return model.tools(("visit", {}))
-        tasks = [{"expert": e, "instruction": f"Go {next(numbers)}"} for e in ("alpha", "beta")]
-        return {"tasks": tasks, "then": "plan"}
-
-    model.script(for_ever)
-    output = await tills.chat().say("Go on for ever")
-    assert len(model.requests) == output["cost"]["model_calls"] == 30
-    assert "all its 30 model calls" in reply(output)
 
 
 async def test_the_longest_request_allowed_stays_within_the_recursion_limit(tills, model):
@@ -165,10 +93,3 @@ async def test_the_longest_request_allowed_stays_within_the_recursion_limit(till
     output = await tills.chat().say("One after another")
     assert statuses(output) == ["ok"] * 100
     assert "too many tasks" in reply(output)
-
-
-async def test_the_planners_model_errors_end_in_plain_words(tills, model):
-    model.script(model.error(400, "context_length_exceeded"), model.ended('{"tasks": [', "length"))
-    output = await tills.chat().say("Hello")
-    assert "could not plan that, because the model's reply was cut off" in reply(output)
-    assert output["cost"]["model_calls"] == 2

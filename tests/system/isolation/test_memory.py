@@ -54,6 +54,15 @@ async def test_only_an_operator_sets_a_tier_and_only_orders_is_told(watched):
     assert "facts" not in received(watched, "knowledge_base", "tiered")[0]["task"]
 
 
+async def test_the_command_sets_any_fact_by_name(watched):
+    def set_fact(text):
+        return watched.cli("memory", "set", "--user", "named", "--fact", text, check=False)
+
+    assert '"preferences": "size=42"' in set_fact("preferences=size=42").stdout
+    assert "NAME=VALUE" in set_fact("preferences").stderr
+    assert "shoe_size" in set_fact("shoe_size=42").stderr
+
+
 async def test_a_users_own_edits_cannot_undo_an_operators(watched):
     user, operator = watched.chat("racer"), watched.chat("ops", "operator")
     for tier in ("gold", "silver", "none"):

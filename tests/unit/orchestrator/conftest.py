@@ -1,0 +1,30 @@
+import tomllib
+
+import pytest
+
+from bulkheads import Orchestrator
+from bulkheads.testing import run_orchestrator
+from knowledge_base.expert import expert as knowledge_base
+from orders.expert import expert as orders
+from reports.expert import expert as reports
+from tests.fleets import ROOT, SHOP
+
+
+def shop_with(model):
+    """The sample shop under its own manifests."""
+    files = {name: ROOT / f"deploy/experts/{name}.toml" for name in SHOP}
+    manifests = {name: tomllib.loads(file.read_text()) for name, file in files.items()}
+    experts = (reports, orders, knowledge_base)
+    return run_orchestrator(Orchestrator(), *experts, model=model, manifests=manifests)
+
+
+@pytest.fixture(scope="module")
+async def shop():
+    async with shop_with(None) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="module")
+async def scripted_shop(model_server):
+    async with shop_with(model_server) as fleet:
+        yield fleet
