@@ -85,6 +85,8 @@ class Splitter:
         if self._commands(last):
             is_listed = bool(re.search("and|plus|as|with|&|[+]", joint))
             return commands.withdraws(text) or (is_listed and self._is_heading(text, last))
+        if joint.strip() == "," and "or" in words(text):
+            return False  # "Is it open on Friday, Saturday or Sunday?"
         return bool(self.owner(last)) and self._is_heading(text, last)
 
     def _is_heading(self, text: str, last: str) -> bool:

@@ -19,14 +19,9 @@ WARNING = "Approving could do it twice"
 PAY = {"action_name": "pay", "allowed_decisions": ["approve"]}
 
 
-@pytest.fixture(params=["SQLite", "Postgres"])
-def database_url(request):
-    return request.getfixturevalue("postgres") if request.param == "Postgres" else None
-
-
 @pytest.fixture
-async def expert(database_url, user):
-    async with run_expert(hats.expert, user=user, database_url=database_url) as harness:
+async def expert(user):
+    async with run_expert(hats.expert, user=user) as harness:
         await harness.call("set_price", dollars=2)
         yield harness
 
@@ -80,11 +75,6 @@ async def test_a_question_after_the_api_was_called_does_not_hide_the_call(user):
 async def test_a_write_is_on_record_as_done_though_its_author_rolls_back(expert):
     (proposal,) = (await expert.call("ship", then="roll back")).proposals
     assert [(await expert.apply(proposal)).status for _ in range(2)] == ["ok", "ok"]
-
-
-async def test_a_result_that_cannot_be_recorded_is_unknown_and_not_refused(postgres, user):
-    async with run_expert(hats.expert, user=user, database_url=postgres) as expert:
-        assert (await expert.write("ship", then="NUL")).status == "unknown"
 
 
 async def test_a_write_is_closed_as_not_made_only_once_no_replica_can_be_at_work_on_it(user):

@@ -70,7 +70,7 @@ async def my_spending(
         "What share or percentage of all orders were cancelled?",
         "How much did we earn, sell or bring in?",
         "How is the store performing?",
-        "List the bestsellers, gross takings and other key metrics",
+        "List the key metrics, such as bestsellers and gross takings",
         "An overview of turnover, volume and figures for the business",
         "Compare the numbers and trends across all our customers",
         "Which goods or lines do well, and which do badly?",
