@@ -79,7 +79,11 @@ def test_the_releases_shop_passes_its_own_checks_once_converted(
     install(wheel)
     assert attempt("bulkheads", "update", env=shell, cwd=project).stderr == ""
     set_up(project)
-    assert " passed" in run("make", "lint", "test", env=shell, cwd=project)
+    # The release's own sniffing took a lone GBK word for Chinese. Today that needs `encoding`.
+    flags = "PYTEST_FLAGS=-k 'not (one_foreign_word and gbk)'"
+    report = run("make", "lint", "test", flags, env=shell, cwd=project)
+    assert " passed" in report
+    assert "orders: These writes did not reach their confirm" in report
 
 
 def test_a_converted_project_has_the_files_of_a_new_one(project, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from bulkheads.manifest import manifests_setting, read_manifests
 from bulkheads.revision import imported
 from bulkheads_tools.scaffold.project import write_project
 from tests.packaging import images
@@ -95,7 +96,8 @@ def test_an_image_builds_from_what_its_dockerfile_copies(project, service, shell
     assert [path.name for path in image.glob("deps/workspace/services/*")] == [service]
     assert images.command_line_code(image) == []
     code = f"import {service}.graph, house, bulkheads; print(house.__file__, bulkheads.__file__)"
-    env = shell | images.shared_bytecode(image)
+    manifests = manifests_setting(read_manifests(project), service)
+    env = shell | images.shared_bytecode(image) | {"BULKHEADS_MANIFESTS": manifests}
     found = run(image / "venv/bin/python", "-c", code, cwd=image, env=env).split()
     assert all(path.startswith(str(image)) for path in found)
     code = f"from bulkheads.revision import source_revision as of; print(of({service!r}))"
