@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import defaultdict
+from functools import reduce
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -129,3 +131,9 @@ async def pause(call: Call, seconds: float) -> str:
     """Take this long."""
     await asyncio.sleep(seconds)
     return "Done."
+
+
+@expert.read(scope="hats")
+async def nest(call: Call, depth: int) -> Any:
+    """Put a hat in a box, and that in a box, and so on."""
+    return reduce(lambda inner, _: {"box": inner}, range(depth), "hat")
