@@ -14,9 +14,11 @@ SERVER_COMMAND = re.compile(
     r"|playwright.* run-driver|(bulkheads|main\(\)) (up|demo|rollout start)\b"
 )
 SLOWEST_FIRST = [
-    *("packaging", "failure", "production", "isolation", "promises", "release", "rollout"),
-    *("shop", "console", "examples", "command", "cost", "orchestrator"),
+    *("packaging", "updates", "failure", "production", "isolation", "promises", "release"),
+    *("rollout", "shop", "console", "examples", "command", "cost", "orchestrator"),
 ]
+UPDATES = {"test_conversion", "test_update"}
+"""These are a group of their own, or one worker would be at `packaging` long after the rest."""
 IN_QUICK_TIER = pytest.StashKey[bool]()
 
 if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
@@ -52,6 +54,8 @@ def pytest_collection_modifyitems(items):
     place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
 
     def group(item):
+        if item.path.stem in UPDATES:
+            return "updates"
         return item.path.stem if is_quick(item) else item.path.parent.name
 
     items.sort(key=lambda item: place.get(group(item), len(place)))

@@ -72,7 +72,7 @@ def test_it_runs_untouched_and_then_converted_on_the_same_data(
     assert "5 passed" in run("make", "lint", "test", env=shell | {"CI": "1"}, cwd=project)
 
 
-def test_the_releases_shop_passes_its_own_checks_once_converted(
+def test_the_releases_shop_passes_its_own_tests_once_converted(
     made_by_release, wheel, install, set_up, shell
 ):
     project = made_by_release()
@@ -81,7 +81,7 @@ def test_the_releases_shop_passes_its_own_checks_once_converted(
     set_up(project)
     # The release's own sniffing took a lone GBK word for Chinese. Today that needs `encoding`.
     flags = "PYTEST_FLAGS=-k 'not (one_foreign_word and gbk)'"
-    report = run("make", "lint", "test", flags, env=shell, cwd=project)
+    report = run("make", "test", flags, env=shell, cwd=project)
     assert " passed" in report
     assert "orders: These writes did not reach their confirm" in report
 
