@@ -17,18 +17,20 @@ class ThreadOwners:
             return known
         async with self._database.read() as db:
             row = await db.get(ThreadOwner, thread)
-        if row is None:
-            return None
-        if len(self._cached) >= _MOST_CACHED:
-            self._cached.clear()
-        self._cached[thread] = row.owner
-        return row.owner
+        return self._cache(thread, row.owner) if row else None
 
     async def claim(self, thread: str, owner: str) -> str | None:
         """Return the thread's owner, who becomes `owner` if it had none."""
-        if known := await self.find(thread):
-            return known
-        async with self._database.write() as db:
+        if thread not in self._cached:
             row = self._database.insert(ThreadOwner).values(id=thread, owner=owner)
-            await db.execute(row.on_conflict_do_nothing())
+            async with self._database.write() as db:
+                inserted = await db.scalar(row.on_conflict_do_nothing().returning(ThreadOwner.id))
+            if inserted is not None:
+                return self._cache(thread, owner)
         return await self.find(thread)
+
+    def _cache(self, thread: str, owner: str) -> str:
+        if len(self._cached) >= _MOST_CACHED:
+            self._cached.clear()
+        self._cached[thread] = owner
+        return owner
