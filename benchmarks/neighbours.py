@@ -2,9 +2,10 @@
 
 Other users read from `hats` throughout. A quiet spell comes before each careless one. The careless
 user is a process of its own, which sends again as soon as it is answered, or when `Retry-After`
-allows. Name some deeds to run only those: python -m benchmarks.neighbours caps
+allows.
 """
 
+import argparse
 import asyncio
 import itertools
 import multiprocessing
@@ -13,7 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -82,7 +83,7 @@ def rollout_at_5(fleet: Fleet) -> Iterator[None]:
 
 
 JSON = {"Content-Type": "application/json"}
-# Six requests a second are a load in themselves, so a frozen expert is held against a healthy one.
+# Six requests a second are a load in themselves, so a healthy expert takes them too.
 HEALTHY, FROZEN = "6 requests a second to caps", "the same, with caps frozen"
 DEEDS = {
     "five reads that raise": Deed(tasks(*[deeds.BREAK] * 5)),
@@ -185,10 +186,14 @@ def p95(times: list[float | None]) -> float:
 
 def measure(fleet: Fleet, names: list[str]) -> bool:
     asyncio.run(reads(fleet, 5))
-    quiet, spells = [], {}
+    quiet: list[float | None] = []
+    spells: dict[str, tuple[list[float | None], Counter[int]]] = defaultdict(
+        lambda: ([], Counter())
+    )
     for name in names:
         quiet += asyncio.run(reads(fleet, QUIET_SECONDS))
-        spells[name] = spell(fleet, name)
+        times, codes = spell(fleet, name)
+        spells[name] = spells[name][0] + times, spells[name][1] + codes
     rows = []
     for name, (times, codes) in {"nothing": (quiet, Counter[int]()), **spells}.items():
         answers = ", ".join(f"{count:,} × {code}" for code, count in sorted(codes.items()))
@@ -200,17 +205,23 @@ def measure(fleet: Fleet, names: list[str]) -> bool:
     p95s = {name: p95(times) for name, (times, _) in spells.items()}
     if careless := [ms for name, ms in p95s.items() if name not in (HEALTHY, FROZEN)]:
         met.append(at_most("the worst p95 / quiet", max(careless) / p95(quiet), 2))
-    if {HEALTHY, FROZEN} <= p95s.keys():
-        met.append(at_most("p95, frozen / healthy", p95s[FROZEN] / p95s[HEALTHY], 2))
+    if FROZEN in p95s:
+        met.append(at_most("p95, frozen / quiet", p95s[FROZEN] / p95(quiet), 2))
     return all(met)
 
 
 if __name__ == "__main__":
-    chosen = [name for name in DEEDS if any(word in name for word in sys.argv[1:] or [""])]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""], help="run only the rows that hold one")
+    parser.add_argument("--replicas", type=int, default=1, help="of the orchestrator")
+    parser.add_argument("--rounds", type=int, default=1, help="repeat each row, and pool its reads")
+    options = parser.parse_args()
+    chosen = [name for name in DEEDS if any(word in name for word in options.words)]
     with (
         tempfile.TemporaryDirectory(prefix="bulkheads-bench-") as folder,
         ScriptedModel(deeds.careless_model) as model,
         running(deeds.hats_workspace(Path(folder)), env=model.env, runtime="aegra") as shop,
     ):
-        met = measure(shop, chosen)
+        shop.up(["orchestrator"], replicas=options.replicas)
+        met = measure(shop, chosen * options.rounds)
     sys.exit(not met)
