@@ -69,6 +69,11 @@ def as_reply(value: Any, effect: str | None = None) -> Reply:
     return Reply(f"Done: {effect}" if effect else _in_words(data), data)
 
 
+async def loaded_reply(db: AsyncSession, value: Any, effect: str | None = None) -> Reply:
+    """`as_reply`, which may load a row's deferred columns and those that the database has set."""
+    return await db.run_sync(lambda _: as_reply(value, effect))
+
+
 def _as_json(value: Any) -> Any:
     if isinstance(value, Decimal):
         return float(value)

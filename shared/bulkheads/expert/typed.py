@@ -4,7 +4,7 @@ from typing import Any
 
 from bulkheads.contract import Question, Result, Task
 from bulkheads.errors import Handoff, NeedsInput, Refused
-from bulkheads.expert.call import as_reply
+from bulkheads.expert.call import loaded_reply
 from bulkheads.expert.job import Job
 from bulkheads.expert.writes import run_write
 
@@ -30,7 +30,8 @@ async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Resul
         if handler.operation.kind == "write":
             return await run_write(job, handler, arguments)
         async with job.deadline(), service.database.read() as db:
-            reply = as_reply(await handler.function(job.call(db), **handler.check(arguments)))
+            value = await handler.function(job.call(db), **handler.check(arguments))
+            reply = await loaded_reply(db, value)
         return Result.of(task, "ok", reply.answer, data=reply.data)
     except Refused as refusal:
         return Result.of(task, "refused", str(refusal))

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bulkheads.contract import Proposal, Result, Status, fingerprint
 from bulkheads.contract.unknown import with_warning
 from bulkheads.errors import Handoff, NeedsInput, Refused
-from bulkheads.expert.call import as_reply
+from bulkheads.expert.call import loaded_reply
 from bulkheads.expert.job import Job
 from bulkheads.expert.keys import find_key
 from bulkheads.expert.operations import Handler
@@ -78,7 +78,7 @@ class _Write:
             if self.record is None:
                 raise TypeError(f"{self._name} is a write, so it must `await call.confirm(...)`.")
             await db.flush()
-            reply = as_reply(value, self.record.effect)
+            reply = await loaded_reply(db, value, self.record.effect)
             return await self._finish(db, self._result("ok", reply.answer, reply.data))
 
     def _repeat(self, record: WriteRecord) -> Result:

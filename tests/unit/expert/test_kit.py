@@ -1,4 +1,5 @@
 import asyncio
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -19,6 +20,13 @@ class Coin(Base):
     __tablename__ = "coins"
     id: Mapped[int] = mapped_column(primary_key=True)
     owner: Mapped[str]
+
+
+class Lid(Base):
+    __tablename__ = "lids"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    colour: Mapped[str] = mapped_column(deferred=True)
+    painted_at: Mapped[datetime | None] = mapped_column(onupdate=func.now())
 
 
 jar = Expert("jar", "Keeps coins for later.", tables=Base.metadata)
@@ -170,3 +178,28 @@ async def test_an_agent_stops_at_its_proposals_and_sees_only_its_callers_tools()
     assert len({proposal.key for proposal in result.proposals}) == 2
     (request,) = model.requests
     assert "count" not in [tool["function"]["name"] for tool in request["tools"]]
+
+
+async def test_a_returned_row_has_the_columns_that_are_yet_to_be_loaded():
+    lids = Expert("lids", "Paints the lids of jars.", tables=Base.metadata)
+
+    @lids.read(scope="lids:read")
+    async def show(call: Call) -> Lid:
+        """Show the lid."""
+        return await call.db.get(Lid, 1)
+
+    @lids.write(scope="lids:write")
+    async def paint(call: Call) -> Lid:
+        """Paint the lid."""
+        await call.confirm("Paint it red")
+        lid = await show(call)
+        lid.colour = "red"
+        return lid
+
+    async with run_expert(lids) as harness:
+        async with harness.database.write() as db:
+            db.add(Lid(id=1, colour="blue"))
+        painted = await harness.write("paint")
+        assert painted.status == "ok"
+        assert painted.data["painted_at"]
+        assert (await harness.call("show")).data == painted.data | {"colour": "red"}
