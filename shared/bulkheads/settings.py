@@ -1,5 +1,7 @@
 """What every process reads from its environment."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,6 +17,17 @@ WORKERS = 128
 """The runs that each server is set up to execute at once."""
 
 
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the errors of reading settings into one that names the setting."""
+    try:
+        yield
+    except ValidationError as error:
+        raise BulkheadsError(f"A BULKHEADS_ setting is wrong. {explain(error)}") from None
+    except SettingsError as error:
+        raise BulkheadsError(f"A BULKHEADS_ setting is not valid JSON: {error}") from None
+
+
 class EnvSettings(BaseSettings):
     """The base of every settings class: `BULKHEADS_` variables, and errors that name them."""
 
@@ -24,12 +37,8 @@ class EnvSettings(BaseSettings):
 
     @classmethod
     def read(cls) -> Self:
-        try:
+        with explained():
             return cls()
-        except ValidationError as error:
-            raise BulkheadsError(f"A BULKHEADS_ setting is wrong. {explain(error)}") from None
-        except SettingsError as error:
-            raise BulkheadsError(f"A BULKHEADS_ setting is not valid JSON: {error}") from None
 
     @classmethod
     def only(cls, **values: Any) -> Self:

@@ -69,6 +69,19 @@ def test_slips_in_settings_and_manifests_are_all_named(fleet, tmp_path):
     assert "Run `bulkheads deploy-files`" in report
 
 
+def test_a_services_own_settings_are_known_and_checked(fleet):
+    with (fleet.folder("shipping") / "src/shipping/tables.py").open("a") as source:
+        source.write(
+            "from pydantic_settings import BaseSettings\n"
+            "class Own(BaseSettings, env_prefix='BULKHEADS_'):\n"
+            "    depots: int = 1\n"
+        )
+    (fleet.folder("shipping") / ".env").write_text("BULKHEADS_DEPOTS=2")
+    assert faults(fleet) == ""
+    (fleet.folder("shipping") / ".env").write_text("BULKHEADS_DEPOTS=many")
+    assert "setting is wrong. depots" in faults(fleet)
+
+
 def test_a_service_that_cannot_start_says_why(fleet):
     (fleet.folder("orchestrator") / ".env").write_text("BULKHEADS_MAX_TASKS=many")
     (fleet.folder("shipping") / "src/shipping/tables.py").write_text("import stripe_of_theirs")

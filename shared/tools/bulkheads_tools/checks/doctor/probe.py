@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from importlib import import_module
 
 from pydantic import BaseModel
+from pydantic_settings import BaseSettings
 
 from bulkheads.errors import BulkheadsError
-from bulkheads.settings import EnvSettings
+from bulkheads.settings import explained
 
 _SECONDS = 180
 
@@ -37,9 +38,10 @@ def variables() -> set[str]:
     return {f"BULKHEADS_{name.upper()}" for each in _classes() for name in each.model_fields}
 
 
-def _classes(base: type[EnvSettings] = EnvSettings) -> Iterator[type[EnvSettings]]:
+def _classes(base: type[BaseSettings] = BaseSettings) -> Iterator[type[BaseSettings]]:
     for each in base.__subclasses__():
-        yield each
+        if each.model_config.get("env_prefix", "").upper() == "BULKHEADS_":
+            yield each
         yield from _classes(each)
 
 
@@ -47,8 +49,9 @@ def _load(service: str) -> Probe:
     from bulkheads.expert.definition import Expert
 
     found = vars(import_module(f"{service}.graph")).values()
-    for each in _classes():
-        each.read()
+    with explained():
+        for each in _classes():
+            each()
     operations = [op for each in found if isinstance(each, Expert) for op in each.card.operations]
     return Probe(variables=variables(), scopes={op.name: op.scope for op in operations})
 
