@@ -16,7 +16,7 @@ from bulkheads.settings import Settings
 client_for: ContextVar[Callable[[str], ExpertClient]] = ContextVar(
     "client_for", default=lambda caller: ExpertClient(caller, Settings.read())
 )
-"""`run_orchestrator` sets this while its experts start, so that they call each other in process."""
+"""`bulkheads.testing` sets this while experts start, so that they call each other in process."""
 
 
 class Fleet:

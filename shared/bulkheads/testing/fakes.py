@@ -5,7 +5,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -15,7 +15,8 @@ from bulkheads.expert.call import Call
 from bulkheads.expert.definition import Expert
 from bulkheads.expert.operations import Handler, schema_handler
 from bulkheads.expert.settling import settle
-from bulkheads.fleet.client import Fleet
+from bulkheads.fleet.client import Fleet, client_for
+from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Approval
 from bulkheads.testing.harness import ExpertHarness, run_expert
@@ -70,14 +71,20 @@ class FakeExpert(Expert):
 @asynccontextmanager
 async def run_fleet(*experts: Expert) -> AsyncIterator[Fleet]:
     """A `Fleet` that calls these experts, real or fake, in process and with every scope."""
+    running: dict[str, ExpertHarness] = {}
     async with AsyncExitStack() as stack:
-        running = {each.name: await stack.enter_async_context(run_expert(each)) for each in experts}
+        token = client_for.set(lambda _: cast(ExpertClient, _InProcess(running)))
+        try:
+            for each in experts:
+                running[each.name] = await stack.enter_async_context(run_expert(each))
+        finally:
+            client_for.reset(token)
         yield _Fleet(running)
 
 
 class _Fleet(Fleet):
     def __init__(self, running: dict[str, ExpertHarness]) -> None:
-        self._experts = _InProcess(running)  # type: ignore[assignment]
+        self._experts = cast(ExpertClient, _InProcess(running))
         self._who = Principal("test", None)
 
 

@@ -4,6 +4,7 @@ from bulkheads import BulkheadsError, Refused
 from bulkheads.testing import FakeExpert, expert_fixture, run_fleet
 from examples import direct_call
 from orders.expert import expert as orders
+from reports.expert import expert as reports
 
 own_shop = expert_fixture(orders)
 
@@ -59,3 +60,10 @@ def test_a_fake_refuses_an_answer_that_its_card_lacks_and_a_file_that_is_no_card
     card.write_text("{}")
     with pytest.raises(BulkheadsError, match=r"card\.json is not a card"):
         FakeExpert(card)
+
+
+async def test_experts_in_one_fleet_reach_each_other_in_process(monkeypatch):
+    monkeypatch.setenv("BULKHEADS_MANIFESTS", "{}")  # so that no real fleet can answer
+    async with run_fleet(reports, orders) as fleet:
+        spent = await fleet.acting_for("demo").call("reports", "my_spending")
+    assert spent.data["rows"]
