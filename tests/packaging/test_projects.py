@@ -83,8 +83,12 @@ def test_without_the_three_experts_it_is_the_empty_template(project, tmp_path):
     try:
         fleet.up(["orders"], port=free_ports(4))
         orders = fleet.processes()["orders"]
+        others = [
+            fleet.start("orders", f"http://127.0.0.1:{free_ports(1)}", name=name)
+            for name in ("orders.2", "orders-candidate")
+        ]
         assert "what called it: reports" in fleet.cli("remove-expert", "orders").stderr
-        assert not orders.handle()
+        assert not any(each.handle() for each in [orders, *others])
     finally:
         fleet.stop()
     assert (project / ".bulkheads/data/orders.db").stat().st_size

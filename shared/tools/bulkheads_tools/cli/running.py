@@ -82,8 +82,7 @@ def down(
     fleet = local_fleet()
     for name in set(services or ()) - set(fleet.processes()):
         fleet.check_service(name)
-    replicas = [name for name in fleet.processes() if name.partition(".")[0] in (services or ())]
-    stopped = fleet.stop([*services, *replicas] if services else None)
+    stopped = fleet.stop(fleet.with_replicas(services) if services else None)
     out.print(f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running.")
 
 

@@ -14,6 +14,7 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.manifest import read_manifests
 from bulkheads_tools.cli.terminal import errors, exit_on_signals, local_fleet, out
+from bulkheads_tools.local.candidate import stop_candidate
 from bulkheads_tools.scaffold import conversion, experts, project, workspace
 from bulkheads_tools.scaffold.update import Update, update_project
 
@@ -104,7 +105,8 @@ def remove_expert(name: Annotated[str, typer.Argument(help="An expert in this pr
     if name not in (manifests := read_manifests(root)):
         known = ", ".join(manifests) or "none"
         raise BulkheadsError(f"There is no expert {name!r}. There are: {known}.")
-    fleet.stop([name])
+    stop_candidate(fleet, name)
+    fleet.stop(fleet.with_replicas([name]))
     with _changing(root):
         fleet.home.mkdir(parents=True, exist_ok=True, mode=0o700)
         kept = Path(tempfile.mkdtemp(prefix=f"removed-{name}-", dir=fleet.home))

@@ -181,6 +181,10 @@ class LocalFleet(Layout):
             self.backing.stop()
         return running
 
+    def with_replicas(self, names: Sequence[str]) -> list[str]:
+        """The names of these processes, and of their other replicas."""
+        return [each for each in self.processes() if {each, each.partition(".")[0]} & {*names}]
+
     def kill(self, name: str) -> None:
         """End a process as a crash would."""
         stop([self.processes()[name]], kill=True)
