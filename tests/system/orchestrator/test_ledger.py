@@ -125,3 +125,10 @@ def test_eval_scores_plans_and_names_a_bad_line(fleet, model, turn, tmp_path):
 
     file.write_text('{"request": "hi", "experts": []}\n{"request": "hi"}')
     assert "line 2" in fleet.cli("eval", file, check=False).stderr
+
+
+async def test_the_trace_of_a_thread_is_not_cut_at_the_routes_default_of_20_turns(fleet, turn):
+    chat = fleet.chat()
+    outputs = [await chat.send(task("orders", "get_customer")) for _ in range(21)]
+    turns = fleet.json("trace", outputs[0]["thread_id"])["turns"]
+    assert [each["trace"]["id"] for each in turns] == [each["trace"]["id"] for each in outputs]

@@ -31,7 +31,8 @@ def trace(
     if thread and user:
         turns = asyncio.run(_own_turns(user, thread_id(user, thread)))
     else:
-        turns = as_operator("GET", "/ledger", params={"thread": thread} if thread else {"limit": 1})
+        wanted = {"thread": thread, "limit": 1000} if thread else {"limit": 1}
+        turns = as_operator("GET", "/ledger", params=wanted)
     if as_json:
         print_json({"turns": turns})
     elif not turns:
