@@ -1,3 +1,6 @@
+from orders.memory import remember
+from orders.tables import Order
+
 BEFORE = "You have bought this product before."
 
 
@@ -19,3 +22,9 @@ async def test_its_memory_is_of_one_customer_and_leaves_out_cancelled_orders(sho
         "Desk Lamp",
         "Mechanical Keyboard",
     ]
+
+
+def test_many_of_one_product_do_not_crowd_out_another():
+    items, memory = [{"name": "Mug"}] * 12 + [{"name": "Teapot"}], {}
+    remember(memory, [Order(status="pending", items=items)])
+    assert memory == {"buys": ["Mug", "Teapot"]}
