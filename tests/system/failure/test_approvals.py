@@ -66,12 +66,17 @@ async def test_twenty_simultaneous_resumes_add_once(tills, user):
     assert await dollars(tills, user) == 1
 
 
-@side_by_side
-async def test_a_double_click_never_approves_the_next_proposal(tills, user):
+async def double_clicked(tills, user):
+    """A chat whose first write, of $1, was approved twice at once. A write of $10 follows it."""
     chat = tills.chat(user)
     await chat.send(ADD | {"id": "one"}, task("alpha", "add", after=["one"], dollars=10))
-    # The first proposal's write is under way when the second click arrives.
     await resumes_at_once(chat, 2)
+    return chat
+
+
+@side_by_side
+async def test_a_double_click_never_approves_the_next_proposal(tills, user):
+    chat = await double_clicked(tills, user)
     assert await dollars(tills, user) == 1
     if (await chat.client.threads.get(chat.thread))["status"] == "busy":  # the runs ended together
         await ask_again(chat)
@@ -81,9 +86,7 @@ async def test_a_double_click_never_approves_the_next_proposal(tills, user):
 
 @side_by_side
 async def test_a_run_with_no_input_after_a_double_click_only_asks_again(tills, user):
-    chat = tills.chat(user)
-    await chat.send(ADD | {"id": "one"}, task("alpha", "add", after=["one"], dollars=10))
-    await resumes_at_once(chat, 2)
+    chat = await double_clicked(tills, user)
     assert [each["description"] for each in pending(await ask_again(chat))] == ["Add $10 at alpha"]
     assert await dollars(tills, user) == 1
     await run(chat, command=APPROVE)
