@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 
 from bulkheads.contract import Operation, Proposal, Result, Task, fingerprint
 from bulkheads.contract.caps import compact, cut
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.requests import request_in_words, request_message
 from bulkheads.expert.typed import ask, run_operation
 from bulkheads.models.today import today
@@ -26,24 +26,31 @@ _OWN_TOOLS = ("ask_user", "hand_over", "hand_back")
 _Work = Callable[[dict[str, Any]], Awaitable[str]]
 
 
-async def work_with_model(job: Job, model: "Model") -> Result:
-    tools = _AgentTools(job)
-    system = "\n".join(filter(None, [job.card.description, job.service.blueprint.prompt, _RULES]))
-    request = await request_message(job.task, request_in_words(job.task))
-    messages = [*await _background(job), *job.history, request]
+async def work_with_model(attempt: Attempt, model: "Model") -> Result:
+    tools = _AgentTools(attempt)
+    system = "\n".join(
+        filter(None, [attempt.card.description, attempt.service.blueprint.prompt, _RULES])
+    )
+    request = await request_message(attempt.task, request_in_words(attempt.task))
+    messages = [*await _background(attempt), *attempt.history, request]
     # Once it is a person's or another expert's turn, the model has no more to add.
     text = await model.ask(
-        job.meter, system, messages, tools=tools.all(), is_done=tools.ending, on_text=job.on_text
+        attempt.meter,
+        system,
+        messages,
+        tools=tools.all(),
+        is_done=tools.ending,
+        on_text=attempt.on_text,
     )
-    return tools.ending() or Result.of(job.task, "ok", text, data=tools.data)
+    return tools.ending() or Result.of(attempt.task, "ok", text, data=tools.data)
 
 
 class _AgentTools:
     """The agent's tools. They note the proposals, question or handoff that ends its work."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, attempt: Attempt) -> None:
         self.data: Any = None
-        self._job = job
+        self._attempt = attempt
         self._proposals: list[Proposal] = []
         self._passed: Result | None = None
         self._one_at_a_time = asyncio.Lock()  # keeps proposals in the model's order
@@ -51,17 +58,19 @@ class _AgentTools:
     def ending(self) -> Result | None:
         if self._proposals:
             effects = "\n".join(proposal.effect for proposal in self._proposals)
-            return Result.of(self._job.task, "needs_approval", effects, proposals=self._proposals)
+            return Result.of(
+                self._attempt.task, "needs_approval", effects, proposals=self._proposals
+            )
         return self._passed
 
     def all(self) -> list[BaseTool]:
-        job = self._job
-        tools = [self._operation_tool(operation) for operation in job.card.operations]
+        attempt = self._attempt
+        tools = [self._operation_tool(operation) for operation in attempt.card.operations]
         tools.append(_tool(self._ask_user, "ask_user", "Ask for what is missing.", "question"))
-        if targets := job.service.manifest.handoffs:
+        if targets := attempt.service.manifest.handoffs:
             about = f"Pass the task, complete in words, to: {', '.join(targets)}."
             tools.append(_tool(self._hand_over, "hand_over", about, "expert", "task"))
-        if job.task.reply_to:
+        if attempt.task.reply_to:
             about = "The reply is about something that is not your job."
             tools.append(_tool(self._hand_back, "hand_back", about))
         return tools
@@ -69,9 +78,11 @@ class _AgentTools:
     def _operation_tool(self, operation: Operation) -> BaseTool:
         async def run(arguments: dict[str, Any]) -> str:
             async with self._one_at_a_time:
-                result = await run_operation(self._job, operation.name, arguments)
+                result = await run_operation(self._attempt, operation.name, arguments)
             outcome = result.model_dump(include={"status", "answer"})
-            self._job.steps.append({"operation": operation.name, "arguments": arguments} | outcome)
+            self._attempt.steps.append(
+                {"operation": operation.name, "arguments": arguments} | outcome
+            )
             self._proposals += result.proposals
             if result.status in ("needs_input", "handoff"):
                 self._passed = result
@@ -91,18 +102,20 @@ class _AgentTools:
         )
 
     async def _ask_user(self, given: dict[str, Any]) -> str:
-        self._passed = ask(self._job, str(given.get("question") or "") or "Could you tell me more?")
+        self._passed = ask(
+            self._attempt, str(given.get("question") or "") or "Could you tell me more?"
+        )
         return "asked"
 
     async def _hand_over(self, given: dict[str, Any]) -> str:
         expert, task = (str(given.get(name) or "") for name in ("expert", "task"))
-        passed = Task(expert=expert[:200], instruction=task or self._job.task.in_words())
+        passed = Task(expert=expert[:200], instruction=task or self._attempt.task.in_words())
         answer = f"Passed on to {passed.expert}."
-        self._passed = Result.of(self._job.task, "handoff", answer, handoff=passed)
+        self._passed = Result.of(self._attempt.task, "handoff", answer, handoff=passed)
         return "passed on"
 
     async def _hand_back(self, _: dict[str, Any]) -> str:
-        self._passed = Result.of(self._job.task, "handoff")
+        self._passed = Result.of(self._attempt.task, "handoff")
         return "passed back"
 
 
@@ -139,11 +152,11 @@ def _portable(keywords: dict[str, Any]) -> dict[str, Any]:
     return keywords
 
 
-async def _background(job: Job) -> list[SystemMessage]:
+async def _background(attempt: Attempt) -> list[SystemMessage]:
     known = {
-        "Facts about the user (use their language)": job.task.facts,
-        "You remember of them": job.memory,
+        "Facts about the user (use their language)": attempt.task.facts,
+        "You remember of them": attempt.memory,
     }
     lines = [f"{title}: {compact(each)}" for title, each in known.items() if each]
-    lines.append(await today(job.task.facts, job.service.settings))
+    lines.append(await today(attempt.task.facts, attempt.service.settings))
     return [SystemMessage(line) for line in lines]

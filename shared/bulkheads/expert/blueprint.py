@@ -36,7 +36,7 @@ class Blueprint:
     lifespan: Lifespan | None = None
     background: list[Background] = field(default_factory=list)
     wrapped: Callable[[Any], Awaitable[Result]] | None = None
-    """Takes every job, where the expert wraps a graph."""
+    """Takes every task, where the expert wraps a graph."""
     unloaded: list[Callable[[], Awaitable[list[Handler]]]] = field(default_factory=list)
     """The sources of operations, such as MCP servers, that have not answered yet."""
 
@@ -60,7 +60,7 @@ def as_lifespan(function: Callable[..., Any]) -> Lifespan:
 
 
 def as_background(function: Callable[..., Awaitable[None]]) -> Background:
-    """Take `job(database)` or `job(database, state)`."""
+    """Take `work(database)` or `work(database, state)`."""
     state = inspect.signature(function).parameters.get("state")
     if state and state.default is state.empty:
         return lambda database, state: function(database, state=state)

@@ -41,7 +41,7 @@ class Call:
     claims: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Those of the user's token that the manifest lists. One that the token lacks is missing."""
     _confirm: Callable[[str], Awaitable[None]] | None = None
-    _job: Any = dataclasses.field(default=None, repr=False)
+    _attempt: Any = dataclasses.field(default=None, repr=False)
 
     async def confirm(self, effect: str) -> None:
         """Stop until a person approves `effect`: what will happen, in words and money.

@@ -222,7 +222,7 @@ class Expert:
         return function
 
     def background(self, function: L) -> L:
-        """Declare `async def job(database)`, started with the service and cancelled at its end.
+        """Declare `async def work(database)`, started with the service and cancelled at its end.
 
         A second argument named `state` is given what the lifespan yielded.
         """

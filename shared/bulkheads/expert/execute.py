@@ -15,7 +15,7 @@ from bulkheads.contract.task import MARKER_PROBE, marked, unwanted
 from bulkheads.errors import Refused, explain
 from bulkheads.expert import history
 from bulkheads.expert.agent import work_with_model
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
@@ -42,28 +42,28 @@ async def execute(
     task.shadow = caller.shadow
     task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
     budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
-    job = Job(service, task, caller, Meter(service.settings, budget))
+    attempt = Attempt(service, task, caller, Meter(service.settings, budget))
     if task.stream and on_text:
-        job.on_text = capped(on_text, limits.answer_chars)
+        attempt.on_text = capped(on_text, limits.answer_chars)
     with telemetry.task_span(task, "server") as span:
-        result = await _outcome(job)
+        result = await _outcome(attempt)
         telemetry.note_status(span, result.status)
     logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)
 
     result.task_id, result.expert, result.revision = task.id, service.name, revision
-    result.usage = job.meter.usage
-    result.suggested_facts = job.suggested_facts
-    result.steps = job.steps if service.manifest.return_steps else []
+    result.usage = attempt.meter.usage
+    result.suggested_facts = attempt.suggested_facts
+    result.steps = attempt.steps if service.manifest.return_steps else []
     return cap(result, limits.answer_chars, limits.data_bytes)
 
 
-async def _outcome(job: Job) -> Result:
-    task, name = job.task, job.service.name
+async def _outcome(attempt: Attempt) -> Result:
+    task, name = attempt.task, attempt.service.name
     # An approved write may have committed just before it broke. Its caller settles it by its key.
-    job.in_doubt = job.caller.approval is not None
+    attempt.in_doubt = attempt.caller.approval is not None
     status: Status
     try:
-        return await _with_memory(job)
+        return await _with_memory(attempt)
     except GraphBubbleUp:
         raise
     except TimeoutError:
@@ -78,31 +78,33 @@ async def _outcome(job: Job) -> Result:
         status = "refused" if is_declined(error) else "failed"
         answer = f"{name} could not finish because {reason(error)}."
     except Exception as error:
-        job.service.log_fault(f"task broke: trace={task.trace_id}", error)
+        attempt.service.log_fault(f"task broke: trace={task.trace_id}", error)
         status, answer = "failed", f"{name} ran into a problem."
-    if job.in_doubt:
+    if attempt.in_doubt:
         return Result.of(task, "unknown", f"{answer} It may have done part of the work.")
     return Result.of(task, status, answer)
 
 
-async def _with_memory(job: Job) -> Result:
-    store, user = job.service.database.memory, job.caller.user
-    job.memory = await store.load(user)
-    await job.service.started.wait()  # a server can take queued runs before the lifespan has run
-    before = copy.deepcopy(job.memory)
-    job.history = await history.recall(job)
-    result = await _work(job)
+async def _with_memory(attempt: Attempt) -> Result:
+    store, user = attempt.service.database.memory, attempt.caller.user
+    attempt.memory = await store.load(user)
+    await (
+        attempt.service.started.wait()
+    )  # a server can take queued runs before the lifespan has run
+    before = copy.deepcopy(attempt.memory)
+    attempt.history = await history.recall(attempt)
+    result = await _work(attempt)
     try:
-        if result.status == "ok" and job.memory != before and not job.task.shadow:
-            await store.merge(user, before, job.memory, since=job.caller.received_at)
-        await history.record(job, result)
+        if result.status == "ok" and attempt.memory != before and not attempt.task.shadow:
+            await store.merge(user, before, attempt.memory, since=attempt.caller.received_at)
+        await history.record(attempt, result)
     except Exception as error:  # the task is done; only the note of it is lost
-        job.service.log_fault(f"memory not saved: trace={job.task.trace_id}", error)
+        attempt.service.log_fault(f"memory not saved: trace={attempt.task.trace_id}", error)
     return result
 
 
-async def _work(job: Job) -> Result:
-    task, service = job.task, job.service
+async def _work(attempt: Attempt) -> Result:
+    task, service = attempt.task, attempt.service
     if task.expert != service.name:
         return Result.of(task, "refused", f"This is {service.name}, not {task.expert}.")
     if task.operation == MARKER_PROBE:
@@ -112,14 +114,14 @@ async def _work(job: Job) -> Result:
     if task.operation not in service.blueprint.handlers:
         await service.load_tools()
     if service.blueprint.wrapped:
-        return await service.blueprint.wrapped(job)
+        return await service.blueprint.wrapped(attempt)
     if task.operation:
-        return await run_operation(job, task.operation, task.arguments)
-    if not job.card.operations:
+        return await run_operation(attempt, task.operation, task.arguments)
+    if not attempt.card.operations:
         return Result.of(task, "denied", f"You may not use {service.name}.")
-    async with job.deadline():
+    async with attempt.deadline():
         if service.model:
-            return await work_with_model(job, service.model)
+            return await work_with_model(attempt, service.model)
         from bulkheads.offline.agent import work_offline  # a service with a model never loads it
 
-        return await work_offline(job)
+        return await work_offline(attempt)

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from bulkheads.contract import Result, fingerprint
 from bulkheads.contract.caps import cut
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.storage.database import Database
 from bulkheads.storage.tables import Exchange
 
@@ -24,17 +24,17 @@ _KEPT = {
 """The statuses that are kept, and what stands before the answer of each."""
 
 
-async def recall(job: Job) -> list[BaseMessage]:
+async def recall(attempt: Attempt) -> list[BaseMessage]:
     """The newest exchanges that fit, oldest first. A repeated task does not see itself."""
-    if not (conversation := _conversation(job)):
+    if not (conversation := _conversation(attempt)):
         return []
-    limits = job.service.manifest.limits
+    limits = attempt.service.manifest.limits
     own = select(Exchange.said).where(
         Exchange.conversation == conversation,
-        Exchange.task != _task_key(job),
+        Exchange.task != _task_key(attempt),
         Exchange.at > time.time() - limits.history_seconds,
     )
-    async with job.service.database.read() as db:
+    async with attempt.service.database.read() as db:
         rows = list(await db.scalars(own.order_by(Exchange.at.desc()).limit(limits.history_tasks)))
     messages: list[BaseMessage] = []
     room = _TOTAL_CHARS
@@ -44,21 +44,21 @@ async def recall(job: Job) -> list[BaseMessage]:
     return messages
 
 
-async def record(job: Job, result: Result) -> None:
+async def record(attempt: Attempt, result: Result) -> None:
     """Keep the task's own words, without the results of other tasks or the content of a file."""
-    task, caller, database = job.task, job.caller, job.service.database
-    if task.shadow or result.status not in _KEPT or not (conversation := _conversation(job)):
+    task, caller, database = attempt.task, attempt.caller, attempt.service.database
+    if task.shadow or result.status not in _KEPT or not (conversation := _conversation(attempt)):
         return
     files = "".join(f"\n(Attached: {each.name})" for each in task.attachments)
     said = {
         "task": cut(task.in_words() + files, _SIDE_CHARS),
         "answer": cut(_KEPT[result.status] + result.answer, _SIDE_CHARS) or "(no answer)",
     }
-    key = {"conversation": conversation, "task": _task_key(job)}
+    key = {"conversation": conversation, "task": _task_key(attempt)}
     row = database.insert(Exchange).values(**key, user_id=caller.user, at=time.time(), said=said)
     own = Exchange.conversation == conversation
     newest = select(Exchange.task).where(own).order_by(Exchange.at.desc())
-    kept = newest.limit(job.service.manifest.limits.history_tasks)
+    kept = newest.limit(attempt.service.manifest.limits.history_tasks)
     async with database.write(lock=f"history {conversation}") as db:
         await db.execute(row.on_conflict_do_update(index_elements=[*key], set_={"said": said}))
         await db.execute(delete(Exchange).where(own, Exchange.task.not_in(kept)))
@@ -72,14 +72,14 @@ async def forget(database: Database, user: str) -> None:
         await db.execute(delete(Exchange).where(Exchange.user_id == user))
 
 
-def _conversation(job: Job) -> str | None:
+def _conversation(attempt: Attempt) -> str | None:
     """The owner comes from the token, so no payload can name another's conversation."""
-    if job.service.manifest.history and job.task.conversation:
-        return fingerprint(job.caller.actor, job.caller.user, job.task.conversation)
+    if attempt.service.manifest.history and attempt.task.conversation:
+        return fingerprint(attempt.caller.actor, attempt.caller.user, attempt.task.conversation)
     return None
 
 
-def _task_key(job: Job) -> str:
-    if job.caller.approval:
-        return fingerprint(job.caller.approval.key)
-    return fingerprint(job.task.request_key or uuid.uuid4().hex, job.task.id)
+def _task_key(attempt: Attempt) -> str:
+    if attempt.caller.approval:
+        return fingerprint(attempt.caller.approval.key)
+    return fingerprint(attempt.task.request_key or uuid.uuid4().hex, attempt.task.id)

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import fingerprint
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.operations import Handler
 from bulkheads.storage.tables import WriteRecord
 
@@ -15,23 +15,25 @@ _RECENT_WRITES = 100
 
 
 async def find_key(
-    db: AsyncSession, job: Job, handler: Handler, arguments: dict[str, Any]
+    db: AsyncSession, attempt: Attempt, handler: Handler, arguments: dict[str, Any]
 ) -> tuple[str, WriteRecord | None]:
     """The key of this write, and its record if the write is a repeat."""
-    user, name = job.caller.user, handler.operation.name
-    if approval := job.caller.approval:
+    user, name = attempt.caller.user, handler.operation.name
+    if approval := attempt.caller.approval:
         return approval.key, await db.get(WriteRecord, (user, approval.key))
-    if not job.task.request_key:
+    if not attempt.task.request_key:
         return fingerprint(user, uuid.uuid4().hex), None
 
     canonical = handler.canonical(arguments)
-    occurrence = job.occurrence(name, canonical)
+    occurrence = attempt.occurrence(name, canonical)
     # Format version 1 hashed the arguments as they were sent, so those keys are tried too.
     recorded = [
         each for each in await _recent(db, user, name) if handler.canonical(each) == canonical
     ]
     spellings = [arguments, *recorded, canonical]
-    keys = [fingerprint(user, job.task.request_key, name, each, occurrence) for each in spellings]
+    keys = [
+        fingerprint(user, attempt.task.request_key, name, each, occurrence) for each in spellings
+    ]
     for key in dict.fromkeys(keys[:-1]):
         if key != keys[-1] and (found := await _past_void(db, user, key))[1]:
             return found

@@ -86,7 +86,7 @@ class Service:
             wanted = settings.sample_data and not settings.production
             await load_sample(self.database, blueprint.importer, blueprint.sample, wanted)
             lifespan = blueprint.lifespan(self.database) if blueprint.lifespan else nullcontext()
-            async with lifespan as self.state, self._background_jobs():
+            async with lifespan as self.state, self._in_background():
                 self.started.set()
                 try:
                     await self.load_tools()
@@ -95,20 +95,20 @@ class Service:
                 yield
 
     @asynccontextmanager
-    async def _background_jobs(self) -> AsyncIterator[None]:
+    async def _in_background(self) -> AsyncIterator[None]:
         seconds = self.manifest.limits.history_seconds
         await sweep(self.database, seconds)
-        jobs = [asyncio.create_task(self._watch(job)) for job in self.blueprint.background]
-        jobs.append(asyncio.create_task(keep_sweeping(self.database, seconds)))
+        tasks = [asyncio.create_task(self._watch(work)) for work in self.blueprint.background]
+        tasks.append(asyncio.create_task(keep_sweeping(self.database, seconds)))
         try:
             yield
         finally:
-            for job in jobs:
-                job.cancel()
-            await asyncio.gather(*jobs, return_exceptions=True)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _watch(self, job: Background) -> None:
+    async def _watch(self, work: Background) -> None:
         try:
-            await job(self.database, self.state)
+            await work(self.database, self.state)
         except Exception as error:
             self.log_fault(f"A background job of {self.name} has stopped.", error)

@@ -5,7 +5,7 @@ from typing import Any
 
 from bulkheads.contract import Question, Result, Task
 from bulkheads.errors import Handoff, NeedsInput, Refused
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.replies import loaded_reply
 from bulkheads.expert.writes import run_write
 
@@ -14,24 +14,24 @@ class InDoubt(Exception):
     """The work may have been done before, and its outcome is not on record."""
 
 
-async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Result:
-    task, service = job.task, job.service
+async def run_operation(attempt: Attempt, name: str, arguments: dict[str, Any]) -> Result:
+    task, service = attempt.task, attempt.service
     handler = service.blueprint.handlers.get(name)
     if handler is None:
-        known = ", ".join(each.name for each in job.card.operations) or "none that you may use"
+        known = ", ".join(each.name for each in attempt.card.operations) or "none that you may use"
         return Result.of(
             task, "refused", f"{service.name} has no operation {name!r}. It has: {known}."
         )
-    if handler.operation.scope not in job.caller.scopes:
+    if handler.operation.scope not in attempt.caller.scopes:
         return Result.of(
             task, "denied", f"You may not use {name}: it needs {handler.operation.scope}."
         )
 
     try:
         if handler.operation.kind == "write":
-            return await run_write(job, handler, arguments)
-        async with job.deadline(), service.database.read() as db:
-            value = await handler.function(job.call(db), **handler.check(arguments))
+            return await run_write(attempt, handler, arguments)
+        async with attempt.deadline(), service.database.read() as db:
+            value = await handler.function(attempt.call(db), **handler.check(arguments))
             reply = await loaded_reply(db, value)
         return Result.of(task, "ok", reply.answer, data=reply.data)
     except Refused as refusal:
@@ -39,21 +39,21 @@ async def run_operation(job: Job, name: str, arguments: dict[str, Any]) -> Resul
     except InDoubt as doubt:
         return Result.of(task, "unknown", str(doubt))
     except NeedsInput as asked:
-        return ask(job, str(asked), name, arguments, asked.choices)
+        return ask(attempt, str(asked), name, arguments, asked.choices)
     except Handoff as handoff:
         return Result.of(task, "handoff", str(handoff), handoff=Task.model_validate(handoff.task))
 
 
 def ask(
-    job: Job,
+    attempt: Attempt,
     text: str,
     operation: str | None = None,
     arguments: dict[str, Any] | None = None,
     choices: Sequence[str] = (),
 ) -> Result:
     """A question for the user. The expert keeps nothing: the question carries what it will need."""
-    request = job.task.in_words()
-    if earlier := job.task.reply_to:
+    request = attempt.task.in_words()
+    if earlier := attempt.task.reply_to:
         request = f"{earlier.request}\nQ: {earlier.text}\nA: {request}"
     if choices:
         text += "\n" + "".join(f"\n{number}. {each}" for number, each in enumerate(choices, 1))
@@ -64,4 +64,4 @@ def ask(
         operation=operation,
         arguments=arguments or {},
     )
-    return Result.of(job.task, "needs_input", text, question=question)
+    return Result.of(attempt.task, "needs_input", text, question=question)

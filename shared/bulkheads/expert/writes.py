@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bulkheads.contract import Proposal, Result, Status, fingerprint
 from bulkheads.contract.unknown import with_warning
 from bulkheads.errors import Handoff, NeedsInput, Refused
-from bulkheads.expert.job import Job
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.keys import find_key
 from bulkheads.expert.operations import Handler
 from bulkheads.expert.replies import loaded_reply
@@ -30,12 +30,12 @@ class _Stop(BaseException):
         self.result = result
 
 
-async def run_write(job: Job, handler: Handler, arguments: dict[str, Any]) -> Result:
-    if job.task.shadow:
-        return Result.of(job.task, "skipped", "A shadow task never writes.")
-    write = _Write(job, handler, arguments)
+async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) -> Result:
+    if attempt.task.shadow:
+        return Result.of(attempt.task, "skipped", "A shadow task never writes.")
+    write = _Write(attempt, handler, arguments)
     try:
-        async with _session(job, handler) as db:
+        async with _session(attempt, handler) as db:
             result = await write.run(db)
     except _Stop as stop:
         result = stop.result
@@ -45,32 +45,32 @@ async def run_write(job: Job, handler: Handler, arguments: dict[str, Any]) -> Re
         result = Result.model_validate(write.record.result)  # only its recording was refused
     finally:
         if write.record:
-            job.service.outside_writes.discard(write.record.key)
+            attempt.service.outside_writes.discard(write.record.key)
     result.write_id = fingerprint(handler.operation.name, handler.canonical(arguments))
     return result
 
 
-def _session(job: Job, handler: Handler) -> AbstractAsyncContextManager[AsyncSession]:
-    database = job.service.database
+def _session(attempt: Attempt, handler: Handler) -> AbstractAsyncContextManager[AsyncSession]:
+    database = attempt.service.database
     if handler.outside:  # it must hold no lock while it waits for the other system
-        return database._write_late() if job.caller.approval else database.read()
-    return database.write(lock=f"user {job.caller.user}")
+        return database._write_late() if attempt.caller.approval else database.read()
+    return database.write(lock=f"user {attempt.caller.user}")
 
 
 class _Write:
     _key: str
 
-    def __init__(self, job: Job, handler: Handler, arguments: dict[str, Any]) -> None:
-        self._job, self._handler, self._arguments = job, handler, arguments
+    def __init__(self, attempt: Attempt, handler: Handler, arguments: dict[str, Any]) -> None:
+        self._attempt, self._handler, self._arguments = attempt, handler, arguments
         self._name = handler.operation.name
         self.record: WriteRecord | None = None
         """Set once the write has passed `confirm`."""
 
     async def run(self, db: AsyncSession) -> Result:
-        self._key, earlier = await find_key(db, self._job, self._handler, self._arguments)
+        self._key, earlier = await find_key(db, self._attempt, self._handler, self._arguments)
         if earlier:
             return self._repeat(earlier)
-        async with self._job.deadline():
+        async with self._attempt.deadline():
             value = await self._call_function(db)
             if self.record is None:
                 raise TypeError(f"{self._name} is a write, so it must `await call.confirm(...)`.")
@@ -80,7 +80,7 @@ class _Write:
 
     def _repeat(self, record: WriteRecord) -> Result:
         """The first result again."""
-        if self._job.caller.approval and record.state != "void" and not self._is_same(record):
+        if self._attempt.caller.approval and record.state != "void" and not self._is_same(record):
             raise Refused("That approval was for another change. Nothing was done.")
         return Result.model_validate(record.result)
 
@@ -91,14 +91,16 @@ class _Write:
         return bool(spell(record.arguments or {}) == spell(self._arguments))
 
     async def _call_function(self, db: AsyncSession) -> Any:
-        call = self._job.call(db, key=self._key, _confirm=lambda effect: self._confirm(db, effect))
+        call = self._attempt.call(
+            db, key=self._key, _confirm=lambda effect: self._confirm(db, effect)
+        )
         outside = self._handler.outside
         try:
             return await self._handler.function(call, **self._handler.check(self._arguments))
         except Refused as refusal:
             if self.record and outside:  # the outside system said no
                 await db.rollback()
-                async with self._job.service.database.write() as own:
+                async with self._attempt.service.database.write() as own:
                     await self._finish(own, self._result("refused", str(refusal)))
             raise
         except (Handoff, NeedsInput) as turned:
@@ -109,7 +111,7 @@ class _Write:
                 f"{self._name} raised {type(turned).__name__} after confirm(), but must raise it "
                 "before."
             )
-            self._job.service.log_fault(mistake, turned)
+            self._attempt.service.log_fault(mistake, turned)
             if outside:
                 raise _Stop(self._result("unknown", f"{mistake} It may have been done.")) from None
             raise _Stop(self._result("failed", f"{mistake} Nothing was changed.")) from None
@@ -123,13 +125,13 @@ class _Write:
         return result
 
     async def _confirm(self, db: AsyncSession, effect: str) -> None:
-        job, approval = self._job, self._job.caller.approval
+        attempt, approval = self._attempt, self._attempt.caller.approval
         if self.record is not None:
             raise TypeError(f"{self._name} may call confirm() only once.")
         shown = with_warning(effect) if await self._may_repeat(db, effect) else effect
-        files = [each.model_dump() for each in job.task.attachments]
+        files = [each.model_dump() for each in attempt.task.attachments]
         digest = fingerprint(
-            job.caller.user, job.service.name, self._name, self._arguments, shown, *files
+            attempt.caller.user, attempt.service.name, self._name, self._arguments, shown, *files
         )
         if approval is None or approval.digest != digest:
             proposal = Proposal(
@@ -139,41 +141,41 @@ class _Write:
                 digest=digest,
                 key=self._key,
             )
-            raise _Stop(Result.of(job.task, "needs_approval", shown, proposals=[proposal]))
+            raise _Stop(Result.of(attempt.task, "needs_approval", shown, proposals=[proposal]))
         unknown = self._result("unknown", f"Started, but not known to have finished: {effect}")
         record = WriteRecord(
-            user_id=job.caller.user,
+            user_id=attempt.caller.user,
             key=self._key,
             state="started",
-            actor=job.caller.actor,
+            actor=attempt.caller.actor,
             operation=self._name,
             arguments=self._arguments,
             effect=effect,
             approved_at=approval.at,
-            revision=job.service.settings.revision,
+            revision=attempt.service.settings.revision,
             result=unknown.model_dump(mode="json"),
         )
         if not self._handler.outside:
             self.record = record
             return
         # Committed before the effect, so that no crash or repeat can run it again.
-        async with job.service.database.write(lock=f"user {job.caller.user}") as own:
-            if earlier := await own.get(WriteRecord, (job.caller.user, self._key)):
+        async with attempt.service.database.write(lock=f"user {attempt.caller.user}") as own:
+            if earlier := await own.get(WriteRecord, (attempt.caller.user, self._key)):
                 raise _Stop(self._repeat(earlier))
             own.add(record)
             self.record = record
-            job.service.outside_writes.add(self._key)
+            attempt.service.outside_writes.add(self._key)
 
     async def _may_repeat(self, db: AsyncSession, effect: str) -> bool:
         """Whether the same outside write, under another key, ended `unknown`."""
         if not self._handler.outside:
             return False
-        job = self._job
+        attempt = self._attempt
         with db.no_autoflush:
-            records = await broken_off(job.service, db, user_id=job.caller.user)
+            records = await broken_off(attempt.service, db, user_id=attempt.caller.user)
         others = [each for each in records if each.key != self._key]
         return any(each.effect == effect or self._is_same(each) for each in others)
 
     def _result(self, status: Status, answer: str, data: Any = None) -> Result:
-        revision = self._job.service.settings.revision
-        return Result.of(self._job.task, status, answer, data=data, revision=revision)
+        revision = self._attempt.service.settings.revision
+        return Result.of(self._attempt.task, status, answer, data=data, revision=revision)

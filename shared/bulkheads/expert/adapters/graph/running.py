@@ -19,8 +19,8 @@ from bulkheads.contract.task import GONE
 from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
 from bulkheads.expert import typed
 from bulkheads.expert.adapters.graph import threads
+from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.call import Call, Reply
-from bulkheads.expert.job import Job
 from bulkheads.expert.replies import as_reply
 from bulkheads.expert.requests import request_in_words, request_message
 from bulkheads.models import replies
@@ -69,21 +69,21 @@ class Wrapped:
     def _speakers(self) -> Collection[str]:
         return speakers(self.graph, () if self.to_reply and not self.stream else self.stream)
 
-    async def work(self, job: Job) -> Result:
+    async def work(self, attempt: Attempt) -> Result:
         """Run any task of this expert, and turn a pause into its question or proposal."""
-        task = job.task
+        task = attempt.task
         if task.shadow:  # nothing tells us which of the graph's steps change something
             return Result.of(task, "skipped", "A wrapped graph runs no shadow task.")
         if task.reply_to and (thread := task.reply_to.thread_id):
-            row = await threads.find(job.service.database, job.caller, thread)
+            row = await threads.find(attempt.service.database, attempt.caller, thread)
             if row is None:  # the planner gets the message as a new request, unless it is sealed
-                is_sealed = job.service.manifest.sealed
+                is_sealed = attempt.service.manifest.sealed
                 return Result.of(task, "refused" if is_sealed else "handoff", GONE)
         arguments = task.arguments if task.operation else {"request": task.instruction}
-        result = await typed.run_operation(job, task.operation or "ask", arguments)
+        result = await typed.run_operation(attempt, task.operation or "ask", arguments)
         # A loop, because a repeated request finds its writes done, each with the pause after it.
         while result.status == "ok" and isinstance(result.data, dict) and _PAUSED in result.data:
-            result = await self._pass_on(job, result.data[_PAUSED], result.answer)
+            result = await self._pass_on(attempt, result.data[_PAUSED], result.answer)
         if isinstance(result.data, dict) and _PASSED_ON in result.data:
             passed = Task.model_validate(result.data[_PASSED_ON])
             return Result.of(task, "handoff", result.answer, handoff=passed)
@@ -91,23 +91,23 @@ class Wrapped:
 
     async def ask(self, call: Call, request: str) -> Reply:
         """Take a request in words."""
-        job: Job = call._job
-        earlier = job.task.reply_to
+        attempt: Attempt = call._attempt
+        earlier = attempt.task.reply_to
         if earlier and earlier.thread_id:
             return await self._answer(call, earlier.thread_id, request)
-        text = request_in_words(job.task, request)
+        text = request_in_words(attempt.task, request)
         if self.to_input:
             start = self.to_input(call, text)
         elif call.history or call.attachments:
-            start = {"messages": [*call.history, await request_message(job.task, text)]}
+            start = {"messages": [*call.history, await request_message(attempt.task, text)]}
         else:
             start = {"messages": [("user", text)]}
-        origin = [job.task.request_key or uuid.uuid4().hex, job.task.occurrence]
+        origin = [attempt.task.request_key or uuid.uuid4().hex, attempt.task.occurrence]
         return await self._run(call, start, InMemorySaver(), origin)
 
     async def run_tools(self, call: Call, thread: str, calls: list[ToolCall]) -> Reply:
         """Run tool calls that wait for approval."""
-        row = await threads.find(call.database, call._job.caller, thread)
+        row = await threads.find(call.database, call._attempt.caller, thread)
         if row is None or row.checkpoints is None:
             raise Refused(GONE)
         resume = interrupts.decisions(row.asked["interrupts"], calls)
@@ -122,8 +122,8 @@ class Wrapped:
             return Reply(str(handoff), {_PASSED_ON: handoff.task})
 
     async def _answer(self, call: Call, thread: str, reply: str) -> Reply:
-        job: Job = call._job
-        row = await threads.find(call.database, job.caller, thread)
+        attempt: Attempt = call._attempt
+        row = await threads.find(call.database, attempt.caller, thread)
         if row is None:
             raise Refused(GONE)
         if interrupts.actions(row.asked["interrupts"]):
@@ -136,7 +136,7 @@ class Wrapped:
                 value = interrupts.answer(asked, reply)
         except NeedsInput as again:
             return Reply(str(again), {_PAUSED: thread})
-        job.in_doubt = True
+        attempt.in_doubt = True
         if (saver := await threads.take(call.database, thread)) is None:
             raise typed.InDoubt("That was answered before, and what followed is not run twice.")
         resume: Any = Command(resume={asked["id"]: value})
@@ -145,17 +145,17 @@ class Wrapped:
     async def _run(
         self, call: Call, start: Any, saver: InMemorySaver, origin: Any, done: Any = ()
     ) -> Reply:
-        job: Job = call._job
+        attempt: Attempt = call._attempt
         # Its own thread id is the same across its pauses, and no other run's.
         saved = next(saver.list(None), None)
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [job.meter, replies.WholeCalls()],
+            "callbacks": [attempt.meter, replies.WholeCalls()],
         }
         context = self.to_context(call) if self.to_context else None
         graph = self.graph.copy({"checkpointer": saver})
-        tokens, answer = Tokens(job.on_text) if job.on_text else None, ""
+        tokens, answer = Tokens(attempt.on_text) if attempt.on_text else None, ""
         try:
             with detached():
                 output = await invoke(
@@ -163,7 +163,7 @@ class Wrapped:
                 )
             if not output.interrupts:
                 # A change that has been made must not end `unknown` for want of words.
-                to_reply = self.to_reply or partial(_last_message, may_fail=not job.in_doubt)
+                to_reply = self.to_reply or partial(_last_message, may_fail=not attempt.in_doubt)
                 reply = as_reply(to_reply(output.value))
                 answer = reply.answer
                 return reply
@@ -176,23 +176,23 @@ class Wrapped:
         asked = interrupts.first_to_answer(output.interrupts)
         calls = [[each["name"], each["args"]] for each in interrupts.actions(asked)]
         # A repeated request that comes to the same calls meets the same thread, and so its key.
-        thread = fingerprint(job.caller.owner, origin, calls) if calls else uuid.uuid4().hex
+        thread = fingerprint(attempt.caller.owner, origin, calls) if calls else uuid.uuid4().hex
         pause = {"interrupts": asked, "done": list(done)}
-        await threads.keep(call.database, job.caller, thread, pause, saver, self.keep_seconds)
+        await threads.keep(call.database, attempt.caller, thread, pause, saver, self.keep_seconds)
         words = f"Done: {'; '.join(done)}" if calls else interrupts.question(asked[0])
         return Reply(words, {_PAUSED: thread})
 
-    async def _pass_on(self, job: Job, thread: str, words: str) -> Result:
-        row = await threads.find(job.service.database, job.caller, thread)
+    async def _pass_on(self, attempt: Attempt, thread: str, words: str) -> Result:
+        row = await threads.find(attempt.service.database, attempt.caller, thread)
         if row is None:
-            return Result.of(job.task, "ok" if job.caller.approval else "refused", GONE)
+            return Result.of(attempt.task, "ok" if attempt.caller.approval else "refused", GONE)
         if waiting := interrupts.actions(row.asked["interrupts"]):
             calls = [{"name": each["name"], "args": each["args"]} for each in waiting]
-            task = job.task.model_copy(update={"request_key": thread, "occurrence": 0})
-            caller = job.caller.model_copy(update={"approval": None})
-            anew = Job(job.service, task, caller, job.meter)
+            task = attempt.task.model_copy(update={"request_key": thread, "occurrence": 0})
+            caller = attempt.caller.model_copy(update={"approval": None})
+            anew = Attempt(attempt.service, task, caller, attempt.meter)
             return await typed.run_operation(anew, "run_tools", {"thread": thread, "calls": calls})
-        result = typed.ask(job, words)
+        result = typed.ask(attempt, words)
         assert result.question
         result.question.thread_id = thread
         return result

@@ -21,7 +21,7 @@ from bulkheads.models.meter import Meter
 
 
 @dataclass
-class Job:
+class Attempt:
     service: Service
     task: Task
     caller: Caller
@@ -55,7 +55,7 @@ class Job:
             attachments=list(self.task.attachments),
             state=self.service.state,
             claims=copy.deepcopy(self.caller.claims),
-            _job=self,
+            _attempt=self,
             **more,
         )
 
