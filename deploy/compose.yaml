@@ -8,7 +8,7 @@ services:
     - secrets/orchestrator.server.env
     environment:
       BULKHEADS_ENV: production
-      BULKHEADS_MANIFESTS: '{"knowledge_base":{"url":"http://expert-knowledge-base:8000","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'
+      BULKHEADS_MANIFESTS: '{"knowledge_base":{"url":"http://expert-knowledge-base:8000","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
       BULKHEADS_REDIS_URL: redis://redis-orchestrator:6379/1
       HOME: /tmp
       LANGGRAPH_NO_VERSION_CHECK: 'true'
@@ -191,7 +191,7 @@ services:
     - secrets/reports.server.env
     environment:
       BULKHEADS_ENV: production
-      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'
+      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
       HOME: /tmp
       LANGGRAPH_NO_VERSION_CHECK: 'true'
       BULKHEADS_REVISION: ${TAG:-latest}

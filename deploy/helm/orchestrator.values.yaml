@@ -30,7 +30,7 @@ apiServer:
     - name: BULKHEADS_ENV
       value: production
     - name: BULKHEADS_MANIFESTS
-      value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'
+      value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
     - name: BULKHEADS_REDIS_URL
       value: redis://bulkheads-orchestrator-redis:6379/1
     - name: HOME

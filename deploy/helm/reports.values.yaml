@@ -30,7 +30,7 @@ apiServer:
     - name: BULKHEADS_ENV
       value: production
     - name: BULKHEADS_MANIFESTS
-      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0}}}'
+      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
     - name: HOME
       value: /tmp
     - name: LANGGRAPH_NO_VERSION_CHECK

@@ -49,6 +49,9 @@ class Limits(BaseModel):
     data_bytes: int = Field(default=262_144, ge=100)
     history_tasks: PositiveInt = 20
     history_seconds: PositiveFloat = 7 * 24 * 3600
+    job_seconds: PositiveFloat = 1_800
+    max_jobs: PositiveInt = 8
+    """The expert keeps these two itself, over all its replicas."""
 
 
 MediaTypes = Annotated[str, Field(pattern=r"^([a-z0-9.+-]+|\*)/([a-z0-9.+-]+|\*)$")]

@@ -66,8 +66,9 @@ async def _describe(
     experts: ExpertClient, name: str, spans: list[dict[str, Any]]
 ) -> dict[str, Any]:
     link, own = experts.link(name), [span for span in spans if span["expert"] == name]
-    # A call that was turned away took no time, and would flatter a dead expert.
-    times = sorted(span["ms"] for span in own if span["status"] != "unavailable")
+    # A call that was turned away took no time, and would flatter a dead expert. A job is no call.
+    calls = [span for span in own if span["status"] != "unavailable" and span["kind"] != "job"]
+    times = sorted(span["ms"] for span in calls)
     return {
         "name": name,
         **await _probe(experts, name),

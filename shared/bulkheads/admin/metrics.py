@@ -41,7 +41,8 @@ class Metrics:
             return  # a caller made the name up
         who = (span.expert, self._bounded(span.expert, span.revision))
         self._calls.labels(*who, span.status).inc()
-        self._seconds.labels(*who, span.status).observe(span.ms / 1000)
+        if span.kind != "job":
+            self._seconds.labels(*who, span.status).observe(span.ms / 1000)
         self._retries.labels(*who).inc(span.retries)
         self._model_calls.labels(*who).inc(span.usage.model_calls)
         self._tokens.labels(*who, "input").inc(span.usage.input_tokens)

@@ -15,8 +15,9 @@ from bulkheads.contract import Result, Status
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.manifest import AUDIT_SCOPE
+from bulkheads.orchestrator.pending import states
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.tables import Write
+from bulkheads.orchestrator.tables import Work
 from bulkheads.server.access import Operator
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
@@ -47,14 +48,12 @@ def unknown_write_routes(
         if write is None:
             raise HTTPException(404, f"No write at {expert} with that key is known to be open.")
         result = await _tell_expert(experts, write, Finding(made=made, by=caller.user))
-        same = update(Write).filter_by(user_id=write.user, expert=expert)
+        same = update(Work).filter_by(user_id=write.user, expert=expert)
         same = same.where(
-            Write.proposal["key"].as_string() == key, Write.state.in_(["sent", "unknown"])
+            Work.proposal["key"].as_string() == key, Work.state.in_(["sent", "unknown"])
         )
         async with database.write() as db:
-            await db.execute(
-                same.values(state="closed", result=result.model_dump(mode="json"), notice="due")
-            )
+            await db.execute(same.values(states.closed(result)))
         return write.model_dump() | {"made": result.status == "ok"}
 
     return router
@@ -102,8 +101,8 @@ async def _find_all(
 
 async def _own(settings: OrchestratorSettings, database: Database) -> list[UnknownWrite]:
     ended = time.time() - settings.request_deadline_seconds
-    abandoned = and_(Write.state == "sent", Write.approved_at < ended)  # its run died
-    in_doubt = select(Write).where(or_(Write.state == "unknown", abandoned))
+    abandoned = and_(Work.state == "sent", Work.approved_at < ended)  # its run died
+    in_doubt = select(Work).where(or_(Work.state == "unknown", abandoned))
     async with database.read() as db:
         return [
             UnknownWrite(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bulkheads.contract.task import Result, Task
+from bulkheads.contract.values import unstorable
 
 OnText = Callable[[str], None]
 """Is given an answer piece by piece, while it is written."""
@@ -22,6 +23,13 @@ def cap(result: Result, answer_chars: int, data_bytes: int) -> Result:
     if (size := json_size(result.suggested_facts)) > data_bytes:
         cuts["suggested_facts"] = {"cut": True, "bytes": size}
     return result.model_copy(update=cuts)
+
+
+def without_unstorable(result: Result) -> Result:
+    """Such data would end the run that stores it, with no reply."""
+    if unstorable(result.data):
+        return result.model_copy(update={"data": {"cut": True, "bytes": json_size(result.data)}})
+    return result
 
 
 def cut(text: str, limit: int) -> str:

@@ -20,6 +20,8 @@ class Operation(BaseModel):
     examples: list[str] = []
     verbs: list[str] = []
     """The offline planner chooses a write only when the request holds one of these."""
+    job: bool = False
+    """Whether it ends as `pending` at first, and runs in the background."""
 
 
 class WriteProbe(BaseModel):

@@ -18,6 +18,7 @@ Status = Literal[
     "needs_input",
     "needs_approval",
     "handoff",
+    "pending",
     "failed",
     "unavailable",
     "timeout",
@@ -74,6 +75,8 @@ class Task(BaseModel):
     """With `request_key`, it lets a repeated request find its writes done."""
     stream: bool = False
     """Whether to send its answer as it is written: `{"text": ...}` in `custom` mode."""
+    jobs: bool = False
+    """Whether its caller can follow a job. Without it, a job is refused."""
     max_model_calls: int | None = None
     trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
     traceparent: str | None = None
@@ -107,6 +110,16 @@ class Proposal(BaseModel):
     effect: str
     digest: str
     key: str
+    required: bool = True
+    """False where its expert lets it be applied without asking anybody."""
+    approver: str | None = Field(default=None, max_length=255)
+    approver_role: str | None = Field(default=None, max_length=255)
+    """Who must approve it as well as its user: another user, or any other holder of a role."""
+
+    @property
+    def whom(self) -> str | None:
+        """Its approver or their role, if it has one."""
+        return self.approver or self.approver_role
 
 
 class Result(BaseModel):
@@ -129,6 +142,8 @@ class Result(BaseModel):
     retries: int = 0
     write_id: str | None = Field(default=None, max_length=200)
     """The same for two tasks that ask for the same write, however they spell its arguments."""
+    ticket: str | None = Field(default=None, max_length=200)
+    """Names work that outlives its turn: a job, or a write that waits or is in doubt."""
 
     @classmethod
     def of(cls, task: Task, status: Status, answer: str = "", **fields: Any) -> Self:

@@ -13,11 +13,27 @@ from langchain_core.messages import BaseMessage
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Card, Task, fingerprint
-from bulkheads.contract.caps import OnText
+from bulkheads.contract.caps import OnText, cut
 from bulkheads.expert.call import Call
 from bulkheads.expert.service import Service
 from bulkheads.identity.tokens import Caller
 from bulkheads.models.meter import Meter
+
+_PROGRESS_CHARS = 200
+
+
+@dataclass
+class Progress:
+    """What a job has last said of itself."""
+
+    text: str = ""
+    is_over: bool = False
+
+    def report(self, text: str) -> None:
+        if self.is_over:
+            raise asyncio.CancelledError
+        line = "".join(each if each.isprintable() else " " for each in str(text))
+        self.text = cut(" ".join(line.split()), _PROGRESS_CHARS)
 
 
 @dataclass
@@ -32,6 +48,8 @@ class Attempt:
     steps: list[dict[str, Any]] = field(default_factory=list)
     on_text: OnText | None = None
     """Set where the caller wants the answer as it is written."""
+    progress: Progress | None = None
+    """Set where this is the background run of a job."""
     in_doubt: bool = False
     """Something may have changed, so a fault from here on ends the task as `unknown`."""
     _seen: Counter[str] = field(default_factory=Counter)
@@ -68,7 +86,8 @@ class Attempt:
     @asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
         """Raise `TimeoutError` at the task's deadline. Work that is already late never starts."""
-        seconds = self.service.manifest.limits.deadline_seconds
+        limits = self.service.manifest.limits
+        seconds = limits.job_seconds if self.progress else limits.deadline_seconds
         if self.task.deadline:
             seconds = min(seconds, (self.task.deadline - datetime.now(UTC)).total_seconds())
         if seconds <= 0:

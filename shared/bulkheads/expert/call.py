@@ -1,7 +1,8 @@
 """What an operation is given, and what it gives back."""
 
+import asyncio
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -40,18 +41,45 @@ class Call:
     """The user's files that the task carries. The manifest lists the types."""
     claims: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Those of the user's token that the manifest lists. One that the token lacks is missing."""
-    _confirm: Callable[[str], Awaitable[None]] | None = None
+    _confirm: Callable[..., Awaitable[None]] | None = None
     _attempt: Any = dataclasses.field(default=None, repr=False)
 
-    async def confirm(self, effect: str) -> None:
+    async def confirm(
+        self,
+        effect: str,
+        required: bool = True,
+        approver: str | None = None,
+        approver_role: str | None = None,
+    ) -> None:
         """Stop until a person approves `effect`: what will happen, in words and money.
 
         A write runs up to here once to propose and again to apply, and goes on only if the
         effect is the same both times. Call it once, after the rules and before the change.
+
+        Args:
+            required: With False, nobody is asked, not even an approver. The write is still
+                audited, and applied once.
+            approver: The id of another user who must approve it too. That may take days.
+            approver_role: The same, for any holder of this role but the user who asks.
         """
         if self._confirm is None:
             raise TypeError("Only a write may call confirm(). Declare it with @expert.write.")
-        await self._confirm(effect)
+        await self._confirm(effect, bool(required), approver, approver_role)
+
+    def progress(self, text: str) -> Awaitable[None]:
+        """Tell the user how a job is doing, in one line. Outside a job it does nothing.
+
+        It never waits, so `await` is optional. A thread cannot be cancelled, so in a plain `def`
+        this is where a job stops once it is cancelled or out of time.
+        """
+        if self._attempt and self._attempt.progress:
+            self._attempt.progress.report(text)
+        return _Done()
+
+
+class _Done:
+    def __await__(self) -> Generator[Any, None, None]:
+        return asyncio.sleep(0).__await__()
 
 
 @dataclasses.dataclass(frozen=True)

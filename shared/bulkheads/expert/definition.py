@@ -92,14 +92,20 @@ class Expert:
             card, prompt, ModelChoice(model, middleware), migrations, tables, sample
         )
 
-    def read(self, *, scope: str, examples: Sequence[str] = ()) -> Callable[[L], L]:
+    def read(
+        self, *, scope: str, examples: Sequence[str] = (), job: bool = False
+    ) -> Callable[[L], L]:
         """Declare `async def name(call: Call, ...)` as an operation that changes nothing.
 
         A plain `def` runs in a thread, so it may block, but cannot use `call.db`.
+
+        Args:
+            job: It takes long. Its task ends as `pending` at once, and it runs in the background
+                for up to the manifest's `job_seconds`. After a crash it is run again.
         """
 
         def declare(function: L) -> L:
-            self._blueprint.add(make_handler(function, "read", scope, examples))
+            self._blueprint.add(make_handler(function, "read", scope, examples, job=job))
             return function
 
         return declare
@@ -113,6 +119,7 @@ class Expert:
         outside: bool = False,
         probe: Probe | None = None,
         questions: Mapping[str, Asker] | None = None,
+        job: bool = False,
     ) -> Callable[[F], F]:
         """Declare an operation that changes something, after `await call.confirm(...)`.
 
@@ -126,10 +133,13 @@ class Expert:
                 leave `user` out for a new user who owns nothing.
             questions: How the offline planner asks for a required argument, by its name:
                 `async def ask(call, known)` returns a question and its `(value, words)` choices.
+            job: Once it is approved, it runs in the background. It needs `outside`.
         """
 
         def declare(function: F) -> F:
-            handler = make_handler(function, "write", scope, examples, verbs, outside, questions)
+            handler = make_handler(
+                function, "write", scope, examples, verbs, outside, questions, job
+            )
             self._blueprint.add(handler)
             if probe is not None:
                 name = handler.operation.name
@@ -150,6 +160,7 @@ class Expert:
         keep_seconds: float = 24 * 3600,
         probe: str | Literal[False] | None = None,
         stream: Collection[str] | None = None,
+        job: bool = False,
     ) -> None:
         """Give every task in words to an existing graph or `create_agent` agent.
 
@@ -169,10 +180,11 @@ class Expert:
                 `False` if the graph never asks for one.
             stream: The nodes whose models' words reach the user as they are written. By default,
                 those that lead only to the end, unless `to_reply` or middleware may change them.
+            job: The graph takes long, so it runs in the background, as a read with `job` does.
         """
         wrapped = Wrapped(graph, to_input, to_context, to_resume, to_reply, keep_seconds, stream)
-        ask = make_handler(wrapped.ask, "read", scope, ())
-        run_tools = make_handler(wrapped.run_tools, "write", scope, (), outside=True)
+        ask = make_handler(wrapped.ask, "read", scope, (), job=job)
+        run_tools = make_handler(wrapped.run_tools, "write", scope, (), outside=True, job=job)
         run_tools.operation.verbs = []  # no words ask for it
         self._blueprint.add(ask, run_tools)
         if probe is not None:

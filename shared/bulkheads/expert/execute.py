@@ -32,19 +32,26 @@ async def execute(
     service: Service, payload: Any, caller: Caller, on_text: OnText | None = None
 ) -> Result:
     """Run a task for a checked caller. Whatever goes wrong comes back as a status."""
-    revision, limits = service.settings.revision, service.manifest.limits
     try:
         task = Task.model_validate(payload)
     except ValidationError as error:
-        answer = f"That is not a task. {explain(error)}."
-        return Result(expert=service.name, revision=revision, status="refused", answer=answer)
+        return service.result("refused", f"That is not a task. {explain(error)}.")
+    attempt = make_attempt(service, task, caller)
+    if task.stream and on_text:
+        attempt.on_text = capped(on_text, service.manifest.limits.answer_chars)
+    return await carry_out(attempt)
 
+
+def make_attempt(service: Service, task: Task, caller: Caller) -> Attempt:
     task.shadow = caller.shadow
     task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
     budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
-    attempt = Attempt(service, task, caller, Meter(service.settings, budget))
-    if task.stream and on_text:
-        attempt.on_text = capped(on_text, limits.answer_chars)
+    return Attempt(service, task, caller, Meter(service.settings, budget))
+
+
+async def carry_out(attempt: Attempt) -> Result:
+    service, task = attempt.service, attempt.task
+    revision, limits = service.settings.revision, service.manifest.limits
     with telemetry.task_span(task, "server") as span:
         result = await _outcome(attempt)
         telemetry.note_status(span, result.status)

@@ -59,6 +59,7 @@ def make_handler(
     verbs: Sequence[str] = (),
     outside: bool = False,
     questions: Mapping[str, Asker] | None = None,
+    job: bool = False,
 ) -> Handler:
     name = function.__name__
     description = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
@@ -70,6 +71,11 @@ def make_handler(
         raise BulkheadsError(
             f"Declare it as `async def {name}(call: Call, ...)`. Only a read may be a plain `def`: "
             "in a write, give a blocking call to `asyncio.to_thread`."
+        )
+    if job and kind == "write" and not outside:
+        raise BulkheadsError(
+            f"{name} cannot be a job, because its transaction would hold a lock all that time. "
+            "With outside=True it holds none until it first changes `call.db`."
         )
 
     hints = get_type_hints(function, include_extras=True)
@@ -89,6 +95,7 @@ def make_handler(
         parameters=arguments.model_json_schema(),
         examples=list(examples),
         verbs=list(verbs) or ([name.split("_")[0]] if kind == "write" else []),
+        job=job,
     )
     if stray := sorted(set(questions or ()) - set(operation.parameters.get("required", ()))):
         raise BulkheadsError(f"{name} has a question for `{stray[0]}`, which it does not require.")

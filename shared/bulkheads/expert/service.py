@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from bulkheads import telemetry
-from bulkheads.contract import Card
+from bulkheads.contract import Card, Result, Status
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert.blueprint import Background, Blueprint
 from bulkheads.expert.importing import load_sample
@@ -51,11 +51,17 @@ class Service:
         self.started = asyncio.Event()
         self.outside_writes: set[str] = set()
         """The keys of the outside writes that this process is running now."""
+        self.jobs: dict[str, asyncio.Task[Result]] = {}
+        """The jobs that this process is running now, by ticket."""
 
     @property
     def card(self) -> Card:
         allowed = self.manifest.model_dump(include={"attachments", "history"})
         return self.blueprint.card.model_copy(update={"revision": self.settings.revision} | allowed)
+
+    def result(self, status: Status, answer: str, **fields: Any) -> Result:
+        revision = self.settings.revision
+        return Result(expert=self.name, revision=revision, status=status, answer=answer, **fields)
 
     def log_fault(self, what: str, error: BaseException) -> None:
         """A sealed expert logs where an error was raised, but not its words."""
@@ -111,4 +117,4 @@ class Service:
         try:
             await work(self.database, self.state)
         except Exception as error:
-            self.log_fault(f"A background job of {self.name} has stopped.", error)
+            self.log_fault(f"The background work of {self.name} has stopped.", error)

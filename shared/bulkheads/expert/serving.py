@@ -15,9 +15,10 @@ from bulkheads.contract import Card, Result
 from bulkheads.contract.card import WriteProbe
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.errors import Refused
-from bulkheads.expert import history
+from bulkheads.expert import history, jobs
 from bulkheads.expert.adapters.graph import threads
 from bulkheads.expert.execute import execute
+from bulkheads.expert.job_runs import run_job
 from bulkheads.expert.replies import as_reply
 from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.settling import settle, unknown_writes
@@ -27,8 +28,10 @@ from bulkheads.server.app import SignedIn, make_app
 from bulkheads.storage.tables import WriteRecord
 
 
-class Input(TypedDict):
+class Input(TypedDict, total=False):
     task: dict[str, Any]
+    job: str
+    """In place of a task: the ticket of a job that a poll has said to start."""
 
 
 class Output(TypedDict):
@@ -40,8 +43,11 @@ class State(Input, Output):
 
 
 def make_graph(service: Service) -> Pregel[Any, Any, Any, Any]:
-    async def work(state: State, runtime: Runtime[Any]) -> Output:
+    async def work(state: State, runtime: Runtime[Any]) -> dict[str, Any]:
         caller, here = caller_of(runtime, service.verifier), copy_context()
+        if "job" in state and "task" not in state:
+            await run_job(service, caller, str(state["job"]))
+            return {}
 
         def on_text(text: str) -> None:
             here.run(runtime.stream_writer, {"text": text})  # it is called from a detached graph
@@ -95,6 +101,14 @@ def make_expert_app(service: Service) -> FastAPI:
             raise HTTPException(403, "Settling a write needs the token that approved it.")
         return {"result": await settle(service, caller.user, caller.approval.key)}
 
+    @router.post("/jobs/{ticket}")
+    async def poll_job(ticket: str, caller: SignedIn) -> jobs.Poll:
+        return await jobs.poll(service, caller, ticket)
+
+    @router.delete("/jobs/{ticket}")
+    async def cancel_job(ticket: str, caller: SignedIn) -> jobs.Poll:
+        return await jobs.poll(service, caller, ticket, cancel=True)
+
     @router.get("/unknown-writes", dependencies=[_scope(AUDIT_SCOPE)])
     async def list_unknown_writes() -> list[UnknownWrite]:
         """Every user's outside writes that broke off."""
@@ -116,6 +130,7 @@ def make_expert_app(service: Service) -> FastAPI:
         await service.database.memory.forget(caller.user)
         await history.forget(service.database, caller.user)
         await threads.forget(service.database, caller.user)
+        await jobs.forget(service.database, caller.user)
         return {}
 
     @router.get("/audit", dependencies=[_scope(AUDIT_SCOPE)])

@@ -10,7 +10,7 @@ from bulkheads.contract import Result, Status
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.errors import Refused
 from bulkheads.expert.service import Service
-from bulkheads.storage.tables import WriteRecord
+from bulkheads.storage.tables import JobRecord, WriteRecord
 
 _VOID = "The change did not go through, and nothing was changed. Please ask again."
 
@@ -19,15 +19,17 @@ async def settle(service: Service, user: str, key: str, finding: Finding | None 
     """Learn a write's fate for good: if it has not happened, void its key so that it never will.
 
     An outside write that broke off stays `unknown`, unless `finding` says what an operator saw in
-    the other system.
+    the other system. One that a job is still at work on is `pending`.
     """
 
     def result(status: Status, answer: str) -> dict[str, Any]:
-        revision = service.settings.revision
-        made = Result(expert=service.name, revision=revision, status=status, answer=answer)
-        return made.model_dump(mode="json")
+        return service.result(status, answer).model_dump(mode="json")
 
     async with service.database.write(lock=f"user {user}") as db:
+        if running := await as_a_job(db, user, key):
+            if finding:
+                raise Refused("A job is still at work on it.")
+            return running
         record = await db.get(WriteRecord, (user, key))
         if record is None:
             record = WriteRecord(user_id=user, key=key, revision=service.settings.revision)
@@ -45,9 +47,19 @@ async def settle(service: Service, user: str, key: str, finding: Finding | None 
         return Result.model_validate(record.result)
 
 
+async def as_a_job(db: AsyncSession, user: str, key: str) -> Result | None:
+    """The `pending` result of the job that is at work on a write, if there is one."""
+    job = select(JobRecord.result).filter_by(user_id=user, key=key).where(JobRecord.is_alive())
+    found = await db.scalar(job)
+    return Result.model_validate(found) if found else None
+
+
 async def broken_off(service: Service, db: AsyncSession, **columns: str) -> list[WriteRecord]:
-    """The outside writes that started and never finished, less those that this process runs now."""
+    """The outside writes that started and never finished, less those that are known to run."""
     started = select(WriteRecord).filter_by(state="started", **columns)
+    started = started.where(
+        WriteRecord.key.not_in(select(JobRecord.key).where(JobRecord.is_alive()))
+    )
     running = set(service.outside_writes)  # one may finish while the query runs
     records = await db.scalars(started.order_by(WriteRecord.recorded_at))
     return [each for each in records if each.key not in running | service.outside_writes]

@@ -5,6 +5,7 @@ from typing import Any
 
 from bulkheads.contract import Question, Result, Task
 from bulkheads.errors import Handoff, NeedsInput, Refused
+from bulkheads.expert import jobs
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.replies import loaded_reply
 from bulkheads.expert.writes import run_write
@@ -30,6 +31,9 @@ async def run_operation(attempt: Attempt, name: str, arguments: dict[str, Any]) 
     try:
         if handler.operation.kind == "write":
             return await run_write(attempt, handler, arguments)
+        if handler.operation.job and not attempt.progress:
+            handler.check(arguments)
+            return await jobs.accept(attempt, handler, arguments)
         async with attempt.deadline(), service.database.read() as db:
             value = await handler.function(attempt.call(db), **handler.check(arguments))
             reply = await loaded_reply(db, value)

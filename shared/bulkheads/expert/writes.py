@@ -5,6 +5,7 @@ is rolled back. With one, the rules, the digest check, the effect and the key co
 """
 
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -12,11 +13,12 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bulkheads.contract import Proposal, Result, Status, fingerprint
 from bulkheads.contract.unknown import with_warning
 from bulkheads.errors import Handoff, NeedsInput, Refused
+from bulkheads.expert import consent, jobs
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.keys import find_key
 from bulkheads.expert.operations import Handler
 from bulkheads.expert.replies import loaded_reply
-from bulkheads.expert.settling import broken_off
+from bulkheads.expert.settling import as_a_job, broken_off
 from bulkheads.storage.tables import WriteRecord
 
 
@@ -69,14 +71,24 @@ class _Write:
     async def run(self, db: AsyncSession) -> Result:
         self._key, earlier = await find_key(db, self._attempt, self._handler, self._arguments)
         if earlier:
-            return self._repeat(earlier)
+            repeat = self._repeat(earlier)
+            if earlier.state == "started" and self._becomes_a_job:
+                return await as_a_job(db, earlier.user_id, earlier.key) or repeat
+            return repeat
         async with self._attempt.deadline():
             value = await self._call_function(db)
             if self.record is None:
-                raise TypeError(f"{self._name} is a write, so it must `await call.confirm(...)`.")
+                raise self._mistake(
+                    "is a write, so it must `await call.confirm(...)` before it changes anything. "
+                    "To ask nobody, pass required=False."
+                )
             await db.flush()
             reply = await loaded_reply(db, value, self.record.effect)
             return await self._finish(db, self._result("ok", reply.answer, reply.data))
+
+    @property
+    def _becomes_a_job(self) -> bool:
+        return self._handler.operation.job and not self._attempt.progress
 
     def _repeat(self, record: WriteRecord) -> Result:
         """The first result again."""
@@ -91,9 +103,7 @@ class _Write:
         return bool(spell(record.arguments or {}) == spell(self._arguments))
 
     async def _call_function(self, db: AsyncSession) -> Any:
-        call = self._attempt.call(
-            db, key=self._key, _confirm=lambda effect: self._confirm(db, effect)
-        )
+        call = self._attempt.call(db, key=self._key, _confirm=partial(self._confirm, db))
         outside = self._handler.outside
         try:
             return await self._handler.function(call, **self._handler.check(self._arguments))
@@ -107,14 +117,16 @@ class _Write:
             # Nothing may take the place of an approved change, or hide one that was made outside.
             if self.record is None or (isinstance(turned, NeedsInput) and not outside):
                 raise
-            mistake = (
-                f"{self._name} raised {type(turned).__name__} after confirm(), but must raise it "
-                "before."
-            )
-            self._attempt.service.log_fault(mistake, turned)
-            if outside:
-                raise _Stop(self._result("unknown", f"{mistake} It may have been done.")) from None
-            raise _Stop(self._result("failed", f"{mistake} Nothing was changed.")) from None
+            what = f"raised {type(turned).__name__} after confirm(), but must raise it before."
+            raise self._mistake(what, turned) from None
+
+    def _mistake(self, what: str, cause: Exception | None = None) -> _Stop:
+        """Tell the author, in the log and in the result, what is wrong with their function."""
+        mistake = f"{self._name} {what}"
+        self._attempt.service.log_fault(mistake, cause or TypeError(mistake))
+        if self._handler.outside:
+            return _Stop(self._result("unknown", f"{mistake} It may have been done."))
+        return _Stop(self._result("failed", f"{mistake} Nothing was changed."))
 
     async def _finish(self, db: AsyncSession, result: Result) -> Result:
         assert self.record
@@ -124,24 +136,22 @@ class _Write:
             await db.commit()  # only a flush, unless the author has rolled our transaction back
         return result
 
-    async def _confirm(self, db: AsyncSession, effect: str) -> None:
+    async def _confirm(
+        self, db: AsyncSession, effect: str, required: bool, approver: str | None, role: str | None
+    ) -> None:
         attempt, approval = self._attempt, self._attempt.caller.approval
         if self.record is not None:
             raise TypeError(f"{self._name} may call confirm() only once.")
-        shown = with_warning(effect) if await self._may_repeat(db, effect) else effect
-        files = [each.model_dump() for each in attempt.task.attachments]
-        digest = fingerprint(
-            attempt.caller.user, attempt.service.name, self._name, self._arguments, shown, *files
-        )
-        if approval is None or approval.digest != digest:
-            proposal = Proposal(
-                operation=self._name,
-                arguments=self._arguments,
-                effect=shown,
-                digest=digest,
-                key=self._key,
-            )
+        terms = consent.terms(attempt.caller.user, required, approver, role)
+        shown = effect
+        if await self._may_repeat(db, effect):
+            shown = with_warning(effect)
+            terms.pop("required", None)  # a warning must have a reader
+        proposal = self._proposal(shown, terms)
+        if approval is None or not consent.covers(approval, proposal, attempt.caller.user):
             raise _Stop(Result.of(attempt.task, "needs_approval", shown, proposals=[proposal]))
+        if self._becomes_a_job:
+            raise _Stop(await jobs.accept(attempt, self._handler, self._arguments))
         unknown = self._result("unknown", f"Started, but not known to have finished: {effect}")
         record = WriteRecord(
             user_id=attempt.caller.user,
@@ -151,7 +161,8 @@ class _Write:
             operation=self._name,
             arguments=self._arguments,
             effect=effect,
-            approved_at=approval.at,
+            approved_at=approval.at if approval.asked else None,
+            approved_by=approval.by if proposal.whom else None,
             revision=attempt.service.settings.revision,
             result=unknown.model_dump(mode="json"),
         )
@@ -165,6 +176,22 @@ class _Write:
             own.add(record)
             self.record = record
             attempt.service.outside_writes.add(self._key)
+
+    def _proposal(self, effect: str, terms: dict[str, Any]) -> Proposal:
+        attempt, name, arguments = self._attempt, self._name, self._arguments
+        # Without files or terms it is the digest of format version 1.
+        more = [*(each.model_dump() for each in attempt.task.attachments), *terms.items()]
+        digest = fingerprint(
+            attempt.caller.user, attempt.service.name, name, arguments, effect, *more
+        )
+        return Proposal(
+            operation=name,
+            arguments=arguments,
+            effect=effect,
+            digest=digest,
+            key=self._key,
+            **terms,
+        )
 
     async def _may_repeat(self, db: AsyncSession, effect: str) -> bool:
         """Whether the same outside write, under another key, ended `unknown`."""

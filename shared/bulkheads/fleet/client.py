@@ -1,17 +1,20 @@
 """`Fleet`: the experts, from anyone's graph or program."""
 
+import asyncio
 import copy
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from typing import Any, Self
 
 from bulkheads.contract import Card, Proposal, Result, Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
-from bulkheads.fleet.writes import final_outcome
+from bulkheads.fleet.writes import final_outcome, unasked
 from bulkheads.identity.tokens import Approval
 from bulkheads.settings import Settings
+
+_POLL_SECONDS = 5
 
 client_for: ContextVar[Callable[[str], ExpertClient]] = ContextVar(
     "client_for", default=lambda caller: ExpertClient(caller, Settings.read())
@@ -42,7 +45,7 @@ class Fleet:
         return fleet
 
     async def call(self, expert: str, operation: str, /, **arguments: Any) -> Result:
-        """Run an operation. A write only proposes: show its effect to a person, then `apply`."""
+        """Run an operation. A write proposes: show its effect to a person, then `apply`."""
         return await self.send(Task(expert=expert, operation=operation, arguments=arguments))
 
     async def ask(self, expert: str, instruction: str) -> Result:
@@ -50,17 +53,70 @@ class Fleet:
         return await self.send(Task(expert=expert, instruction=instruction))
 
     async def send(self, task: Task) -> Result:
-        return await self._experts.send(task, self._who)
+        """A write that needs no asking is applied. If it is `unknown`, `proposals` holds it."""
+        result = await self._experts.send(task, self._who)
+        return await unasked(result, lambda each: self._apply(task.expert, each, task, asked=False))
 
-    async def apply(self, expert: str, proposal: Proposal, *, of: Task | None = None) -> Result:
+    async def apply(
+        self,
+        expert: str,
+        proposal: Proposal,
+        *,
+        of: Task | None = None,
+        approved_by: str | None = None,
+        roles: Collection[str] = (),
+    ) -> Result:
         """Do a write that a person approved. After `unknown`, apply it again: it happens once.
 
-        `of` is the task that proposed it, if that had attachments or a conversation.
+        Args:
+            of: The task that proposed it, if that had attachments or a conversation.
+            approved_by: Where the proposal names an approver or a role, the second person who
+                has approved it. The expert takes our word for them, and for their `roles`.
         """
+        held = [roles] if isinstance(roles, str) else roles
+        return await self._apply(expert, proposal, of, by=approved_by, roles=held)
+
+    async def wait(
+        self,
+        ticket: str,
+        *,
+        seconds: float | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> Result:
+        """Wait for the job of a `pending` result, and return its outcome.
+
+        After `seconds` it is `pending` still, with its progress as the answer, or `unknown` if its
+        expert does not say. By default the wait is as long as the job may take.
+        """
+        expert, said = ticket.partition(".")[0], ""
+        if (manifest := self._experts.manifests.get(expert)) is None:
+            return _no_job(expert, ticket)
+        if seconds is None:
+            seconds = manifest.limits.job_seconds + manifest.limits.deadline_seconds
+        began = time.monotonic()
+        while True:
+            result = await self._experts.poll(expert, ticket, self._who)
+            if result and result.status != "pending":
+                return result
+            if result and on_progress and result.answer not in ("", said):
+                on_progress(said := result.answer)
+            if (waited := time.monotonic() - began) >= seconds:
+                return result or _unheard(expert, ticket)
+            await asyncio.sleep(min(max(waited / 10, 0.1), _POLL_SECONDS, seconds - waited))
+
+    async def cancel(self, ticket: str) -> Result:
+        """Stop a job. It is then `rejected`, unless it had ended or had begun an outside write."""
+        if (expert := ticket.partition(".")[0]) not in self._experts.manifests:
+            return _no_job(expert, ticket)
+        result = await self._experts.poll(expert, ticket, self._who, cancel=True)
+        return result or _unheard(expert, ticket)
+
+    async def _apply(self, expert: str, proposal: Proposal, of: Task | None, **how: Any) -> Result:
         task = Task(expert=expert, operation=proposal.operation, arguments=proposal.arguments)
         if of:
             task.attachments, task.conversation = of.attachments, of.conversation
-        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
+            task.facts, task.inputs = of.facts, of.inputs
+        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time(), **how)
         sent = await self._experts.send(task, self._who, approval)
         return await final_outcome(sent, lambda: self._experts.settle(task, self._who, approval))
 
@@ -76,3 +132,14 @@ class Fleet:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+def _no_job(expert: str, ticket: str) -> Result:
+    return Result(
+        expert=expert, status="refused", answer=f"{ticket!r} is no ticket of an expert's."
+    )
+
+
+def _unheard(expert: str, ticket: str) -> Result:
+    answer = f"{expert} cannot be reached, so I cannot tell how that job is doing."
+    return Result(expert=expert, status="unknown", answer=answer, ticket=ticket)

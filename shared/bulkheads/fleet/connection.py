@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
@@ -39,6 +40,20 @@ class Connection:
                     output = await self.client.http.post("/tasks", json=payload, headers=headers)
             if output is None:
                 output = await self._run(task.expert, payload, token, on_text)
+        result = Result.model_validate(output["result"])
+        if result.status == "pending":
+            if not result.ticket:
+                raise ValueError("A pending result needs a ticket.")
+            with suppress(httpx.HTTPError):  # a later poll starts it
+                await self.poll(task.expert, result.ticket, token)
+        return result
+
+    async def poll(self, graph: str, ticket: str, token: str, *, cancel: bool = False) -> Result:
+        """Ask how a job is doing, and start its run if the expert says so."""
+        path = f"/jobs/{quote(ticket, safe='')}"
+        output = await self.request("DELETE" if cancel else "POST", path, token)
+        if output["start"]:
+            await self._start_job(graph, ticket, token)
         return Result.model_validate(output["result"])
 
     async def settle(self, token: str) -> Result:
@@ -92,6 +107,10 @@ class Connection:
             cleanup = asyncio.create_task(self._delete(thread, token))
             self._cleanups.add(cleanup)
             cleanup.add_done_callback(self._cleanups.discard)
+
+    async def _start_job(self, graph: str, ticket: str, token: str) -> None:
+        """With no thread, since the job's record holds all that is left of it."""
+        await self.client.runs.create(None, graph, input={"job": ticket}, headers=bearer(token))
 
     async def _delete(self, thread: str, token: str) -> None:
         with suppress(Exception):  # an expert that is down keeps the thread until it expires

@@ -41,7 +41,7 @@ class ExpertClient:
         self._keys = Keyring(settings)
         self._settings, self._connect = settings, connect
         self._url: str | None = None
-        self._links: dict[tuple[str, str, bool], Link[Any]] = {}
+        self._links: dict[tuple[str, str, bool, bool], Link[Any]] = {}
         self._cards = Cards(self._fetch_card)
         for name, manifest in self.manifests.items():
             if manifest.is_foreign and manifest.ceiling(service) is not None:
@@ -53,11 +53,11 @@ class ExpertClient:
         client._url = url
         return client
 
-    def link(self, expert: str, *, shadow: bool = False) -> Link[Any]:
-        """Shadow copies get a link of their own, so that they open no breaker on real users."""
+    def link(self, expert: str, *, shadow: bool = False, jobs: bool = False) -> Link[Any]:
+        """Shadow copies and the polls of jobs each have slots and a breaker of their own."""
         manifest = self.manifests[expert]
         url = self._url or manifest.url
-        if (key := (expert, url, shadow)) not in self._links:
+        if (key := (expert, url, shadow, jobs)) not in self._links:
             wire = (
                 open_agent(expert, manifest, self._settings)
                 if manifest.is_foreign
@@ -100,6 +100,22 @@ class ExpertClient:
             settling=True,
         )
         return _addressed(delivery, task) if delivery.replied else _unknown(task)
+
+    async def poll(
+        self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
+    ) -> Result | None:
+        if expert not in self.manifests or self.manifests[expert].is_foreign:
+            return None
+        token = await self._token(expert, user=who.user)  # the job keeps the scopes that began it
+        delivery = await self.link(expert, jobs=True).deliver(
+            methodcaller("poll", expert, ticket, token, cancel=cancel),
+            _REQUEST_SECONDS,
+            user=None,
+            repeatable=True,
+            settling=True,
+        )
+        own = {"expert": expert, "ticket": ticket}
+        return delivery.result.model_copy(update=own) if delivery.replied else None
 
     async def withdraw(self, task: Task, who: Principal) -> None:
         """Tell a foreign agent that its proposal is declined. An expert needs no telling."""
@@ -190,7 +206,7 @@ class ExpertClient:
         # Nothing tells us which of a foreign agent's tasks change something.
         repeatable = approval is None and task.operation is not None and not manifest.is_foreign
         on_text = None if task.shadow else who.on_text
-        task.stream = on_text is not None
+        task.stream, task.jobs = on_text is not None, True
         on_text = on_text and capped(on_text, manifest.limits.answer_chars)
         if manifest.is_foreign:
             errand = await self._errand(task, who, approval=approval, on_text=on_text)

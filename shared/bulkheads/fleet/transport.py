@@ -37,3 +37,8 @@ class Transport(Protocol):
 
         An approved write that may have run without a reply ends as `unknown`.
         """
+
+    async def poll(
+        self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
+    ) -> Result | None:
+        """Ask how a job is doing, or cancel it. None where its expert does not say."""

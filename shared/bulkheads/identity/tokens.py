@@ -20,6 +20,15 @@ class Approval(BaseModel):
     key: str
     digest: str
     at: float
+    asked: bool = True
+    """False for a proposal that needed no asking, and so was shown to nobody."""
+    by: str | None = None
+    roles: tuple[str, ...] = ()
+    """Who has approved it as well as its user, and their roles."""
+
+    def is_by(self, approver: str | None, role: str | None, *, user: str) -> bool:
+        """Whether that approver, or a holder of that role, gave it. `user` never counts."""
+        return self.by not in (None, user) and (self.by == approver or role in self.roles)
 
 
 class Caller(BaseModel):
@@ -97,7 +106,7 @@ def task_token(
         "scope": " ".join(sorted(scopes)),
     }
     if approval:
-        claims["approval"] = approval.model_dump()
+        claims["approval"] = approval.model_dump(exclude_defaults=True)
     if shadow:
         claims["shadow"] = True
     if asked_at:

@@ -7,6 +7,7 @@ from bulkheads import offline
 from bulkheads.contract import Card, Task
 from bulkheads.contract.caps import OnText
 from bulkheads.offline import commands
+from bulkheads.offline.pending import about_pending
 from bulkheads.offline.words import ID
 from bulkheads.orchestrator.messages import accepted
 from bulkheads.orchestrator.planning.schema import Plan
@@ -29,6 +30,8 @@ class OfflinePlanner:
 
     async def plan(self, run: Run, turn: Turn, stored: list[Json], on_text: OnText | None) -> Plan:
         cards, unseen = await run.parts.experts.cards(run.role)
+        if own := about_pending(turn, cards):
+            return own
         plan = _plan(turn.request, cards)
         for task in plan.tasks:
             taken = next(card.attachments for card in cards if card.name == task.expert)

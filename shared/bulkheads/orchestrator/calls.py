@@ -1,17 +1,17 @@
-"""One call to one expert: what it is told, and the span that records it."""
+"""One call to one expert in a turn, and the span that records it."""
 
 import logging
 import time
 from dataclasses import replace
 from functools import partial
 
-from bulkheads.contract import Result, Task, fingerprint
+from bulkheads.contract import Result, Task
 from bulkheads.contract.attachment import size
-from bulkheads.contract.caps import OnText, json_size
-from bulkheads.contract.values import unstorable
+from bulkheads.contract.caps import OnText, without_unstorable
 from bulkheads.fleet.writes import WasOnlyCopy, final_outcome
 from bulkheads.identity.tokens import Approval
 from bulkheads.orchestrator.admission.pace import BYTE_COST, EXPERT_RUN_COST
+from bulkheads.orchestrator.briefing import briefed
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.turn import Span
 
@@ -28,15 +28,10 @@ async def call_expert(
     experts = run.parts.experts
     cost = EXPERT_RUN_COST if approval or task.instruction else 1
     await run.pay(cost + size(task.attachments) * BYTE_COST)
-    started = time.time()
+    started, deadline = time.time(), run.deadline
     if manifest := experts.manifests.get(task.expert):
-        known = await run.parts.facts.load(run.user) if manifest.facts else {}
-        facts = {name: known[name] for name in manifest.facts if name in known}
-        # The thread is hashed in, since its user could write another's `conversation` into it.
-        conversation = fingerprint(run.thread, task.conversation) if manifest.history else None
-        own = {"facts": facts, "deadline": run.deadline, "conversation": conversation}
-        task = task.model_copy(update=own)
-        task = experts.with_deadline(task)
+        task = await briefed(task, manifest, run.parts.facts, run.user, run.thread)
+        task = experts.with_deadline(task.model_copy(update={"deadline": deadline}))
 
     result = await run.parts.transport.send(task, replace(run.who, on_text=on_text), approval)
     if approval:
@@ -45,16 +40,11 @@ async def call_expert(
     logger.info(
         "task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, result.status
     )
-    if unstorable(result.data):  # it would end the run with no reply
-        result.data = {"cut": True, "bytes": json_size(result.data)}
+    if result.status == "timeout" and task.deadline == deadline and deadline.timestamp() > started:
+        most = run.settings.request_deadline_seconds
+        result.answer = f"I could wait no longer for {task.expert}: a request may take {most:g} s."
 
-    span = Span(
-        kind="write" if approval else "task",
-        started_at=started,
-        ms=round((time.time() - started) * 1000, 1),
-        task=task.model_dump(mode="json", exclude={"attachments"}, exclude_defaults=True),
-        steps=result.steps if manifest and manifest.return_steps else [],
-        **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
-    )
+    span = Span.of("write" if approval else "task", task, result, started)
+    span.steps = result.steps if manifest and manifest.return_steps else []
     run.parts.on_span(span)
-    return result.model_copy(update={"steps": []}), span
+    return without_unstorable(result).model_copy(update={"steps": []}), span

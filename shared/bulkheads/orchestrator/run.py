@@ -18,6 +18,7 @@ from bulkheads.orchestrator.admission.pace import Pace
 from bulkheads.orchestrator.admission.workers import Workers
 from bulkheads.orchestrator.approvals.repository import Writes
 from bulkheads.orchestrator.facts import Facts
+from bulkheads.orchestrator.pending.follower import Follower
 from bulkheads.orchestrator.resent import Replies
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.turn import Span, Step, Turn
@@ -39,6 +40,8 @@ class Parts:
     """Takes each task to its expert, or to a candidate revision during a rollout."""
     planner: "Planner"
     facts: Facts
+    follower: Follower
+    """Has the work that outlives its turn."""
     workers: Workers
     pace: Pace
     on_span: Callable[[Span], None]
@@ -66,6 +69,11 @@ class Run:
     @property
     def who(self) -> Principal:
         return Principal(self.user, self.role, self.received_at, self.deadline, claims=self._claims)
+
+    @property
+    def asker(self) -> dict[str, Any]:
+        """What is kept of its user, in place of their token, for work that outlives the turn."""
+        return {"role": self.role, "claims": self._claims}
 
     @property
     def over_share(self) -> str | None:

@@ -1,7 +1,9 @@
 """The one place where an orchestrator's parts are built and joined."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,17 +22,25 @@ from bulkheads.orchestrator.admission.rate import RequestRate
 from bulkheads.orchestrator.admission.workers import Workers
 from bulkheads.orchestrator.facts import Facts, FactSchema
 from bulkheads.orchestrator.graph import make_graph
+from bulkheads.orchestrator.pending.follower import Follower
+from bulkheads.orchestrator.pending.keeper import Keeper
+from bulkheads.orchestrator.pending.repository import Tickets
+from bulkheads.orchestrator.pending.routes import pending_routes
+from bulkheads.orchestrator.pending.webhook import Webhook
 from bulkheads.orchestrator.planning.model_planner import Instructions, ModelPlanner
 from bulkheads.orchestrator.planning.planner import Planner
 from bulkheads.orchestrator.routes import user_routes
 from bulkheads.orchestrator.run import Parts
-from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.orchestrator.settings import MEND_DEADLINE, OrchestratorSettings, overlong_deadlines
+from bulkheads.orchestrator.tables import Work
 from bulkheads.revision import source_revision
 from bulkheads.server.app import make_app
 from bulkheads.server.workarounds import WrappedA2AEvents
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.counters import Counters
 from bulkheads.storage.database import Database
+
+logger = logging.getLogger(__name__)
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 
@@ -56,11 +66,16 @@ class Service:
         database = Database(ORCHESTRATOR, settings, _MIGRATIONS)
         experts = ExpertClient(ORCHESTRATOR, settings, connect)
         check_seals(experts.manifests)
+        for warning in overlong_deadlines(experts.manifests, settings.request_deadline_seconds):
+            logger.warning("%s %s", warning, MEND_DEADLINE)
         claims = {name for each in experts.manifests.values() for name in each.claims}
         self._counters = Counters(
             redis.get_secret_value() if (redis := settings.redis_url) else None
         )
         self._admin = admin = Admin(settings, database, experts, self._counters)
+        facts, tickets = Facts(blueprint.facts, database.memory), Tickets(database)
+        on_span, on_turn = admin.metrics.observe, admin.ledger.record
+        follower = Follower(settings, tickets, experts, admin.transport, facts, on_span, on_turn)
         self.parts = parts = Parts(
             settings=settings,
             database=database,
@@ -68,17 +83,18 @@ class Service:
             experts=experts,
             transport=admin.transport,
             planner=_planner(blueprint, settings),
-            facts=Facts(blueprint.facts, database.memory),
+            facts=facts,
+            follower=follower,
             workers=Workers(settings.max_runs_per_user),
             pace=Pace(settings.busy_tasks_per_second),
-            on_span=admin.metrics.observe,
-            on_turn=admin.ledger.record,
+            on_span=on_span,
+            on_turn=on_turn,
         )
         door = Door(settings, RequestRate(self._counters), parts.workers, parts.pace)
 
         self.graph = make_graph(parts)
         self.auth = make_auth(parts.verifier, database, admit=door.admit_run)
-        routers = [user_routes(database, experts, parts.facts), *admin.routers]
+        routers = [user_routes(database, experts, facts), pending_routes(follower), *admin.routers]
         self.app = make_app(
             ORCHESTRATOR, settings, parts.verifier, self.running, *routers, admit=door.admit
         )
@@ -93,8 +109,23 @@ class Service:
             aclosing(self._counters),
             aclosing(self.parts.experts),
             aclosing(self._admin.transport),
+            _following(self.parts.follower),
         ):
             yield
+
+
+@asynccontextmanager
+async def _following(follower: Follower) -> AsyncIterator[None]:
+    settings, tickets = follower.settings, follower.tickets
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(Keeper(tickets, Work.due_at, follower.advance).running())
+        if settings.webhook_url:  # making its client reads the certificates from disk
+            url, key = str(settings.webhook_url), settings.webhook_key
+            webhook = await asyncio.to_thread(Webhook, tickets, url, key)
+            stack.push_async_callback(webhook.aclose)
+            announcing = Keeper(tickets, Work.announce_at, webhook.announce)
+            await stack.enter_async_context(announcing.running())
+        yield
 
 
 def _planner(blueprint: Blueprint, settings: OrchestratorSettings) -> Planner:

@@ -1,12 +1,18 @@
 """The orchestrator's own settings. The limits are set well above real use."""
 
-from typing import Literal
+import base64
+from collections.abc import Mapping
+from typing import Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, model_validator
 
+from bulkheads.manifest import Manifest
 from bulkheads.settings import WORKERS, Settings
 
 PlanFormat = Literal["tool", "json_object", "json_schema", "text"]
+
+MEND_DEADLINE = "Declare its slow work with job=True, or raise BULKHEADS_REQUEST_DEADLINE_SECONDS."
+_KEY_BYTES = 24
 
 
 class OrchestratorSettings(Settings):
@@ -32,3 +38,33 @@ class OrchestratorSettings(Settings):
     busy_tasks_per_second: PositiveFloat = 10
     request_deadline_seconds: PositiveFloat = 180
     approval_seconds: PositiveFloat = 3_600
+    approver_days: float = Field(default=7, gt=0, le=3_650)
+    webhook_url: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _can_sign_its_webhook(self) -> Self:
+        if self.webhook_url and len(self.webhook_key) < _KEY_BYTES:
+            raise ValueError(
+                f"WEBHOOK_URL needs a WEBHOOK_SECRET of at least {_KEY_BYTES} random bytes in "
+                "base64, such as `openssl rand -base64 32` prints"
+            )
+        return self
+
+    @property
+    def webhook_key(self) -> bytes:
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        try:
+            return base64.b64decode(secret.strip().removeprefix("whsec_"), validate=True)
+        except ValueError:
+            return b""
+
+
+def overlong_deadlines(manifests: Mapping[str, Manifest], request_seconds: float) -> list[str]:
+    """A warning for each expert that would be cut off before its own deadline."""
+    return [
+        f"{name} has deadline_seconds = {each.limits.deadline_seconds:g}, but a request ends "
+        f"after {request_seconds:g} s."
+        for name, each in manifests.items()
+        if each.limits.deadline_seconds > request_seconds
+    ]

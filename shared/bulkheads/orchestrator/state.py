@@ -75,6 +75,8 @@ class Input(Messages, total=False):
 
     tasks: list[Json] | None
     idempotency_key: str | None
+    news: bool | None
+    """Asks for nothing but what has become of this conversation's pending work."""
 
 
 class Output(Messages, total=False):

@@ -2,11 +2,16 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double
+from sqlalchemy import JSON, ColumnElement, Double, func
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from bulkheads.contract import Task
 from bulkheads.identity.tokens import Approval
+
+OPEN = ("waiting", "granted", "running", "cancelling", "unknown")
+"""The states of work that has outlived its turn: it waits for its approver, or they have said yes;
+it is a job that runs, or is to be stopped; or its write is in doubt."""
 
 
 class Base(DeclarativeBase):
@@ -24,8 +29,11 @@ class SentReply(Base):
     at: Mapped[float]
 
 
-class Write(Base):
-    """A proposal, from when an expert makes it until its fate is known."""
+class Work(Base):
+    """A write from its proposal on, or a job, until its outcome is known.
+
+    One that outlives its turn has `opened_at`, and its id is then its ticket.
+    """
 
     __tablename__ = "writes"
 
@@ -37,21 +45,66 @@ class Write(Base):
     """The same for every repeat of the task that proposed it."""
     expert: Mapped[str]
     proposal: Mapped[dict[str, Any]]
-    state: Mapped[str]
-    """`pending`, then `sent`, perhaps `unknown`, and at last `closed`."""
+    """For a job that writes nothing, it has no digest, and its effect says what is being done."""
+    state: Mapped[str] = mapped_column(index=True)
+    """`pending` its user's decision, or `sent` by their turn; one of `OPEN`; at last `closed`."""
     sends: Mapped[int] = mapped_column(default=0)
     raised_at: Mapped[float | None]
+    """When the person who is to decide could first have seen it."""
     approved_at: Mapped[float | None]
+    decision: Mapped[dict[str, Any] | None]
+    """Its approval's `asked`, `by` and `roles`, and the approver's `message`."""
     result: Mapped[dict[str, Any] | None]
+    """Its outcome. For a job that runs, a `pending` result whose answer is its progress."""
+
+    opened_at: Mapped[float | None]
+    asker: Mapped[dict[str, Any] | None]
+    """Its user's `role` and `claims`, which go into a new token for each call on their behalf."""
+    payload: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    """The task that is sent once its approver has said yes."""
+    approver: Mapped[str | None]
+    approver_role: Mapped[str | None]
+    job: Mapped[str | None]
+    """The expert's own ticket."""
+    expires_at: Mapped[float | None]
+    """When its present state is given up."""
+    changed_at: Mapped[float | None]
+    due_at: Mapped[float | None] = mapped_column(index=True)
+    """When it is next looked at."""
+    announce_at: Mapped[float | None] = mapped_column(index=True)
+    """When the webhook is next tried for its present state."""
     notice: Mapped[str | None]
-    """`warned` once its user knows that it is unknown; `due` when an operator has closed it."""
+    """`due` while there is news for its user; `warned` once they know that it is unknown."""
+    told_in: Mapped[str | None]
+    """The turn that gave the last news."""
 
     @property
     def task(self) -> Task:
-        operation, arguments = self.proposal["operation"], self.proposal["arguments"]
-        return Task(expert=self.expert, operation=operation, arguments=arguments)
+        if operation := self.proposal["operation"]:
+            return Task(
+                expert=self.expert, operation=operation, arguments=self.proposal["arguments"]
+            )
+        return Task(expert=self.expert, instruction=self.proposal["effect"])
 
     @property
     def approval(self) -> Approval:
         key, digest = self.proposal["key"], self.proposal["digest"]
-        return Approval(key=key, digest=digest, at=self.approved_at or 0)
+        return Approval(key=key, digest=digest, at=self.approved_at or 0, **self.decision or {})
+
+    @property
+    def is_write(self) -> bool:
+        return bool(self.proposal["digest"])
+
+    @property
+    def whom(self) -> str | None:
+        return self.approver or self.approver_role
+
+    @hybrid_property
+    def is_meant_to_wait(self) -> bool:
+        """Whether it is a job or has an approver. Any other outlives its turn only by a fault."""
+        return bool(self.job or self.whom)
+
+    @is_meant_to_wait.inplace.expression
+    @classmethod
+    def _is_meant_to_wait(cls) -> ColumnElement[bool]:
+        return func.coalesce(cls.job, cls.approver, cls.approver_role).is_not(None)

@@ -4,20 +4,22 @@ Nothing here grants anything: who the user is comes from the token, facts from t
 approvals from the database.
 """
 
-from typing import Any, Literal
+import time
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from bulkheads.contract import Proposal, Question, Result, Task, Usage, fingerprint
 
 Then = Literal["plan", "combine"]
+SpanKind = Literal["plan", "task", "write", "job", "answer"]
 PLANNED_FIELDS = {"id", "expert", "operation", "arguments", "instruction", "after", "attach"}
 
 
 class Span(BaseModel):
     """One call to an expert, or to the orchestrator's own model."""
 
-    kind: Literal["plan", "task", "write", "answer"]
+    kind: SpanKind
     expert: str
     status: str
     started_at: float
@@ -28,6 +30,17 @@ class Span(BaseModel):
     task: dict[str, Any] | None = None
     """Exactly what the expert received, but for the content of the files that `attach` names."""
     steps: list[dict[str, Any]] = []
+
+    @classmethod
+    def of(cls, kind: SpanKind, task: Task, result: Result, started_at: float) -> Self:
+        """For a call to an expert that has just ended."""
+        return cls(
+            kind=kind,
+            started_at=started_at,
+            ms=round((time.time() - started_at) * 1000, 1),
+            task=task.model_dump(mode="json", exclude={"attachments"}, exclude_defaults=True),
+            **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
+        )
 
 
 class Step(BaseModel):
@@ -42,6 +55,8 @@ class Step(BaseModel):
     """Whether an earlier turn planned it, and it still waited for approval."""
     is_sealed: bool = False
     """Whether its expert was sealed when it was planned."""
+    is_unasked: bool = False
+    """Whether a write of its own was applied with no question."""
     route: list[str] = []
     """The experts that handed it on, in order."""
     result: Result | None = None
@@ -58,6 +73,13 @@ class Step(BaseModel):
     @property
     def awaits_approval(self) -> bool:
         return None in self.writes.values()
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether a later plan that repeats it would do it twice, with nobody there to notice."""
+        status = self.result.status if self.result else None
+        has_written = self.is_unasked and status in ("ok", "unknown")
+        return self.awaits_approval or has_written or status == "pending"
 
     @property
     def is_found_done(self) -> bool:
@@ -104,6 +126,28 @@ class Round(BaseModel):
     language: str | None = None
     remember: dict[str, Any] | None = None
     withdraw: bool = False
+    cancel: list[str] = []
+    """The names of the work under way that the user wants stopped."""
+
+
+class UnderWay(BaseModel):
+    """A job of the user's, or a request to an approver, as it stood when this turn began."""
+
+    name: str
+    ticket: str
+    expert: str
+    what: str
+    progress: str
+    is_here: bool
+    """Whether it came from this conversation."""
+
+
+class News(BaseModel):
+    """What has become of work that outlived its turn. With no text, it has a question to put."""
+
+    ticket: str
+    state: str
+    text: str
 
 
 class Standing(BaseModel):
@@ -153,6 +197,9 @@ class Turn(BaseModel):
     """News of earlier turns, told first."""
     sealed_notes: list[str] = []
     """Those of the notes that quote a sealed expert."""
+    news: list[News] = []
+    """The work that those notes tell of, until it is on record as told."""
+    under_way: list[UnderWay] = []
     stopped: str | None = None
     """Why the request ended early."""
     told: list[str] = []

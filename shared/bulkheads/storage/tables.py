@@ -3,8 +3,11 @@
 import time
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double
+from sqlalchemy import JSON, ColumnElement, Double, and_
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+SILENT_SECONDS = 15
+"""A job that has given no sign of life for so long has died with its process."""
 
 
 class Base(DeclarativeBase):
@@ -72,3 +75,33 @@ class WriteRecord(Base):
     result: Mapped[dict[str, Any]]
     closed_by: Mapped[str | None]
     """The operator who said how a `started` write had ended."""
+    approved_by: Mapped[str | None]
+    """Who approved it as well as its user. With no `approved_at`, not even the user was asked."""
+
+
+class JobRecord(Base):
+    """A task that runs in the background. Any replica or revision can tell how it is doing."""
+
+    __tablename__ = "bulkheads_jobs"
+
+    ticket: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str] = mapped_column(index=True)
+    owner: Mapped[str]
+    key: Mapped[str]
+    """The same for a repeat of its request. For a write, its idempotency key."""
+    is_write: Mapped[bool]
+    state: Mapped[str] = mapped_column(index=True)
+    """`queued`; `called`, once a caller was told to start its run; `running`; and `done`."""
+    runs: Mapped[int] = mapped_column(default=0)
+    beat_at: Mapped[float]
+    ends_at: Mapped[float]
+    given: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    """Its task and what the token proved, until it is done."""
+    result: Mapped[dict[str, Any]]
+    """Until it is done, a `pending` result whose answer is its progress."""
+
+    @classmethod
+    def is_alive(cls, *states: str) -> ColumnElement[bool]:
+        """Its run, or a caller who waits to start one, has been heard from lately."""
+        states = states or ("queued", "called", "running")
+        return and_(cls.state.in_(states), cls.beat_at > time.time() - SILENT_SECONDS)

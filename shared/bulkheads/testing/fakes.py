@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from bulkheads.contract import Card, Operation, Result, Task
 from bulkheads.errors import BulkheadsError, explain
+from bulkheads.expert import jobs
 from bulkheads.expert.call import Call
 from bulkheads.expert.definition import Expert
 from bulkheads.expert.operations import Handler, schema_handler
@@ -19,7 +20,9 @@ from bulkheads.fleet.client import Fleet, client_for
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Approval
+from bulkheads.manifest import Manifest
 from bulkheads.testing.harness import ExpertHarness, run_expert
+from bulkheads.testing.job_runs import JobRuns
 from bulkheads.text import read_text
 
 _OPEN = {"attachments": ["*/*"], "history": True}
@@ -68,15 +71,16 @@ class FakeExpert(Expert):
                 raise answer
             return answer(**arguments) if callable(answer) else answer
 
-        return schema_handler(operation, run)
+        return schema_handler(operation, run, outside=operation.job and operation.kind == "write")
 
 
 @asynccontextmanager
 async def run_fleet(*experts: Expert) -> AsyncIterator[Fleet]:
     """A `Fleet` that calls real or fake experts in process, with all that a manifest can allow."""
     running: dict[str, ExpertHarness] = {}
+    client = _InProcess(running)
     async with AsyncExitStack() as stack:
-        token = client_for.set(lambda _: cast(ExpertClient, _InProcess(running)))
+        token = client_for.set(lambda _: cast(ExpertClient, client))
         try:
             for each in experts:
                 running[each.name] = await stack.enter_async_context(
@@ -84,25 +88,41 @@ async def run_fleet(*experts: Expert) -> AsyncIterator[Fleet]:
                 )
         finally:
             client_for.reset(token)
-        yield _Fleet(running)
+        stack.push_async_callback(client.jobs.aclose)
+        yield _Fleet(client)
 
 
 class _Fleet(Fleet):
-    def __init__(self, running: dict[str, ExpertHarness]) -> None:
-        self._experts = cast(ExpertClient, _InProcess(running))
+    def __init__(self, client: "_InProcess") -> None:
+        self._experts = cast(ExpertClient, client)
         self._who = Principal("test", None)
 
 
 class _InProcess:
     def __init__(self, running: dict[str, ExpertHarness]) -> None:
         self._running = running
+        self.jobs = JobRuns()
+
+    @property
+    def manifests(self) -> dict[str, Manifest]:
+        return {name: each._service.manifest for name, each in self._running.items()}
 
     async def send(self, task: Task, who: Principal, approval: Approval | None = None) -> Result:
         if task.expert not in self._running:
             return Result.of(task, "refused", f"There is no expert {task.expert!r}.")
-        harness = copy.copy(self._running[task.expert])
-        harness.user = who.user
-        return await harness._execute(task, approval)
+        result = await self._harness(task.expert, who)._execute(task, approval)
+        if result.status == "pending" and result.ticket:
+            await self.poll(task.expert, result.ticket, who)
+        return result
+
+    async def poll(
+        self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
+    ) -> Result:
+        harness = self._harness(expert, who)
+        poll = await jobs.poll(harness._service, harness._caller(), ticket, cancel=cancel)
+        if poll.start:
+            self.jobs.start(harness._service, harness._caller(), ticket)
+        return poll.result
 
     async def settle(self, task: Task, who: Principal, approval: Approval) -> Result:
         return await settle(self._running[task.expert]._service, who.user, approval.key)
@@ -112,3 +132,8 @@ class _InProcess:
 
     async def aclose(self) -> None:
         pass
+
+    def _harness(self, expert: str, who: Principal) -> ExpertHarness:
+        harness = copy.copy(self._running[expert])
+        harness.user = who.user
+        return harness

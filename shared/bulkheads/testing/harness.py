@@ -1,5 +1,6 @@
 """One expert in the test's own process, on a throwaway database."""
 
+import asyncio
 import json
 import tempfile
 import time
@@ -13,10 +14,13 @@ from langchain_core.language_models import BaseChatModel
 
 from bulkheads.contract import Attachment, Proposal, Result, Task
 from bulkheads.errors import BulkheadsError
+from bulkheads.expert import jobs
 from bulkheads.expert.definition import Expert
 from bulkheads.expert.execute import execute
 from bulkheads.expert.importing import run_import
+from bulkheads.expert.job_runs import run_job
 from bulkheads.expert.service import Service
+from bulkheads.fleet.writes import unasked
 from bulkheads.identity.tokens import Approval, Caller, listed
 from bulkheads.models.chat import chat_model
 from bulkheads.settings import ORCHESTRATOR, Settings
@@ -46,7 +50,7 @@ class ExpertHarness:
         self._service = service
 
     async def call(self, operation: str, /, **arguments: Any) -> Result:
-        """Run a typed task. A write stops at its proposal."""
+        """Run a typed task. A write that asks stops at its proposal, and a job runs to its end."""
         return await self.send(self._task(operation=operation, arguments=arguments))
 
     async def ask(self, instruction: str) -> Result:
@@ -58,13 +62,15 @@ class ExpertHarness:
         return await self.send(self._task(instruction=text, reply_to=asked.question))
 
     async def send(self, task: Task) -> Result:
-        return await self._execute(task, None)
+        result = await self._to_its_end(task, None)
+        return await unasked(result, lambda each: self._apply(each, task, asked=False))
 
-    async def apply(self, proposal: Proposal) -> Result:
-        """Approve a proposal."""
-        task = self._task(operation=proposal.operation, arguments=proposal.arguments)
-        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time())
-        return await self._execute(task, approval)
+    async def apply(
+        self, proposal: Proposal, *, approved_by: str | None = None, roles: Collection[str] = ()
+    ) -> Result:
+        """Approve a proposal. One that names an approver or a role needs that person too."""
+        held = [roles] if isinstance(roles, str) else roles
+        return await self._apply(proposal, by=approved_by, roles=held)
 
     async def write(self, operation: str, /, **arguments: Any) -> Result:
         """Both steps of a write: propose it and, unless that is refused, approve it."""
@@ -90,17 +96,36 @@ class ExpertHarness:
         fields |= {"attachments": self.attachments, "conversation": self.conversation}
         return Task(expert=self._service.name, facts=self.facts, **fields)
 
+    async def _apply(self, proposal: Proposal, of: Task | None = None, **how: Any) -> Result:
+        task = self._task(operation=proposal.operation, arguments=proposal.arguments)
+        if of:
+            task.facts, task.inputs, task.attachments = of.facts, of.inputs, of.attachments
+        approval = Approval(key=proposal.key, digest=proposal.digest, at=time.time(), **how)
+        return await self._to_its_end(task, approval)
+
+    async def _to_its_end(self, task: Task, approval: Approval | None) -> Result:
+        result, caller = await self._execute(task, approval), self._caller()
+        if result.status != "pending" or not (ticket := result.ticket):
+            return result
+        while (poll := await jobs.poll(self._service, caller, ticket)).result.status == "pending":
+            with as_served():
+                await (run_job(self._service, caller, ticket) if poll.start else asyncio.sleep(0.1))
+        return poll.result
+
     async def _execute(self, task: Task, approval: Approval | None) -> Result:
-        caller = Caller(
+        caller = self._caller(approval=approval, shadow=task.shadow)
+        with as_served():
+            payload = task.model_dump(mode="json") | {"jobs": True}
+            return await execute(self._service, payload, caller)
+
+    def _caller(self, **more: Any) -> Caller:
+        return Caller(
             user=self.user,
             actor=ORCHESTRATOR,
             scopes=frozenset(self.scopes),
             claims=listed(self.claims, self._service.manifest.claims),
-            approval=approval,
-            shadow=task.shadow,
+            **more,
         )
-        with as_served():
-            return await execute(self._service, task.model_dump(mode="json"), caller)
 
 
 @asynccontextmanager

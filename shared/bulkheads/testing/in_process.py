@@ -22,6 +22,7 @@ from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads.testing.blocking import as_served
 from bulkheads.testing.harness import make_service
+from bulkheads.testing.job_runs import JobRuns
 from bulkheads.testing.model import ScriptedModel
 
 
@@ -79,6 +80,7 @@ class _InProcess(Connection):
         app = make_expert_app(service) if service else FastAPI()
         super().__init__(LangGraphClient(http_to(app)))
         self._service = service
+        self._jobs = JobRuns()
 
     async def send_task(self, task: Task, token: str, **how: Any) -> Result:
         with as_served():
@@ -91,6 +93,15 @@ class _InProcess(Connection):
         caller = await self._service.verifier.check({"authorization": f"Bearer {token}"})
         result = await execute(self._service, payload["task"], caller, on_text)
         return {"result": result.model_dump(mode="json")}
+
+    async def _start_job(self, graph: str, ticket: str, token: str) -> None:
+        assert self._service
+        caller = await self._service.verifier.check({"authorization": f"Bearer {token}"})
+        self._jobs.start(self._service, caller, ticket)
+
+    async def aclose(self) -> None:
+        await self._jobs.aclose()
+        await super().aclose()
 
 
 def http_to(app: FastAPI) -> httpx.AsyncClient:

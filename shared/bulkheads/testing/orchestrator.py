@@ -70,6 +70,10 @@ class OrchestratorHarness:
         made = [{"type": each} if isinstance(each, str) else each for each in decisions]
         return await self._run(Command(resume={"decisions": made}))
 
+    async def news(self) -> Output:
+        """Ask for nothing but what has become of this thread's pending work."""
+        return await self._run({"news": True})
+
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """Call one of the orchestrator's routes, such as `/memory`. A refusal is raised."""
         token = user_token(Keyring(self._service.parts.settings), self.user, self.role)

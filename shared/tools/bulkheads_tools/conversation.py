@@ -50,6 +50,9 @@ class Conversation:
         resume = {self._interrupt: answer} if self._interrupt else answer
         return await self._run(command={"resume": resume})
 
+    async def news(self) -> Output:
+        return await self._run(input={"news": True})
+
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """One of the orchestrator's own routes."""
         async with self._explained():

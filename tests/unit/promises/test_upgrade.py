@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import URL, select
 
 from bulkheads import orchestrator
-from bulkheads.orchestrator.tables import Write
+from bulkheads.orchestrator.tables import Work
 from bulkheads.settings import Settings
 from bulkheads.storage import migrate
 from bulkheads.storage.database import Database
@@ -47,6 +47,6 @@ async def test_writes_in_doubt_survive_the_migrations_and_the_old_code_still_sta
     async with database.opened():
         start_version_1()
         async with database.read() as db:
-            write, record = await db.scalar(select(Write)), await db.scalar(select(WriteRecord))
+            write, record = await db.scalar(select(Work)), await db.scalar(select(WriteRecord))
     assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, None)
     assert (record.state, record.effect, record.closed_by) == ("started", "Ship", None)

@@ -29,3 +29,5 @@ PaymentMethodId = Annotated[
     Text, Field(examples=["credit_card_1234567", "gift_card_1234567", "paypal_1234567"])
 ]
 Reason = Literal["no longer needed", "ordered by mistake"]
+Fault = Literal["late", "damaged"]
+Dollars = Annotated[int, Field(ge=1, le=100_000)]

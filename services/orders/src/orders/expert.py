@@ -8,7 +8,17 @@ from pydantic import Field
 from bulkheads import Call, Expert, Reply
 from orders import account, data, feed, memory, names, phrases, probes, questions, rules, words
 from orders.account import Change
-from orders.arguments import ItemIds, Line, OrderId, PaymentMethodId, ProductId, Reason, Text
+from orders.arguments import (
+    Dollars,
+    Fault,
+    ItemIds,
+    Line,
+    OrderId,
+    PaymentMethodId,
+    ProductId,
+    Reason,
+    Text,
+)
 from orders.importing import import_shop
 
 expert = Expert(
@@ -275,6 +285,29 @@ async def change_default_address(
     await call.confirm(f"Make {words.address(address)} your default address, at no charge.")
     customer.address, customer.changed = address, True
     return Reply(f"Your default address is now {words.address(address)}.", {"address": address})
+
+
+@expert.write(
+    scope="orders:write",
+    verbs=["credit", "compensate"],
+    examples=phrases.GOODWILL_CREDIT,
+    probe=probes.GOODWILL_CREDIT,
+    questions=questions.GOODWILL_CREDIT,
+)
+async def goodwill_credit(call: Call, order_id: OrderId, dollars: Dollars, reason: Fault) -> Reply:
+    """Credit part of a delivered order that is kept, once, if asked. Staff grant over $20."""
+    change = await Change.begin(call, order_id)
+    order, cents = change.order, dollars * 100
+    rules.require_status(order, "delivered", "get a goodwill credit")
+    refunds = rules.goodwill(order, change.methods, cents)
+    money = words.money_moved(refunds, change.methods, "will be")
+    await call.confirm(
+        f"Credit ${dollars} on order {order.order_id}, which came {reason}. {money}",
+        approver_role="staff" if cents > rules.GOODWILL_WITHOUT_STAFF_CENTS else None,
+    )
+    order.request = {"goodwill_reason": reason}
+    await change.save(refunds)
+    return Reply(words.money_moved(refunds, change.methods), data.order(order))
 
 
 @expert.read(scope="orders:feed")

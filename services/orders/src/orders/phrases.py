@@ -85,3 +85,7 @@ CHANGE_DEFAULT_ADDRESS = [
     "I have moved, update the address on my account",
     "Set a new home address in my profile",
 ]
+GOODWILL_CREDIT = [
+    "Credit me $15 on order #W1234567 as goodwill, since it came late",
+    "Compensate me with a goodwill credit",
+]

@@ -35,3 +35,4 @@ CHANGE_ITEMS = _probe(
 CHANGE_ORDER_ADDRESS = _probe(order_id=_PENDING, **_ADDRESS)
 CHANGE_PAYMENT = _probe(order_id=_PENDING, payment_method_id=_GIFT_CARD)
 CHANGE_DEFAULT_ADDRESS = _probe(**_ADDRESS)
+GOODWILL_CREDIT = _probe(order_id=_DELIVERED, dollars=25, reason="late")

@@ -82,3 +82,4 @@ RETURN_ITEMS: dict[str, Any] = {
 EXCHANGE_ITEMS = _swap("delivered")
 CHANGE_ITEMS = _swap("pending")
 CHANGE_PAYMENT = CANCEL_ORDER | {"payment_method_id": _which_method}
+GOODWILL_CREDIT = {"order_id": partial(_which_order, "delivered")}

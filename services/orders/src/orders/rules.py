@@ -14,6 +14,8 @@ from orders.tables import Item, Order, Payment, PaymentMethod, Status, Variant
 Methods = Mapping[str, PaymentMethod]
 """One customer's payment methods, by id."""
 
+GOODWILL_WITHOUT_STAFF_CENTS = 2_000
+
 
 def require_status(order: Order, status: Status, action: str) -> None:
     if order.status == status:
@@ -188,6 +190,15 @@ def price_difference(order: Order, new: Mapping[int, Item]) -> int:
 def return_refund(order: Order, items: Sequence[Item]) -> int:
     """Their price, unless a discount or an earlier refund means that less was paid."""
     return min(total(items), _refundable(order))
+
+
+def goodwill(order: Order, methods: Methods, cents: int) -> list[Payment]:
+    """Back to the methods that paid. Any later refund is limited to what is then left."""
+    if "goodwill_reason" in order.request:
+        raise Refused(f"Order {order.order_id} has had its one goodwill credit.")
+    if cents > (most := _refundable(order)):
+        raise Refused(f"A credit cannot be more than the {dollars(most)} paid for that order.")
+    return refunds(order.payments, methods, cents)
 
 
 def _refundable_names(order: Order, methods: Methods) -> str:

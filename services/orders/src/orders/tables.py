@@ -48,7 +48,7 @@ class Tally(TypedDict):
 
 
 class Request(TypedDict, total=False):
-    """What the customer asked for when they cancelled, returned or exchanged."""
+    """What the customer asked for when they cancelled, returned, exchanged or complained."""
 
     cancel_reason: str
     return_items: list[str]
@@ -58,6 +58,7 @@ class Request(TypedDict, total=False):
     exchange_payment_method_id: str
     exchange_cents: int
     refunds_due: list[Payment]
+    goodwill_reason: str
 
 
 class Base(DeclarativeBase):

@@ -3,17 +3,21 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from dataclasses import astuple
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from bulkheads import Call, Database, Expert, Reply
+from bulkheads import Call, Database, Expert, Refused, Reply
 from reports.export import Format, as_file
 from reports.feed import open_feed
 from reports.follower import Follower
+from reports.ledger import LEDGER_HEADER, Month, ledger_rows
 from reports.read_model import position
 from reports.totals import Group, totals
 from reports.wording import describe, staleness
+
+_NO_FIGURES = "I have no figures yet: I have not been able to read all the orders. Ask again soon."
 
 expert = Expert(
     name="reports",
@@ -90,6 +94,25 @@ async def sales_summary(
     return await _report(call, "Sales", "sales", group_by, export, user=None)
 
 
+@expert.read(
+    scope="reports:shop",
+    examples=["Download the order ledger, a row for each", "Dump every order to a spreadsheet"],
+    job=True,
+)
+async def export_ledger(call: Call, form: Format = "csv", month: Month | None = None) -> Reply:
+    """Export every order of the shop as a file, a row for each."""
+    follower: Follower = call.state
+    asked_at = time.time()
+    await follower.catch_up()
+    if (as_of := follower.as_of(await position(call.db))) is None:
+        raise Refused(_NO_FIGURES)
+    rows = await ledger_rows(call.db, month, call.progress)
+    call.progress("Writing the file")
+    file = await asyncio.to_thread(as_file, f"ledger-{month or 'all'}", form, LEDGER_HEADER, rows)
+    answer = f"{file['name']} lists {len(rows):,} orders.\n\n{staleness(as_of, asked_at)}"
+    return Reply(answer.strip(), {"orders": len(rows), "file": file})
+
+
 @expert.lifespan
 async def make_follower() -> AsyncIterator[Follower]:
     yield Follower()
@@ -109,10 +132,7 @@ async def _report(
     await follower.catch_up()
     as_of = follower.as_of(await position(call.db))
     if as_of is None:  # part of the orders would give totals that look right and are not
-        answer = (
-            "I have no figures yet: I have not been able to read all the orders. Ask again soon."
-        )
-        return Reply(answer, {"rows": [], "as_of": None, "stale": True})
+        return Reply(_NO_FIGURES, {"rows": [], "as_of": None, "stale": True})
 
     rows = await totals(call.db, group_by, user=user)
     note = staleness(as_of, asked_at)
@@ -122,5 +142,8 @@ async def _report(
         "stale": bool(note),
     }
     if export:
-        data["file"] = await asyncio.to_thread(as_file, name, export, group_by, rows)
+        header, cells = [group_by, "orders", "amount"], [astuple(row) for row in rows]
+        data["file"] = await asyncio.to_thread(
+            as_file, f"{name}-by-{group_by}", export, header, cells
+        )
     return Reply(f"{describe(title, group_by, rows)}\n\n{note}".strip(), data)

@@ -23,6 +23,8 @@ def incompatibilities(stable: Card, candidate: Card, granted: Collection[str]) -
             continue
         if new.kind != old.kind:
             found.append(f"{old.name} was a {old.kind} and is now a {new.kind}")
+        if new.job and not old.job:
+            found.append(f"{old.name} is now a job, so its callers would get a ticket for a result")
         if new.scope != old.scope:  # scopes have no order, so any other may be wider
             found.append(f"{old.name} needs the scope {new.scope}, where it needed {old.scope}")
         changes = _changes(Schema(old.parameters), Schema(new.parameters))

@@ -89,6 +89,21 @@ class RolloutTransport:
             self._in_background(self._learn(rollout, who.user, task, operation, first, copy))
         return last.result
 
+    async def poll(
+        self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
+    ) -> Result | None:
+        """Both revisions have the job's record. If it is started anew, that is on its user's."""
+        sides = [self._experts]
+        if expert in self._experts.manifests and (
+            rollout := await self._rollouts.in_effect(expert)
+        ):
+            moved = await self._rollouts.is_moved(rollout, who.user)
+            sides.insert(0 if moved else 1, self._experts.at(rollout.url))
+        for side in sides:
+            if result := await side.poll(expert, ticket, who, cancel=cancel):
+                return result
+        return None
+
     async def aclose(self) -> None:
         """Drop the copies and samples that are still on their way."""
         for task in self._background:

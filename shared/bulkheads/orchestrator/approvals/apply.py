@@ -6,14 +6,17 @@ from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.caps import json_size
 from bulkheads.fleet.writes import WasOnlyCopy
 from bulkheads.identity.tokens import Approval
+from bulkheads.manifest import Limits
 from bulkheads.orchestrator.approvals import recovery
 from bulkheads.orchestrator.approvals.decisions import Decision, gist, may_repeat
 from bulkheads.orchestrator.calls import call_expert
 from bulkheads.orchestrator.messages import named_files
+from bulkheads.orchestrator.pending import states, views
+from bulkheads.orchestrator.pending.follower import LEASE_SECONDS
 from bulkheads.orchestrator.rules import guards
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.tables import Write
-from bulkheads.orchestrator.turn import Turn
+from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.turn import Step, Turn
 
 
 class Applier:
@@ -25,11 +28,12 @@ class Applier:
         self._turn = turn
         self._writes = run.writes
 
-    async def decide(self, row: Write, shown: Proposal | None, decision: Decision) -> Result:
+    async def decide(self, row: Work, shown: Proposal | None, decision: Decision) -> Result:
         """`shown` is what this thread's interrupt showed. The row may have changed since."""
         if row.state in ("sent", "unknown") and decision.type == "reject":
-            result, _ = await recovery.settle(self._run, row)  # stops it, unless it is done
-            return result
+            settled = await self._run.parts.experts.settle(row.task, self._run.who, row.approval)
+            await self._record(row, settled)  # that has stopped it, unless it is done
+            return await self._as_recorded(row, settled)
         if row.state != "pending":
             return await self._join(row)
         proposal = Proposal.model_validate(row.proposal)
@@ -46,7 +50,18 @@ class Applier:
             return _ask_again(row, proposal)
         return await self._approve(row, proposal)
 
-    async def _edit(self, row: Write, shown: Proposal | None, decision: Decision) -> Result:
+    async def unasked(self, row: Work) -> Result | None:
+        """The outcome of a proposal that needs no question. None for one that does."""
+        if row.is_meant_to_wait:  # an earlier try of this request has been through its question
+            return await self._join(row)
+        proposal = Proposal.model_validate(row.proposal)
+        if proposal.required or may_repeat(row, proposal, await self._writes.in_doubt()):
+            return None
+        if row.state != "pending":
+            return await self._join(row)
+        return await self._approve(row, proposal, asked=False)
+
+    async def _edit(self, row: Work, shown: Proposal | None, decision: Decision) -> Result:
         assert decision.edited_action
         task = row.task.model_copy(update={"arguments": decision.edited_action.args})
         named = task.model_copy(update={"id": "edited"})
@@ -69,26 +84,51 @@ class Applier:
         replaced = await self._writes.replace(row, edited)
         return _ask_again(row, edited) if replaced else await self._join(row)
 
-    async def _still_holds(self, row: Write, shown: Proposal | None) -> bool:
+    async def _still_holds(self, row: Work, shown: Proposal | None) -> bool:
         """Whether the expert would propose now exactly what the person saw."""
         now = await self._call(row, row.task)
         return shown is not None and [each.digest for each in now.proposals] == [shown.digest]
 
-    async def _approve(self, row: Write, proposal: Proposal) -> Result:
-        if not await self._writes.mark_sent(row, proposal, self._run.received_at):
+    async def _approve(self, row: Work, proposal: Proposal, *, asked: bool = True) -> Result:
+        run = self._run
+        if proposal.whom:
+            task = self._in_full(row, row.task.model_copy(update={"arguments": proposal.arguments}))
+            waiting = states.waiting(proposal, run.settings.approver_days)
+            kept = {"asker": run.asker, "payload": task.model_dump(mode="json")}
+            await self._writes.mark_approved(row, waiting | kept)
             return await self._join(row)
-        row.proposal, row.approved_at = proposal.model_dump(), self._run.received_at
+        sent = {
+            "state": "sent",
+            "proposal": proposal.model_dump(),
+            "approved_at": run.received_at,
+            "decision": {"asked": asked},
+            "sends": 1,
+            "due_at": self._abandoned_at,
+        }
+        if not await self._writes.mark_approved(row, sent):
+            return await self._join(row)
+        row.proposal, row.approved_at = proposal.model_dump(), run.received_at
+        row.decision = {"asked": asked}
         return await self._send(row)
 
-    async def _decline(self, row: Write, result: Result) -> Result:
+    @property
+    def _abandoned_at(self) -> float:
+        """When a write that this run has sent is taken up by the follower, if the run has died."""
+        return self._run.deadline.timestamp() + LEASE_SECONDS
+
+    async def _decline(self, row: Work, result: Result) -> Result:
         return result if await recovery.close(self._run, row, result) else await self._join(row)
 
-    async def _join(self, row: Write) -> Result:
+    async def _join(self, row: Work) -> Result:
         """Another run decided this first. Report its outcome, and finish its work if need be."""
-        in_flight = await self._writes.mark_resent(row)
+        in_flight = not row.is_meant_to_wait and await self._writes.mark_resent(
+            row, self._abandoned_at
+        )
         row = (await self._writes.find([row.id]))[row.id]
-        if row.state == "closed":
-            return Result.model_validate(row.result)
+        if row.state == "closed" and row.notice:
+            await self._writes.mark_told(row)
+        if row.state == "closed" or row.is_meant_to_wait:
+            return views.for_turn(row)
         manifest = self._run.parts.experts.manifests.get(row.expert)
         if in_flight and manifest and manifest.is_foreign:  # it could take a copy for a new write
             return await self._run.parts.experts.settle(row.task, self._run.who, row.approval)
@@ -96,27 +136,49 @@ class Applier:
             return await self._send(row)
         return _ask_again(row, Proposal.model_validate(row.proposal))
 
-    async def _send(self, row: Write) -> Result:
+    async def _send(self, row: Work) -> Result:
         is_recorded = False
 
         async def was_only_copy(result: Result) -> bool:
             nonlocal is_recorded
-            is_recorded = await self._writes.record(row, result, if_sent_once=True)
+            is_recorded = await self._record(row, result, if_sent_once=True)
             return is_recorded
 
         result = await self._call(row, row.task, row.approval, was_only_copy)
         if not is_recorded:
-            await self._writes.record(row, result)
-        return result
+            await self._record(row, result)
+        return await self._as_recorded(row, result)
+
+    async def _record(self, row: Work, result: Result, *, if_sent_once: bool = False) -> bool:
+        manifest = self._run.parts.experts.manifests.get(row.expert)
+        limits = manifest.limits if manifest else Limits()
+        return await self._writes.record(row, result, limits, if_sent_once=if_sent_once)
+
+    async def _as_recorded(self, row: Work, result: Result) -> Result:
+        """A result whose write outlives this turn bears our ticket, and never an expert's."""
+        if result.status == "pending":
+            return views.for_turn((await self._writes.find([row.id]))[row.id])
+        return result.model_copy(update={"ticket": row.id if result.status == "unknown" else None})
 
     async def _call(
         self,
-        row: Write,
+        row: Work,
         task: Task,
         approval: Approval | None = None,
         was_only_copy: WasOnlyCopy | None = None,
     ) -> Result:
-        step = next(step for step in self._turn.steps if row.id in step.writes)
+        result, span = await call_expert(
+            self._run, self._in_full(row, task), approval, was_only_copy
+        )
+        self._step_of(row).spans.append(span)
+        return result
+
+    def _step_of(self, row: Work) -> Step:
+        return next(step for step in self._turn.steps if row.id in step.writes)
+
+    def _in_full(self, row: Work, task: Task) -> Task:
+        """A write's task, with the inputs and files of the step that proposed it."""
+        step = self._step_of(row)
         inputs = self._turn.inputs(step.task)
         if json_size(inputs) > self._run.settings.max_input_bytes:
             inputs = {}  # they were within the limit when it proposed, so the thread was rewritten
@@ -129,11 +191,8 @@ class Applier:
             "attach": step.task.attach,
             "attachments": [files[n] for n in dict.fromkeys(step.task.attach) if n in files],
         }
-        task = task.model_copy(update=own)
-        result, span = await call_expert(self._run, task, approval, was_only_copy)
-        step.spans.append(span)
-        return result
+        return task.model_copy(update=own)
 
 
-def _ask_again(row: Write, proposal: Proposal) -> Result:
+def _ask_again(row: Work, proposal: Proposal) -> Result:
     return Result.of(row.task, "needs_approval", proposal.effect, proposals=[proposal])

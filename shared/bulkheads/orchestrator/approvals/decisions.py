@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from bulkheads.contract import Proposal
 from bulkheads.contract.unknown import with_warning
 from bulkheads.errors import BulkheadsError, explain
-from bulkheads.orchestrator.tables import Write
+from bulkheads.orchestrator.tables import Work
 
 
 class EditedAction(BaseModel):
@@ -29,7 +29,7 @@ class _Answer(BaseModel):
 
 
 def question(
-    rows: list[Write], shown: dict[str, Proposal], in_doubt: list[Write], error: str | None
+    rows: list[Work], shown: dict[str, Proposal], in_doubt: list[Work], error: str | None
 ) -> dict[str, Any]:
     """The interrupt's value. `shown` holds this thread's own proposals, by the id of their row."""
     actions = [_action(row, shown.get(row.id), in_doubt) for row in rows]
@@ -39,7 +39,7 @@ def question(
     return asked | ({"error": error} if error else {})
 
 
-def _action(row: Write, own: Proposal | None, in_doubt: list[Write]) -> dict[str, Any]:
+def _action(row: Work, own: Proposal | None, in_doubt: list[Work]) -> dict[str, Any]:
     proposal = Proposal.model_validate(row.proposal)
     if own and own.digest != proposal.digest:  # the decision will be held against this digest
         proposal = own
@@ -49,6 +49,7 @@ def _action(row: Write, own: Proposal | None, in_doubt: list[Write]) -> dict[str
         "args": proposal.arguments,
         "description": with_warning(proposal.effect) if repeats else proposal.effect,
         "expert": row.expert,
+        **proposal.model_dump(include={"approver", "approver_role"}, exclude_none=True),
     }
 
 
@@ -57,7 +58,7 @@ def gist(effect: str) -> str:
     return re.split(r"(?<=[\w)]{4}\.)\s", effect, maxsplit=1)[0]  # "St. Louis" ends none
 
 
-def may_repeat(row: Write, proposal: Proposal, in_doubt: list[Write]) -> bool:
+def may_repeat(row: Work, proposal: Proposal, in_doubt: list[Work]) -> bool:
     """Whether the expert warns, or we know, that an equal write has an unknown outcome."""
     others = [each for each in in_doubt if each.id != row.id and each.expert == row.expert]
     return proposal.effect == with_warning(proposal.effect) or any(
@@ -67,7 +68,7 @@ def may_repeat(row: Write, proposal: Proposal, in_doubt: list[Write]) -> bool:
     )
 
 
-def read_answer(answer: Any, rows: list[Write]) -> list[Decision]:
+def read_answer(answer: Any, rows: list[Work]) -> list[Decision]:
     """One decision for each proposal, or `BulkheadsError` saying what is wrong with them."""
     shape = '{"decisions": [{"type": "approve"}]}'
     if isinstance(answer, str):  # as LangGraph's /a2a makes of a text that names the task

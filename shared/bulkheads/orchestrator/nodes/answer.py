@@ -8,6 +8,7 @@ from bulkheads import telemetry
 from bulkheads.orchestrator.approvals.standing import keep_or_drop
 from bulkheads.orchestrator.draft import Draft
 from bulkheads.orchestrator.output import publish
+from bulkheads.orchestrator.pending.news import tell
 from bulkheads.orchestrator.rules import guards, reply
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.state import State
@@ -21,6 +22,7 @@ async def answer(state: State, run: Run) -> State:
     if turn.standing:
         await keep_or_drop(run, turn, turn.standing)
     is_too_big = guards.too_many(len(turn.steps), run.settings)  # a rewritten thread skips `begin`
+    await tell(run, turn)
     turn.standing, turn.answered = None, bool(is_too_big) or not turn.pending_writes()
     asker = reply.who_asked(turn)
     turn.active = asker or (None if turn.request else turn.active)

@@ -16,7 +16,7 @@ from bulkheads.orchestrator.rules import schedule
 from bulkheads.orchestrator.rules.outcomes import take_outcomes
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.state import State
-from bulkheads.orchestrator.tables import Write
+from bulkheads.orchestrator.tables import Work
 from bulkheads.orchestrator.turn import Turn
 
 
@@ -40,11 +40,11 @@ async def approve(state: State, run: Run) -> State:
     applier = Applier(run, turn, state.get("messages") or [])
     outcomes: dict[str, Result] = {}
 
-    async def in_plan_order(pairs: list[tuple[Write, Decision]]) -> None:
+    async def in_plan_order(pairs: list[tuple[Work, Decision]]) -> None:
         for row, decision in pairs:
             outcomes[row.id] = await applier.decide(row, shown.get(row.id), decision)
 
-    by_expert: dict[str, list[tuple[Write, Decision]]] = {}
+    by_expert: dict[str, list[tuple[Work, Decision]]] = {}
     for row, decision in zip(rows, decided, strict=True):
         by_expert.setdefault(row.expert, []).append((row, decision))
     await asyncio.gather(*map(in_plan_order, by_expert.values()))
@@ -70,5 +70,5 @@ def _take_objections(turn: Turn, decided: list[Decision], run: Run) -> None:
         turn.objections[turn.rounds], turn.then = text, "plan"
 
 
-def _not_yet_shown(row: Write, run: Run) -> bool:
+def _not_yet_shown(row: Work, run: Run) -> bool:
     return row.state == "pending" and (row.raised_at is None or run.received_at < row.raised_at)

@@ -11,9 +11,10 @@ from bulkheads.contract import Result, Task, fingerprint
 from bulkheads.contract.attachment import accepts, size
 from bulkheads.errors import explain
 from bulkheads.orchestrator.approvals import standing
-from bulkheads.orchestrator.approvals.recovery import close_earlier_turns, still_news
+from bulkheads.orchestrator.approvals.recovery import close_earlier_turns
 from bulkheads.orchestrator.messages import Files, accepted, new_files, words
 from bulkheads.orchestrator.output import publish
+from bulkheads.orchestrator.pending.news import gather_news, list_under_way
 from bulkheads.orchestrator.planning import transcript
 from bulkheads.orchestrator.rules import guards, schedule
 from bulkheads.orchestrator.run import Run
@@ -32,16 +33,18 @@ _TOO_LATE = (
 async def begin(state: State, run: Run) -> State:
     previous, messages = state.get("turn") or {}, state.get("messages") or []
     earlier, tasks = _readable(previous), state.get("tasks")
-    message = None if tasks is not None else new_message(messages)
+    for_news = tasks is None and bool(state.get("news"))
+    message = None if tasks is not None or for_news else new_message(messages)
     turn = _new_turn(run, state, previous, message)
-    if earlier and message and earlier.id != turn.id:
+    if earlier and (message or for_news) and earlier.id != turn.id:
         turn.standing = await standing.take_over(run, earlier)
         if turn.standing or earlier.active:  # a plan that names the language may not come
             turn.language = earlier.language
-    turn.notes = [] if previous.get("answered") else _untold_news(previous)
     kept = undecided(turn.standing.steps) if turn.standing else []
-    turn.sealed_notes = [each for each in turn.notes if each in previous.get("sealed_notes", [])]
     await close_earlier_turns(run, turn, kept)
+    await gather_news(run, turn)
+    if message:
+        await list_under_way(run, turn)
 
     asker = earlier.active if earlier and earlier.id != turn.id else None
     is_too_late = False
@@ -55,6 +58,8 @@ async def begin(state: State, run: Run) -> State:
         turn.stopped = run.over_share
     elif tasks is not None:
         _take_tasks(turn, tasks, run.settings)
+    elif for_news:
+        turn.active, turn.reply = asker, None if turn.news else "There is no news."
     elif message is None:
         turn.stopped = _NOTHING
     elif is_too_late:
@@ -65,7 +70,9 @@ async def begin(state: State, run: Run) -> State:
     if asker and asker.expert in turn.sealed and not turn.request:
         turn.active = asker  # or its answer, which is still to come, would go to the planner
 
-    update: Any = {"tasks": None, "idempotency_key": None, "returned": None, "transcript": []}
+    update: Any = dict.fromkeys(["tasks", "idempotency_key", "news", "returned"]) | {
+        "transcript": []
+    }
     turn.last_message = messages[-1].id if messages else None
     if message and turn.id != previous.get("id") and _is_answered(message, messages):
         turn.last_message = str(uuid.uuid4())  # its id was used before, so it is shown again here
@@ -87,11 +94,6 @@ def _readable(previous: dict[str, Any]) -> Turn | None:
         return Turn.model_validate(previous)
     except ValidationError:  # there is none, or its user has rewritten it
         return None
-
-
-def _untold_news(previous: dict[str, Any]) -> list[str]:
-    notes, told = still_news(previous.get("notes", [])), previous.get("told", [])
-    return [note for note in notes if fingerprint(note) not in told]
 
 
 def _new_turn(

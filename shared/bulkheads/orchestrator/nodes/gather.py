@@ -1,6 +1,7 @@
 """Take in the results of the tasks that ran side by side, and work out what they lead to."""
 
 from bulkheads.orchestrator.admission.pace import BYTE_COST
+from bulkheads.orchestrator.approvals.unasked import apply_unasked
 from bulkheads.orchestrator.output import publish
 from bulkheads.orchestrator.rules import guards, schedule
 from bulkheads.orchestrator.run import Run
@@ -21,6 +22,8 @@ async def gather(state: State, run: Run) -> State:
             run.stream(step)
         if (result := step.result) and result.status == "handoff":
             step.result = schedule.follow_handoff(turn, step, result, manifests, run.settings)
+    if proposing := [step for step in returned.values() if step.awaits_approval]:
+        await apply_unasked(run, turn, proposing, state.get("messages") or [])
     if run.seconds_left() <= 0 and (schedule.ready(turn) or turn.then):
         turn.stopped = "I stopped because the request ran out of time."
     for step in schedule.skip_blocked(turn):

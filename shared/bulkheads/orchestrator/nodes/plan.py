@@ -8,6 +8,7 @@ from bulkheads.errors import Refused
 from bulkheads.models.errors import reason
 from bulkheads.orchestrator.draft import Draft
 from bulkheads.orchestrator.output import publish
+from bulkheads.orchestrator.pending import news
 from bulkheads.orchestrator.planning.schema import BadPlan, Plan
 from bulkheads.orchestrator.rules import guards, reply, schedule
 from bulkheads.orchestrator.run import Run
@@ -55,18 +56,22 @@ async def _plan(state: State, run: Run, turn: Turn) -> str | None:
         made.reply = made.reply or (None if made.tasks else "Noted.")
     else:
         made.remember = None
+    if made.cancel and turn.rounds == 0:  # for the same reason
+        await news.stop(run, turn, made.cancel)
+    else:
+        made.cancel = []
     _drop_what_is_done(turn, made)
     schedule.name_tasks(made.tasks, [step.task.id for step in turn.steps])
     if made.tasks and (fault := guards.before_tasks(turn, made.tasks, run.settings)):
         return fault
-    if made.tasks or made.reply or made.withdraw:
+    if made.tasks or made.reply or made.withdraw or made.cancel:
         _adopt(turn, made)
     return None
 
 
 def _drop_what_is_done(turn: Turn, made: Plan) -> None:
-    """A write that waits is not proposed twice, and a lookup is shown without running it again."""
-    waiting = {guards.identity(s.task): s.task.id for s in turn.steps if s.awaits_approval}
+    """No write or job is begun twice, and a lookup is shown without running it again."""
+    waiting = {guards.identity(step.task): step.task.id for step in turn.steps if step.is_begun}
     again = {t.id: waiting[guards.identity(t)] for t in made.tasks if guards.identity(t) in waiting}
     made.tasks = [task for task in made.tasks if task.id not in again]
     for task in made.tasks:

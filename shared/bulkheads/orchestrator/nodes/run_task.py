@@ -1,11 +1,12 @@
-"""Send one task to its expert, and record any write that the expert proposes."""
+"""Send one task to its expert, and record any write or job that comes of it."""
 
-from bulkheads.contract import FAILURES, Result
+from bulkheads.contract import FAILURES, Result, Task
 from bulkheads.contract.attachment import accepts
 from bulkheads.contract.caps import OnText
 from bulkheads.orchestrator.approvals.recovery import as_a_repeat
 from bulkheads.orchestrator.calls import call_expert
 from bulkheads.orchestrator.draft import Draft
+from bulkheads.orchestrator.pending import states, views, words
 from bulkheads.orchestrator.rules import guards
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.state import Dispatch, State
@@ -23,7 +24,8 @@ async def run_task(state: Dispatch, run: Run) -> State:
         before = draft and draft.sent
         step.result = await _send(run, step, state["turn_id"], draft.on_text if draft else None)
         step.streamed = draft.streamed if draft and draft.sent != before else {}
-    if not step.is_found_done:  # it may be another task's write, which only `gather` can tell
+    # `gather` tells whether it has found another task's write, and applies one that asks nobody.
+    if not step.is_found_done and all(each.required for each in step.result.proposals):
         run.stream(step)
     return {"returned": [step.model_dump(mode="json")]}
 
@@ -53,9 +55,22 @@ async def _send(run: Run, step: Step, turn_id: str, on_text: OnText | None) -> R
     step.write_id = result.write_id if task.operation else None
     if result.status in FAILURES:
         return await as_a_repeat(run, task, result)
+    if result.status == "pending":
+        return await _follow(run, task, result, turn_id)
+    result.ticket = None  # only ours mean something to our users
     if result.status == "needs_approval":
         if not 0 < len(result.proposals) <= run.settings.max_tasks:
             return Result.of(task, "failed", f"{task.expert} gave no usable reply.")
         shown = await run.writes.propose(turn_id, task, result.proposals)
         step.writes, result.proposals = dict.fromkeys(shown), list(shown.values())
     return result
+
+
+async def _follow(run: Run, task: Task, started: Result, turn_id: str) -> Result:
+    running = states.running(started, run.parts.experts.manifests[task.expert].limits)
+    row = await run.writes.follow_job(turn_id, task, started, running | {"asker": run.asker})
+    if (ended := views.outcome(row)) and not ended.proposals:  # this request is a repeat
+        await run.writes.mark_told(row)
+        return ended.model_copy(update={"task_id": task.id})
+    answer = f"{started.answer} {words.WILL_TELL}"
+    return started.model_copy(update={"answer": answer, "ticket": row.id, "proposals": []})

@@ -82,7 +82,7 @@ class ModelPlanner:
         prompt = [background, *prompts.conversation(entries, by_tool=by_tool)]
         # Google's client turns an object with no stated fields into a string, and does not say so.
         as_text = type(self._model.chat).__module__.startswith("langchain_google")
-        schema = plan_schema(cards, objects_as_text=as_text)
+        schema = plan_schema(cards, objects_as_text=as_text, can_cancel=bool(reader.turn.under_way))
         options = asking(format, schema)
         options["on_text"] = on_text if by_tool else None
 

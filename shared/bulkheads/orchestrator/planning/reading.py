@@ -39,6 +39,8 @@ class Reader:
             del given["then"]
         if isinstance(tasks := unquoted(given.get("tasks")), list):
             given["tasks"] = [_tidy_task(unquoted(task)) for task in tasks]
+        if "cancel" in given:
+            given["cancel"] = _names(given["cancel"])
         if "remember" in given:
             given["remember"] = unquoted(given["remember"])
         try:
@@ -49,7 +51,9 @@ class Reader:
         except ValidationError as error:
             raise BadPlan(f"{explain(error)}.") from None
         plan.withdraw = plan.withdraw and self.turn.standing is not None
-        says_nothing = not (plan.tasks or plan.reply or plan.remember or plan.withdraw)
+        if stray := set(plan.cancel) - {each.name for each in self.turn.under_way}:
+            raise BadPlan(f"`cancel` names {min(stray)!r}, but no such work is pending.")
+        says_nothing = not any([plan.tasks, plan.reply, plan.remember, plan.withdraw, plan.cancel])
         if says_nothing and not (self.turn.rounds or self.turn.standing):
             raise BadPlan("It has neither tasks nor a reply.")
 
@@ -114,6 +118,10 @@ def _tidy_task(task: Any) -> Any:
     if isinstance(task.get("operation"), str):
         task["operation"] = task["operation"].removesuffix("!")
     for key in ("after", "attach"):
-        names = unquoted(task.get(key, []))
-        task[key] = [str(name) for name in (names if isinstance(names, list) else [names])]
+        task[key] = _names(task.get(key, []))
     return dict(task)
+
+
+def _names(given: Any) -> list[str]:
+    names = unquoted(given)
+    return [str(name) for name in (names if isinstance(names, list) else [names])]

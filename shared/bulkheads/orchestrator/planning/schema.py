@@ -34,7 +34,9 @@ def has_writes(cards: list[Card]) -> bool:
     return any(each.kind == "write" for card in cards for each in card.operations)
 
 
-def plan_schema(cards: list[Card], *, objects_as_text: bool = False) -> dict[str, Any]:
+def plan_schema(
+    cards: list[Card], *, objects_as_text: bool = False, can_cancel: bool = False
+) -> dict[str, Any]:
     """Written out, because the one that pydantic derives holds fields that no model should set."""
     free = _OBJECT_AS_TEXT if objects_as_text else _OBJECT
     fields = _TASK | {"arguments": free}
@@ -48,6 +50,7 @@ def plan_schema(cards: list[Card], *, objects_as_text: bool = False) -> dict[str
         "language": _TEXT,
         "remember": free,  # the prompt names and describes its fields
         **({"withdraw": {"type": "boolean"}} if has_writes(cards) else {}),
+        **({"cancel": _TASK["after"]} if can_cancel else {}),
     }
     # It is not strict, because `arguments` is free-form.
     return {"type": "object", "properties": properties, "required": ["language"]}

@@ -28,6 +28,10 @@ _WAITING = (
     "(A message never approves. What waits is shown again after your answer, unless you `withdraw` "
     "it and say so. New proposals replace it all, so repeat any still wanted.)"
 )
+_PENDING = (
+    "(Each is told when it ends, so do not ask for it again. If the user wants one stopped, put "
+    "its name in the plan's list `cancel`, and they read the outcome.)"
+)
 
 
 class Entry(BaseModel):
@@ -48,6 +52,8 @@ def of_turn(turn: Turn) -> list[Entry]:
     notes = [each for each in turn.notes if each not in turn.sealed_notes]
     if notes and not turn.is_sealed_reply:
         entries.append(Entry(kind="news", text="\n".join(["The user is told:", *notes])))
+    if turn.under_way and not turn.is_sealed_reply:
+        entries.append(Entry(kind="news", text=_under_way(turn)))
     for number in sorted({*turn.plans, *(step.round for step in turn.steps)}):
         steps = [step for step in turn.steps if step.round == number]
         planned = [step for step in steps if number and not step.is_carried]
@@ -62,6 +68,15 @@ def of_turn(turn: Turn) -> list[Entry]:
     if results := _results([step for step in waiting if not step.is_carried]):
         entries.append(Entry(kind="news", text=results))
     return entries + ([Entry(kind="reply", text=turn.stopped)] if turn.stopped else [])
+
+
+def _under_way(turn: Turn) -> str:
+    lines = [
+        f"{each.name} ({each.expert}): "
+        + (_SEALED if each.expert in turn.sealed else f"{each.what} {each.progress}".strip())
+        for each in turn.under_way
+    ]
+    return "\n".join(["Still pending:", *lines, _PENDING])
 
 
 def _of_round(said: Round, steps: list[Step]) -> list[Entry]:

@@ -1,8 +1,7 @@
 """From the outcomes of a task's writes to its one result."""
 
-from typing import Any
-
-from bulkheads.contract import Proposal, Result, Status, Usage
+from bulkheads.contract import Proposal, Result, Usage
+from bulkheads.fleet.writes import summed_up
 from bulkheads.orchestrator.turn import Step
 
 
@@ -22,16 +21,4 @@ def take_outcomes(step: Step, outcomes: dict[str, Result]) -> Result:
         effects = "\n".join(proposal.effect for proposal in again)
         return Result.of(step.task, "needs_approval", effects, proposals=again, usage=usage)
     ended = [outcome for outcome in step.writes.values() if outcome]
-    statuses: list[Status] = [outcome.status for outcome in ended]
-    statuses.sort(key=lambda status: status == "handoff")  # a handoff's result is not told
-    # Any status but these two promises that nothing changed.
-    first: tuple[Status, ...] = ("unknown", "ok")
-    summary: dict[str, Any] = {
-        "task_id": step.task.id,
-        "status": next((each for each in first if each in statuses), statuses[0]),
-        "answer": "\n".join(outcome.answer for outcome in ended),
-        "usage": usage,
-    }
-    if len(ended) > 1:
-        summary["data"] = [each.model_dump(include={"status", "answer", "data"}) for each in ended]
-    return ended[0].model_copy(update=summary)
+    return summed_up(ended).model_copy(update={"task_id": step.task.id, "usage": usage})

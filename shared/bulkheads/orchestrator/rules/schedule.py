@@ -82,6 +82,11 @@ def _blocker(turn: Turn, step: Step) -> str | None:
         return f"I did not run {what}, because the request was stopped."
     for other in turn.steps:
         if other.task.id in step.task.after and other.result and other.result.status != "ok":
+            if other.result.status == "pending":
+                return (
+                    f"I did not run {what}, because it needs {other.task.id!r}, which is still "
+                    "pending. Ask for it again when that has ended."
+                )
             return f"I did not run {what}, because it needed {other.task.id!r} to succeed."
     return None
 

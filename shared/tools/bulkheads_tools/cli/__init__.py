@@ -9,6 +9,7 @@ import typer
 from bulkheads.errors import BulkheadsError
 from bulkheads_tools.cli import (
     advise,
+    approvals,
     cards,
     console,
     demo,
@@ -18,6 +19,7 @@ from bulkheads_tools.cli import (
     importing,
     ledger,
     memory,
+    pending,
     rollout,
     running,
     scaffold,
@@ -55,6 +57,8 @@ app.command()(scaffold.update)
 app.command()(scaffold.new_expert)
 app.command()(scaffold.remove_expert)
 app.command()(doctor.doctor)
+app.add_typer(pending.app, name="pending")
+app.add_typer(approvals.app, name="approvals")
 app.add_typer(memory.app, name="memory")
 app.add_typer(rollout.app, name="rollout")
 app.add_typer(unknown_writes.app, name="unknown-writes")

@@ -75,5 +75,16 @@ async def _give(fleet: LocalFleet, tour: dict[str, Any]) -> None:
             if turns.actions(output):
                 out.print("you> [approve]", style="bold cyan")
                 turns.show_reply(await turns.see_through(chat, output, yes=True, ask=False))
+            if approver := stop.get("approver"):
+                await _approve_as(url, fleet.token(**approver), approver["user"])
+                turns.show_reply(await chat.news())
     if offline:
         out.print("\nNo model is set, so the offline planner chose the experts.", style="dim")
+
+
+async def _approve_as(url: str, token: str, name: str) -> None:
+    async with aclosing(Conversation(url, token)) as theirs:
+        for each in await theirs.request("GET", "/approvals"):
+            said = f"{name}> [approves the request of {each['requester']}, from the inbox]"
+            out.print(turns.plain(said), style="bold magenta")
+            await theirs.request("POST", f"/approvals/{each['ticket']}", json={"type": "approve"})

@@ -16,7 +16,7 @@ from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import listed, task_token
 from bulkheads.manifest import load_manifests
 from bulkheads.settings import ORCHESTRATOR
-from bulkheads_tools.cli import turns
+from bulkheads_tools.cli import pending, turns
 from bulkheads_tools.cli.terminal import AsJson, Role, User, local_fleet, out, print_json
 from bulkheads_tools.conversation import Conversation
 
@@ -78,6 +78,7 @@ def ask(
         turns.show_reply(output, chat.streamed)
         if turns.actions(output):
             out.print("  To approve it, ask again with --yes, or at a terminal.")
+        turns.show_tickets(output, user)
         turns.show_bill(output)
 
     with asyncio.Runner() as loop:
@@ -100,9 +101,10 @@ def call(
     role: Role = "customer",
     args: Annotated[str, typer.Option(help="The arguments, as a JSON object.")] = "{}",
     yes: Yes = False,
-    output: Annotated[Path | None, typer.Option(help="Save the file that it returns.")] = None,
+    output: pending.Output = None,
     as_json: AsJson = False,
     claims: Claims = None,
+    wait: pending.Wait = False,
 ) -> None:
     """Call one operation through the orchestrator, with no model, and print its result."""
     try:
@@ -118,13 +120,17 @@ def call(
     if not ended["results"]:
         raise BulkheadsError(ended["messages"][-1]["content"])
     result = ended["results"][-1]
+    if result["status"] == "pending" and (wait or output):
+        result = pending.wait_for(result["ticket"], user)["result"]
+        ended = {"messages": [{"type": "ai", "content": result["answer"]}], "results": []}
     if output:
-        _save_file(result, output)
+        pending.save_file(result, output)
     if as_json:
         print_json(result)
     else:
         turns.show_result(result)
         turns.show_reply(ended)
+        turns.show_tickets(ended, user)
 
 
 def thread_id(user: str, thread: str) -> str:
@@ -162,13 +168,3 @@ def _file_block(path: Path) -> dict[str, str]:
     kind = "text/plain" if path.suffix.lower() in _ALSO_TEXT else mimetypes.guess_type(path)[0]
     block = {"type": "image" if kind and kind.startswith("image/") else "file", "base64": content}
     return block | {"mime_type": kind or "application/octet-stream", "filename": path.name}
-
-
-def _save_file(result: dict[str, Any], path: Path) -> None:
-    file = result["data"].get("file") if isinstance(result["data"], dict) else None
-    if not file:
-        raise BulkheadsError(f"The result holds no file to save. It says: {result['answer']}")
-    try:
-        path.write_bytes(base64.b64decode(file["base64"]))
-    except OSError as error:
-        raise BulkheadsError(f"Cannot write {path}: {error.strerror}.") from None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import textwrap
 from typing import Any
@@ -13,6 +14,8 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.orchestrator.rules.reply import WAITING, rest_of
 from bulkheads_tools.cli.terminal import out
 from bulkheads_tools.conversation import Conversation, Output
+
+SHORT_TICKET = 8
 
 
 def actions(output: Output) -> list[dict[str, Any]]:
@@ -41,7 +44,9 @@ async def see_through(
 
 
 def _decide(action: dict[str, Any]) -> str | dict[str, Any]:
-    question = f"Approve? {plain(action['description'])} [y/N, or e to edit]"
+    whom = action.get("approver") or action.get("approver_role")
+    then = f" It then goes to {whom}." if whom else ""
+    question = plain(f"Approve? {action['description']}{then} [y/N, or e to edit]")
     while True:
         said = typer.prompt(question, default="n", show_default=False).strip().lower()
         if said in ("y", "yes", "n", "no"):
@@ -90,6 +95,12 @@ def show_reply(output: Output, streamed: str = "", *, with_effects: bool = True)
     for line in plain(text).splitlines():
         wrapped = textwrap.fill(line, min(out.width, 100) - 4, break_long_words=False)
         out.print(textwrap.indent(wrapped, "    "), soft_wrap=True)
+
+
+def show_tickets(output: Output, user: str) -> None:
+    for result in (each for each in output["results"] if each["status"] == "pending"):
+        command = f"bulkheads pending show {result['ticket'][:SHORT_TICKET]} --wait --user"
+        out.print(plain(f"  To follow it: {command} {shlex.quote(user)}"), soft_wrap=True)
 
 
 def show_bill(output: Output) -> None:

@@ -68,7 +68,7 @@ def service_environment(
     """
     withheld = {*_COMMAND_SECRETS, *(() if alone else OWN_SECRETS)}
     if service != ORCHESTRATOR:
-        withheld.add("BULKHEADS_REDIS_URL")
+        withheld |= {"BULKHEADS_REDIS_URL", "BULKHEADS_WEBHOOK_URL", "BULKHEADS_WEBHOOK_SECRET"}
     own = read_dotenv(folder / ".env")
     model = own.get("BULKHEADS_MODEL", shell.get("BULKHEADS_MODEL", ""))
     prefixes = (*_SHARED_PREFIXES, *_provider_prefixes(model))

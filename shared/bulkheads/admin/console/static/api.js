@@ -17,6 +17,10 @@ export async function post(path, body = {}) {
   return (await request("POST", path, body)).json();
 }
 
+export async function remove(path) {
+  return (await request("DELETE", path)).json();
+}
+
 /** Server-sent events, as `{ event, data }`. `EventSource` can send neither a token nor a body. */
 export async function* stream(path, body) {
   const response = await request("POST", path, body);

@@ -28,10 +28,12 @@ export function approvalCard({ value }, onDecided) {
 
 function row(action, decide) {
   const controls = h("div.controls");
+  const whom = action.approver ?? action.approver_role;
   const element = h(
     "div.action",
     { tabindex: -1 },
     h("p.text", action.description),
+    whom && h("p", `Once you approve, it goes to ${whom}, who must approve it too.`),
     h("p.quiet", [action.expert, action.name].filter(Boolean).join(" · ")),
     controls,
   );

@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { Conversation } from "./conversation.js";
 import { button, empty, fill, form, h } from "./dom.js";
 import { Files } from "./files.js";
+import { PendingStrip } from "./pending.js";
 import { Thread } from "./thread.js";
 
 export function showChat(main, threadId, signal) {
@@ -21,7 +22,8 @@ export function showChat(main, threadId, signal) {
   const composer = form(".composer", () => say(box.value), files.list, box, files.button, send);
   const conversation = new Conversation({
     onBusy: (busy) => send.setAttribute("aria-disabled", busy),
-    onSettled(card) {
+    onSettled(card, thread) {
+      pending.watch(thread);
       const elsewhere = ![document.body, box, send].includes(document.activeElement);
       if (!elsewhere && !box.value) (card ?? box).focus({ preventScroll: true });
     },
@@ -31,6 +33,8 @@ export function showChat(main, threadId, signal) {
       listThreads(list, thread.id);
     },
   });
+  const pending = new PendingStrip(() => conversation.tellNews(), signal);
+  conversation.element.append(pending.element);
 
   async function say(text) {
     const { chosen } = files;

@@ -11,11 +11,12 @@ export class Conversation {
   #thread;
   #views = [];
   #events;
+  #card;
   #log = h("div.turns", { role: "log", "aria-label": "Conversation" });
   #notice = h("div");
   element = h("div.scroller", this.#log, this.#notice);
 
-  /** `events` are `onThread(thread)`, `onBusy(busy)` and `onSettled(approvalCard)`. */
+  /** `events` are `onThread(thread)`, `onBusy(busy)` and `onSettled(approvalCard, thread)`. */
   constructor(events) {
     this.#events = events;
   }
@@ -53,6 +54,12 @@ export class Conversation {
     });
   }
 
+  /** Have the thread tell what has become of its pending work. An approval is not disturbed. */
+  async tellNews() {
+    if (this.#card || this.#notice.hasChildNodes()) return;
+    await this.#work(() => this.#thread.news(this.#follow(this.#view(this.#views.length))));
+  }
+
   #decide(approval, decisions) {
     const view = this.#views.at(-1);
     return this.#work(() => this.#thread.decide(approval, decisions, this.#follow(view)));
@@ -77,7 +84,7 @@ export class Conversation {
       await action();
       const card = await this.#redraw(withHistory);
       fill(this.#notice);
-      this.#events.onSettled(card);
+      this.#events.onSettled(card, this.#thread);
       return true;
     } catch (error) {
       this.#fail(error);
@@ -93,6 +100,7 @@ export class Conversation {
     const card = approval && approvalCard(approval, (made) => this.#decide(approval, made));
     for (const view of this.#views.splice(turns.length)) view.element.remove();
     turns.forEach((turn, n) => this.#view(n).show(turn, n === turns.length - 1 && card));
+    this.#card = card;
     return card;
   }
 

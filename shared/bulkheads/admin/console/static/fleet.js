@@ -1,46 +1,16 @@
 // The operator's view: how each expert fares, and its rollouts.
 
-import { get } from "./api.js";
-import { badge, fill, h, problem, table } from "./dom.js";
+import { badge, fill, h, table } from "./dom.js";
+import { panel } from "./panel.js";
 import { rolloutList } from "./rollouts.js";
-import { duration, json, percent } from "./words.js";
+import { duration, percent } from "./words.js";
 
-const REFRESH_MS = 2000;
 const TONES = { up: "good", slow: "wait", down: "bad", open: "bad", "half-open": "wait" };
 
 export function showFleet(main, signal) {
   const expertList = (element) => (experts) => fill(element, drawExperts(experts));
   const experts = panel("Experts", "fleet", expertList, signal);
   fill(main, h("div.page", experts, panel("Rollouts", "rollouts", rolloutList, signal)));
-}
-
-/** A section that is drawn from a route whenever its answer changes, until the signal. */
-function panel(heading, path, drawer, signal) {
-  const [fault, content] = [h("div"), h("div", h("p.working", "Loading…"))];
-  const draw = drawer(content);
-  let shown;
-
-  async function refresh() {
-    try {
-      const data = await get(path);
-      if (json(data) !== shown) draw(data);
-      shown = json(data);
-      fill(fault);
-    } catch (error) {
-      const words = `${error.message} This page keeps trying.`;
-      if (fault.textContent !== words) fill(fault, problem(words));
-    }
-    content.classList.toggle("stale", fault.hasChildNodes());
-  }
-
-  async function keepFresh() {
-    if (signal.aborted) return;
-    if (!document.hidden) await refresh();
-    setTimeout(keepFresh, REFRESH_MS);
-  }
-
-  keepFresh();
-  return h("section.panel", { "aria-label": heading }, h("h2", heading), fault, content);
 }
 
 function drawExperts(experts) {

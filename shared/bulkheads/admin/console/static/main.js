@@ -1,9 +1,10 @@
-// Signing in, and choosing the view that the address names: #fleet, #chat or #thread=ID.
+// Signing in, and choosing the view that the address names: #fleet, #inbox, #chat or #thread=ID.
 
 import { get, session } from "./api.js";
 import { showChat } from "./chat.js";
 import { button, empty, fill, form, h, problem } from "./dom.js";
 import { showFleet } from "./fleet.js";
+import { showInbox, watchInbox } from "./inbox.js";
 
 const [main, nav, account] = ["main", "nav", "#account"].map((s) => document.querySelector(s));
 let leaving = new AbortController();
@@ -36,17 +37,21 @@ async function route() {
 
   // Hiding a view is a courtesy. It is the API that refuses everyone else.
   const operator = me.roles.includes("operator");
-  const fleet = operator && !address.has("chat") && !address.has("thread");
-  const tab = (name, current) =>
-    h("a", { href: `#${name.toLowerCase()}`, "aria-current": current && "page" }, name);
+  const chat = address.has("chat") || address.has("thread") || !operator;
+  const view = address.has("inbox") ? "Inbox" : chat ? "Chat" : "Fleet";
+  const tab = (name) =>
+    h("a", { href: `#${name.toLowerCase()}`, "aria-current": name === view && "page" }, name);
+  const inbox = tab("Inbox");
   const roles = me.roles.filter((role) => role !== me.user).join(", ");
-  fill(nav, operator && [tab("Fleet", fleet), tab("Chat", !fleet)]);
+  fill(nav, operator && tab("Fleet"), tab("Chat"), inbox);
   fill(
     account,
     h("span", h("b", me.user), " ", h("span.quiet", roles)),
     button("Sign out", () => signOut()),
   );
-  if (fleet) showFleet(main, signal);
+  if (view === "Inbox") return showInbox(main, inbox, signal);
+  watchInbox(inbox, signal);
+  if (view === "Fleet") showFleet(main, signal);
   else showChat(main, address.get("thread"), signal);
 }
 

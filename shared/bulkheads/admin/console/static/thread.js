@@ -54,6 +54,10 @@ export class Thread {
     return this.#run({ input: { messages: [{ role: "user", content }] } }, listener);
   }
 
+  news(listener) {
+    return this.#run({ input: { news: true } }, listener);
+  }
+
   /** By the interrupt's id, an answer can meet only the approval that it was meant for. */
   decide(approval, decisions, listener) {
     return this.#run({ command: { resume: { [approval.id]: { decisions } } } }, listener);

@@ -33,3 +33,7 @@ export function tone(status) {
 export function json(value) {
   return JSON.stringify(value, null, 2);
 }
+
+export function moment(seconds) {
+  return new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+}

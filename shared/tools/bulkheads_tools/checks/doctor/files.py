@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring, public_half
 from bulkheads.manifest import Manifest, load_manifests
+from bulkheads.orchestrator.settings import MEND_DEADLINE, overlong_deadlines
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.checks.doctor.finding import Finding, fault
 from bulkheads_tools.checks.doctor.probe import Probe, variables
@@ -58,6 +59,9 @@ def manifests(
             if scope not in manifest.granted:
                 what = f"Nobody may use {name}'s {operation}."
                 yield fault("manifests", what, f'Grant "{scope}" to a role or a caller in {file}.')
+    if ORCHESTRATOR in probes:
+        for warning in overlong_deadlines(manifests, probes[ORCHESTRATOR].request_seconds):
+            yield Finding("manifests", "note", warning, MEND_DEADLINE)
     if stale := stale_deploy_files(root):
         what = f"{stale[0].relative_to(root)} is behind the manifests."
         yield fault("manifests", what, "Run `bulkheads deploy-files`.")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pydantic_settings import BaseSettings
 
 from bulkheads.errors import BulkheadsError
+from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.settings import explained
 
 _SECONDS = 180
@@ -19,6 +20,8 @@ class Probe(BaseModel):
     """Those that some settings class of the service reads."""
     scopes: dict[str, str]
     """The scope of each operation."""
+    request_seconds: float
+    """How long a request may take, if it is the orchestrator."""
 
 
 def probe(service: str, env: Mapping[str, str]) -> Probe | str:
@@ -53,7 +56,11 @@ def _load(service: str) -> Probe:
         for each in _classes():
             each()
     operations = [op for each in found if isinstance(each, Expert) for op in each.card.operations]
-    return Probe(variables=variables(), scopes={op.name: op.scope for op in operations})
+    return Probe(
+        variables=variables(),
+        scopes={op.name: op.scope for op in operations},
+        request_seconds=OrchestratorSettings.read().request_deadline_seconds,
+    )
 
 
 if __name__ == "__main__":

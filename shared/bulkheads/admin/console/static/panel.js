@@ -1,0 +1,37 @@
+// Parts of the page that keep themselves up to date.
+
+import { get } from "./api.js";
+import { fill, h, problem } from "./dom.js";
+import { json } from "./words.js";
+
+const REFRESH_MS = 2000;
+
+/** Call `refresh` now and again while the tab is showing, until the signal. */
+export async function keepFresh(refresh, signal, ms = REFRESH_MS) {
+  if (signal.aborted) return;
+  if (!document.hidden) await refresh();
+  setTimeout(() => keepFresh(refresh, signal, ms), ms);
+}
+
+/** A section that is drawn from a route whenever its answer changes, until the signal. */
+export function panel(heading, path, drawer, signal) {
+  const [fault, content] = [h("div"), h("div", h("p.working", "Loading…"))];
+  const draw = drawer(content);
+  let shown;
+
+  async function refresh() {
+    try {
+      const data = await get(path);
+      if (json(data) !== shown) draw(data);
+      shown = json(data);
+      fill(fault);
+    } catch (error) {
+      const words = `${error.message} This page keeps trying.`;
+      if (fault.textContent !== words) fill(fault, problem(words));
+    }
+    content.classList.toggle("stale", fault.hasChildNodes());
+  }
+
+  keepFresh(refresh, signal);
+  return h("section.panel", { "aria-label": heading }, h("h2", heading), fault, content);
+}

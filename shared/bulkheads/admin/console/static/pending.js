@@ -1,0 +1,70 @@
+// A user's own work that outlives its turn: a job, or a request that waits for an approver.
+
+import { get, remove } from "./api.js";
+import { badge, button, fill, h, problem } from "./dom.js";
+import { markdown } from "./markdown.js";
+import { keepFresh } from "./panel.js";
+import { json, moment, tone } from "./words.js";
+
+/** Under a conversation: what it has pending, and its files. `onNews` is called while some is due. */
+export class PendingStrip {
+  element = h("ul.items.pending", { "aria-label": "Pending work" });
+  #thread;
+  #isWatching = false;
+  #shown;
+
+  constructor(onNews, signal) {
+    keepFresh(() => this.#refresh(onNews).catch(() => {}), signal);
+  }
+
+  /** Look again, and go on looking for as long as something is open. */
+  watch(thread) {
+    [this.#thread, this.#isWatching] = [thread, true];
+  }
+
+  async #refresh(onNews) {
+    if (!this.#isWatching) return;
+    this.#isWatching = false;
+    const entries = await get(`pending?data=false&thread=${this.#thread.id}`).catch((error) => {
+      this.#isWatching = true;
+      throw error;
+    });
+    const isOpen = ({ status }) => status === "pending";
+    const hasNews = entries.some((entry) => entry.has_news);
+    this.#isWatching ||= hasNews || entries.some(isOpen);
+    const shown = entries.filter((entry) => isOpen(entry) || entry.file);
+    if (json(shown) !== this.#shown) fill(this.element, shown.map((each) => pendingItem(each)));
+    this.#shown = json(shown);
+    if (hasNews) await onNews();
+  }
+}
+
+export function pendingItem(entry, inFull = false) {
+  const { ticket, status, expert, effect, progress, result, file } = entry;
+  const fault = h("div");
+  const trying = (action) => () => action().catch((error) => fill(fault, problem(error.message)));
+  const cancel = trying(() => remove(`pending/${ticket}`));
+  const save = trying(async () => download((await get(`pending/${ticket}`)).result.data.file));
+  return h(
+    "li.card",
+    h("h3", expert, " ", badge(status, tone(status))),
+    h("p.text", effect),
+    progress !== "" && h("p.quiet", progress),
+    inFull && result && h("div", markdown(result.answer)),
+    h(
+      "div.controls",
+      entry.can_cancel && button("Cancel", cancel),
+      file && button(`Save ${file}`, save),
+      inFull && h("a.quiet", { href: `#thread=${entry.thread_id}` }, "Its conversation"),
+      inFull && h("span.quiet", moment(entry.opened_at)),
+    ),
+    fault,
+  );
+}
+
+function download({ name, base64 }) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

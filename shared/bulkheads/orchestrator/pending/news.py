@@ -1,0 +1,91 @@
+"""Pending work in a conversation: telling its news once, listing it, and stopping it."""
+
+from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import cut
+from bulkheads.orchestrator.pending import views, words
+from bulkheads.orchestrator.run import Run
+from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.turn import News, Step, Turn, UnderWay
+
+_MOST_NEWS = 20
+_MOST_LISTED = 10
+
+
+async def gather_news(run: Run, turn: Turn) -> None:
+    """Give a new turn what it is to tell. Nothing counts as told before it replies."""
+    tickets = run.parts.follower.tickets
+    for row in await tickets.with_news(run.user, run.thread, turn.id, _MOST_NEWS):
+        _note(run, turn, row)
+
+
+async def list_under_way(run: Run, turn: Turn) -> None:
+    rows = await run.parts.follower.tickets.under_way(run.user, _MOST_LISTED)
+    turn.under_way = [
+        UnderWay(
+            name=_name(row),
+            ticket=row.id,
+            expert=row.expert,
+            what=cut(words.what(row), 200),
+            progress=cut(words.progress(row), 200),
+            is_here=row.thread_id == run.thread,
+        )
+        for row in reversed(rows)
+        if row.expert in run.parts.experts.manifests
+    ]
+
+
+async def stop(run: Run, turn: Turn, names: list[str]) -> None:
+    """Cancel the listed work with these names, and note what came of it."""
+    follower = run.parts.follower
+    for listed in (each for each in turn.under_way[:_MOST_LISTED] if each.name in names):
+        row = await follower.tickets.find(listed.ticket)
+        if row is None or row.user_id != run.user:  # the thread has been rewritten
+            continue
+        is_stopped = await follower.cancel(row)
+        row = await follower.tickets.find(row.id) or row
+        if row.state in ("closed", "unknown"):
+            _note(run, turn, row)
+        else:
+            being = f"This is being stopped: {words.what(row)}"
+            turn.note(row.expert, being if is_stopped else words.too_late(row))
+
+
+async def tell(run: Run, turn: Turn) -> None:
+    """Record the turn's news as told, and drop what another turn has told meanwhile."""
+    tickets, due = run.parts.follower.tickets, turn.news[: _MOST_NEWS + _MOST_LISTED]
+    turn.news = []
+    for news in due:
+        if not await tickets.mark_told(run.user, news.ticket, news.state, turn.id):
+            if news.text in turn.notes:
+                turn.notes.remove(news.text)
+        elif not news.text and (row := await tickets.find(news.ticket)):
+            await _carry_on(run, turn, row)
+
+
+def _note(run: Run, turn: Turn, row: Work) -> None:
+    if row.expert in run.parts.experts.manifests:  # or nothing says whether it was sealed
+        text = "" if _asks(views.outcome(row)) else words.news(row)
+        turn.news.append(News(ticket=row.id, state=row.state, text=text))
+        turn.note(row.expert, text)
+
+
+def _name(row: Work) -> str:
+    """What a planner calls it. The letter keeps a model from writing it as a number."""
+    return f"p{row.id[:5]}"
+
+
+def _asks(result: Result | None) -> bool:
+    return result is not None and result.status in ("needs_input", "needs_approval")
+
+
+async def _carry_on(run: Run, turn: Turn, row: Work) -> None:
+    """A job that ended in a question or a proposal puts it to the user, as a task of this turn."""
+    if not (result := views.outcome(row)):
+        return
+    task = Task(id=_name(row), expert=row.expert, instruction=words.what(row), request_key=row.id)
+    step = Step(task=task, round=turn.rounds, is_carried=True, result=result)
+    step.is_sealed, result.task_id = row.expert in turn.sealed, task.id
+    if result.status == "needs_approval":
+        shown = await run.writes.propose(turn.id, task, result.proposals[: run.settings.max_tasks])
+        step.writes, result.proposals = dict.fromkeys(shown), list(shown.values())
+    turn.steps.append(step)

@@ -1,0 +1,104 @@
+"""The routes for a user's own pending work, and for what waits for their approval."""
+
+import time
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, StringConstraints
+
+from bulkheads.identity.tokens import Caller
+from bulkheads.orchestrator.pending import views, words
+from bulkheads.orchestrator.pending.follower import Follower
+from bulkheads.orchestrator.tables import Work
+from bulkheads.server.app import SignedIn
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+Message = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=2_000, pattern=r"^[^\x00]*$")
+]
+
+
+class Decision(BaseModel):
+    type: Literal["approve", "reject"]
+    message: Message | None = None
+    digest: str | None = None
+    """That of the request as it was listed. If it has changed since, nothing is decided."""
+
+
+def pending_routes(follower: Follower) -> APIRouter:
+    router, tickets = APIRouter(), follower.tickets
+
+    async def own(ticket: str, caller: Caller) -> Work:
+        row = await tickets.find(ticket)
+        if row is None or row.user_id != caller.user:
+            raise HTTPException(404, "You have no pending work with that ticket.")
+        return row
+
+    @router.get("/pending")
+    async def pending(
+        caller: SignedIn,
+        thread: UUID | None = None,
+        limit: Limit = 100,
+        offset: Offset = 0,
+        data: bool = True,
+    ) -> list[dict[str, Any]]:
+        """What is open, and then what has ended in the last week. `data=false` keeps it short."""
+        rows = await tickets.of(caller.user, str(thread) if thread else None, limit, offset)
+        found = [views.for_owner(row) for row in rows]
+        for result in (each["result"] for each in found if each["result"] and not data):
+            result.data = None
+        return found
+
+    @router.get("/pending/{ticket}")
+    async def one(ticket: str, caller: SignedIn) -> dict[str, Any]:
+        return views.for_owner(await own(ticket, caller))
+
+    @router.delete("/pending/{ticket}")
+    async def cancel(ticket: str, caller: SignedIn) -> dict[str, Any]:
+        """Withdraw a request from its approver, or stop a job."""
+        is_stopped = await follower.cancel(await own(ticket, caller))
+        row = await own(ticket, caller)
+        if not is_stopped:
+            raise HTTPException(409, words.too_late(row))
+        return views.for_owner(row)
+
+    @router.get("/approvals")
+    async def inbox(
+        caller: SignedIn, limit: Limit = 1000, offset: Offset = 0
+    ) -> list[dict[str, Any]]:
+        return [views.for_approver(row) for row in await tickets.waiting_for(caller, limit, offset)]
+
+    @router.post("/approvals/{ticket}")
+    async def decide(ticket: str, decision: Decision, caller: SignedIn) -> dict[str, Any]:
+        row = _to_decide(await tickets.find(ticket), decision, caller)
+        act = follower.approve if decision.type == "approve" else follower.reject
+        if not await act(row, caller, decision.message or None):
+            raise HTTPException(409, _GONE)
+        now = await tickets.find(ticket) or row
+        is_again = now.state == "waiting"
+        seen = now if _is_for(now, caller) else row  # it may have gone to another approver
+        return views.for_approver(seen) | {"status": views.status(now), "asked_again": is_again}
+
+    return router
+
+
+_GONE = "That no longer waits: it has been decided or withdrawn, or has expired."
+
+
+def _is_for(row: Work, caller: Caller) -> bool:
+    return caller.user == row.approver or row.approver_role in caller.roles
+
+
+def _to_decide(row: Work | None, decision: Decision, caller: Caller) -> Work:
+    if row and row.whom and row.user_id == caller.user:
+        raise HTTPException(403, "Nobody may decide their own request. You can withdraw it.")
+    if row is None or not _is_for(row, caller):
+        raise HTTPException(404, "Nothing with that ticket waits for you.")
+    if row.state != "waiting" or time.time() >= (row.expires_at or 0):
+        raise HTTPException(409, _GONE)
+    is_early = caller.received_at < (row.raised_at or 0)  # it was meant for what stood before
+    if is_early or decision.digest not in (None, row.proposal["digest"]):
+        raise HTTPException(409, "That request has changed. Read it again before you decide.")
+    return row

@@ -1,0 +1,61 @@
+"""A row as its user, its turn and its approver see it."""
+
+from typing import Any
+
+from bulkheads.contract import Result
+from bulkheads.orchestrator.pending import words
+from bulkheads.orchestrator.tables import Work
+
+
+def outcome(row: Work) -> Result | None:
+    if row.state not in ("closed", "unknown") or not row.result:
+        return None
+    return Result.model_validate(row.result | {"ticket": row.id if row.opened_at else None})
+
+
+def status(row: Work) -> str:
+    if row.state == "closed" and row.result:
+        return str(row.result["status"])
+    return "unknown" if row.state == "unknown" else "pending"
+
+
+def for_turn(row: Work) -> Result:
+    return outcome(row) or Result.of(row.task, "pending", words.under_way(row), ticket=row.id)
+
+
+def for_owner(row: Work) -> dict[str, Any]:
+    return {
+        "ticket": row.id,
+        "status": status(row),
+        "progress": words.progress(row),
+        "result": outcome(row),
+        "expert": row.expert,
+        "effect": row.proposal["effect"],
+        "thread_id": row.thread_id,
+        "opened_at": row.opened_at,
+        "file": _file_name(row),
+        "can_cancel": row.state in ("waiting", "running"),
+        "has_news": row.notice == "due" or (row.state == "unknown" and row.notice is None),
+    }
+
+
+def for_approver(row: Work) -> dict[str, Any]:
+    """Nothing of the conversation, and nothing of what the write returned."""
+    return {
+        "ticket": row.id,
+        "status": status(row),
+        "requester": row.user_id,
+        "expert": row.expert,
+        "operation": row.proposal["operation"],
+        "effect": row.proposal["effect"],
+        "digest": row.proposal["digest"],
+        "opened_at": row.opened_at,
+        "expires_at": row.expires_at if row.state == "waiting" else None,
+    }
+
+
+def _file_name(row: Work) -> str | None:
+    match row.result:
+        case {"data": {"file": {"name": str(name), "base64": str()}}}:
+            return name
+    return None

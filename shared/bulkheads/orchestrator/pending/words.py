@@ -1,0 +1,83 @@
+"""What a user reads of work that outlives its turn. Pure functions over its row."""
+
+from bulkheads.contract import Result
+from bulkheads.orchestrator.approvals.decisions import gist
+from bulkheads.orchestrator.tables import Work
+
+WILL_TELL = "I will tell you here when it has ended."
+SETTLED = "This earlier change"
+UNKNOWN = "I still cannot tell whether this earlier change was made"
+
+
+def what(row: Work) -> str:
+    """It ends in a full stop, as any sentence after it expects."""
+    return gist(row.proposal["effect"]).rstrip(". ") + "."
+
+
+def progress(row: Work) -> str:
+    """One line on how it stands. For a job, what it last said of itself."""
+    if row.state == "running":
+        return str((row.result or {}).get("answer", ""))
+    return {
+        "waiting": f"It waits for approval by {row.whom}.",
+        "granted": f"It is approved, and on its way to {row.expert}.",
+        "cancelling": "It is being stopped.",
+        "unknown": "It is not known yet whether the change was made.",
+    }.get(row.state, "")
+
+
+def under_way(row: Work) -> str:
+    """For the turn that it outlives."""
+    if row.state == "waiting":
+        return f"That now waits for approval by {row.whom}: {what(row)} {WILL_TELL}"
+    return f"That is under way: {what(row)} {WILL_TELL}"
+
+
+def news(row: Work) -> str:
+    effect = row.proposal["effect"]
+    if row.state == "unknown":
+        return f"{UNKNOWN}: {effect}"
+    if row.state != "closed":
+        return f"Your request has changed, so {row.whom} must approve it again. It is now: {effect}"
+    result = Result.model_validate(row.result)
+    if not row.is_meant_to_wait:
+        return f"{SETTLED} {'was' if result.status == 'ok' else 'was not'} made: {effect}"
+    if result.status == "rejected" and not row.job:
+        return result.answer
+    decision = row.decision or {}
+    approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
+    if result.status == "ok":
+        heading = "Your earlier request is done" if row.is_write else "This has finished"
+    else:
+        heading = "This was not done" if row.is_write else "This did not finish"
+    first = " ".join(filter(None, [f"{heading}: {what(row)}", approved]))
+    return "\n\n".join(filter(None, [first, result.answer]))
+
+
+def rejected(row: Work, by: str, message: str | None) -> str:
+    return f"Not done: {what(row)} {by} rejected it{_said(message)}"
+
+
+def withdrawn(row: Work) -> str:
+    return f"Not done, as you withdrew it: {what(row)}"
+
+
+def expired(row: Work) -> str:
+    return f"Not done, as {row.whom} did not decide it in time: {what(row)}"
+
+
+def outdated(row: Work) -> str:
+    return f"Not done, as it has changed since you confirmed it: {what(row)} Please ask again."
+
+
+def unheard(row: Work) -> str:
+    return f"{row.expert} has not said how it ended, and its time has run out."
+
+
+def too_late(row: Work) -> str:
+    why = {"closed": "has ended", "unknown": "has been sent"}.get(row.state, "is approved")
+    return f"That {why}, so it is too late to stop it: {what(row)}"
+
+
+def _said(message: str | None) -> str:
+    return f", and wrote: “{message}”" if message else "."
