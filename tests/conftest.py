@@ -20,6 +20,7 @@ SLOWEST_FIRST = [
     *("packaging", "updates", "failure", "production", "isolation", "promises", "release"),
     *(
         "rollout",
+        "pending",
         "teams",
         "shop",
         "console",

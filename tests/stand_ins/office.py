@@ -78,21 +78,21 @@ async def refund(call: Call, dollars: int) -> str:
     return f"Refunded ${dollars}."
 
 
-async def _work(call, what):
+async def _work(call, what, pause=0.2):
     await note(call, f"began {what}")
     working[call.user] += 1
     try:
         call.progress("Half way")
         while not await _setting(call, "finish"):
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(pause)
     finally:
         working[call.user] -= 1
 
 
 @expert.read(scope="office", job=True, examples=["Make the yearly report"])
-async def yearly_report(call: Call, year: int = 2030, chars: int = 0) -> Reply:
+async def yearly_report(call: Call, year: int = 2030, chars: int = 0, pause: float = 0.2) -> Reply:
     """Make the yearly report, once `finish` is set."""
-    await _work(call, "report")
+    await _work(call, "report", pause)
     if year < 0:
         raise NeedsInput("Which year do you mean?")
     return Reply(f"The report of {year} is 42.{'!' * chars}", {"total": 42, "pad": "!" * chars})

@@ -3,10 +3,16 @@
 import re
 
 from bulkheads import BulkheadsError
-from tests.fleets import eventually, pending, statuses, task
+from tests.fleets import ROOT, eventually, make_workspace, pending, statuses, task
 
 LEAVE, PAY, REPORT = (task("office", name) for name in ("leave", "pay", "yearly_report"))
 MOVE, LOOK = task("office", "move"), task("office", "look")
+
+
+def office_workspace(folder):
+    manifest = '[roles]\ncustomer = ["office"]\n[callers]\nclerk = ["office"]'
+    experts = {"office": ROOT / "tests/stand_ins/office.py"}
+    return make_workspace(folder, (), experts, {"office": manifest})
 
 
 async def ticket_of(chat, asked, **more):

@@ -23,11 +23,13 @@ def fleet(tmp_path_factory, model_server):
     sample = workspace / "services/orders/src/orders/sample.json"
     shop = json.loads(sample.read_text().replace("Mechanical Keyboard", MARKUP))
     shop["orders"] += [shop["orders"][0] | {"order_id": f"#W900000{n}"} for n in range(10)]
+    shop["orders"] += [shop["orders"][1] | {"order_id": f"#W910000{n}"} for n in range(3)]
     sample.write_text(json.dumps(shop))
     articles = workspace / "services/knowledge_base/src/knowledge_base/sample"
     (articles / "zebras.txt").write_text(f"Zebras are shipped in crates marked {MARKUP}")
     (workspace / "deploy/experts/reports.toml").write_text(
         'url = "http://127.0.0.1:1"\n[roles]\ncustomer = ["reports:own"]\n'
+        'staff = ["reports:shop"]\n'
         "[limits]\ndeadline_seconds = 120\nbreaker_failures = 1\nbreaker_reset_seconds = 2\n"
     )
     env = {"BULKHEADS_EMBEDDINGS": "none"}

@@ -62,6 +62,17 @@ async def test_an_edited_write_is_applied_as_edited(fleet, user):
     assert (statuses(edited), await dollars(fleet, user, "till")) == (["ok"], 5)
 
 
+@pytest.mark.parametrize("fleet", ["old orchestrator"], indirect=True)
+async def test_behind_the_released_orchestrator_a_write_that_needs_an_approver_does_not_land(fleet):
+    chat, order = fleet.chat(), {"order_id": "#W1000002"}
+    before = await chat.send(task("orders", "get_order", **order))
+    await chat.send(task("orders", "goodwill_credit", **order, dollars=21, reason="late"))
+    confirmed = await chat.decide("approve")
+    assert (statuses(confirmed), "approval by staff" in reply(confirmed)) == (["refused"], True)
+    after = await chat.send(task("orders", "get_order", **order))
+    assert after["results"][0]["data"] == before["results"][0]["data"]
+
+
 async def test_every_services_memory_is_shown_and_erased(fleet):
     chat = fleet.chat("jonas")
     await chat.request("PATCH", "/facts?user=jonas", json={"language": "German"})
