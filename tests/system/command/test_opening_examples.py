@@ -16,6 +16,7 @@ PRINTS = {
     "deploy": "deploy/secrets/orchestrator.env",
     "failures": "reports cannot be reached",
     "operations": "/console/#token=",
+    "pending": "ledger-all.csv lists",
     "reference": '"ready": true',
     "security": "No breach found.",
     "shop": "Sales by product",

@@ -15,7 +15,7 @@ def credit(order):
 
 async def test_one_user_asks_a_second_approves_and_the_first_sees_it_without_reloading(visit):
     asker = await visit()
-    turn = await ask(asker, "Credit me $35 on order #W9100000, it came late")
+    turn = await ask(asker, "Credit order #W9100000 with $35, it came late")
     await expect(turn).to_contain_text("it goes to staff")
     await button(turn, "Approve").click()
     strip = asker.get_by_role("list", name="Pending work")

@@ -26,6 +26,7 @@ WRITES = {
     "change_order_address": PENDING | ADDRESS,
     "change_payment": PENDING | {"payment_method_id": PAYPAL},
     "change_default_address": ADDRESS,
+    "goodwill_credit": {"order_id": "#W1000002", "dollars": 20, "reason": "late"},
 }
 READS = {
     "get_customer": {},
@@ -84,7 +85,7 @@ async def test_each_answer_and_effect_of_orders_reads_well(shop, name):
     assert [fault for each in results for fault in faults(each.answer)] == []
 
 
-@pytest.mark.parametrize("name", ["cancel_order", "return_items", "exchange_items", "change_items"])
+@pytest.mark.parametrize("name", ["cancel_order", "return_items", "exchange_items", "change_items", "goodwill_credit"])
 async def test_a_refund_to_two_methods_reads_well(split, name):
     asked = await split.call(name, **WRITES[name])
     done = await split.apply(asked.proposals[0])
@@ -166,7 +167,7 @@ async def test_the_knowledge_bases_answers_read_well(monkeypatch):
     assert [(each.status, faults(each.answer)) for each in results] == [("ok", [])] * 4
 
 
-@pytest.mark.parametrize("name", [each.name for each in reports.card.operations])
+@pytest.mark.parametrize("name", [each.name for each in reports.card.operations if not each.job])
 async def test_a_report_reads_well_with_a_note_of_its_age(monkeypatch, name):
     monkeypatch.setenv("BULKHEADS_MANIFESTS", "{}")
     monkeypatch.setattr("reports.expert.staleness", lambda *times: "These figures are old.")

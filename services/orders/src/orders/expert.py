@@ -289,7 +289,7 @@ async def change_default_address(
 
 @expert.write(
     scope="orders:write",
-    verbs=["credit", "compensate"],
+    verbs=["credit"],
     examples=phrases.GOODWILL_CREDIT,
     probe=probes.GOODWILL_CREDIT,
     questions=questions.GOODWILL_CREDIT,

@@ -86,6 +86,6 @@ CHANGE_DEFAULT_ADDRESS = [
     "Set a new home address in my profile",
 ]
 GOODWILL_CREDIT = [
-    "Credit me $15 on order #W1234567 as goodwill, since it came late",
-    "Compensate me with a goodwill credit",
+    "Credit order #W1234567 with $15 as goodwill, since it came late",
+    "I want a credit for my order, as compensation",
 ]

@@ -24,7 +24,8 @@ class RequestRate:
         total = await _add_one(self._own, key)
         if time.monotonic() >= self._resting_until:
             try:
-                total = max(total, await _add_one(self._shared, key))
+                # Not the greater of the two, which may put simultaneous requests in two orders.
+                total = await _add_one(self._shared, key)
             except CountersUnreachable:
                 logger.warning("Redis does not answer; counting locally.")
                 self._resting_until = time.monotonic() + _REST_SECONDS

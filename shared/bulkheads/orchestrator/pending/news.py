@@ -14,7 +14,7 @@ _MOST_LISTED = 10
 async def gather_news(run: Run, turn: Turn) -> None:
     """Give a new turn what it is to tell. Nothing counts as told before it replies."""
     tickets = run.parts.follower.tickets
-    for row in await tickets.with_news(run.user, run.thread, turn.id, _MOST_NEWS):
+    for row in await tickets.with_news(run.user, run.thread, _teller(run, turn), _MOST_NEWS):
         _note(run, turn, row)
 
 
@@ -55,7 +55,7 @@ async def tell(run: Run, turn: Turn) -> None:
     tickets, due = run.parts.follower.tickets, turn.news[: _MOST_NEWS + _MOST_LISTED]
     turn.news = []
     for news in due:
-        if not await tickets.mark_told(run.user, news.ticket, news.state, turn.id):
+        if not await tickets.mark_told(run.user, news.ticket, news.state, _teller(run, turn)):
             if news.text in turn.notes:
                 turn.notes.remove(news.text)
         elif not news.text and (row := await tickets.find(news.ticket)):
@@ -67,6 +67,11 @@ def _note(run: Run, turn: Turn, row: Work) -> None:
         text = "" if _asks(views.outcome(row)) else words.news(row)
         turn.news.append(News(ticket=row.id, state=row.state, text=text))
         turn.note(row.expert, text)
+
+
+def _teller(run: Run, turn: Turn) -> str:
+    """The same for a regeneration of this turn. A turn's id alone can recur in another thread."""
+    return f"{run.thread} {turn.id}"
 
 
 def _name(row: Work) -> str:

@@ -51,24 +51,24 @@ class Tickets:
         waiting = waiting.where(named, Work.user_id != caller.user).order_by(Work.opened_at)
         return await self._all(waiting.limit(limit).offset(offset))
 
-    async def with_news(self, user: str, thread: str, turn_id: str, limit: int) -> list[Work]:
+    async def with_news(self, user: str, thread: str, teller: str, limit: int) -> list[Work]:
         """What this turn is to tell, or told before it was regenerated.
 
         News goes to the conversation that its work came from. That of a write which is in doubt
         by a fault cannot wait for its user to come back there, so it goes to their next turn.
         """
         unwarned = and_(Work.state == "unknown", Work.notice.is_(None))
-        is_news = or_(Work.notice == "due", unwarned, Work.told_in == turn_id)
+        is_news = or_(Work.notice == "due", unwarned, Work.told_in == teller)
         own = select(Work).where(Work.user_id == user, is_news)
         own = own.where(or_(Work.thread_id == thread, ~Work.is_meant_to_wait))
         return await self._all(own.order_by(Work.changed_at).limit(limit))
 
-    async def mark_told(self, user: str, ticket: str, state: str, turn_id: str) -> bool:
+    async def mark_told(self, user: str, ticket: str, state: str, teller: str) -> bool:
         """False if another turn has told of that state, or it has changed meanwhile."""
         untold = Work.notice.is_(None) if state == "unknown" else Work.notice == "due"
-        ours = Work.user_id == user, Work.state == state, or_(untold, Work.told_in == turn_id)
+        ours = Work.user_id == user, Work.state == state, or_(untold, Work.told_in == teller)
         notice = "warned" if state == "unknown" else None
-        return bool(await self._change(ticket, *ours, notice=notice, told_in=turn_id))
+        return bool(await self._change(ticket, *ours, notice=notice, told_in=teller))
 
     async def payload(self, row: Work) -> Task | None:
         async with self._database.read() as db:

@@ -9,10 +9,8 @@ import typer
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
-from bulkheads_tools.checks.evaluation import customer, plans
+from bulkheads_tools.checks.evaluation import plans
 from bulkheads_tools.checks.evaluation.cases import read_cases
-from bulkheads_tools.checks.evaluation.report import summarise
-from bulkheads_tools.checks.evaluation.trial import Trial
 from bulkheads_tools.cli.ledger import usage_table
 from bulkheads_tools.cli.terminal import (
     AsJson,
@@ -63,6 +61,11 @@ def evaluate(
         report = asyncio.run(plans.evaluate(cases.requests, lambda: Conversation(url, token)))
         (print_json if as_json else _show_plans)(report)
         return
+
+    # These bring in LangChain, which would double the time that every command takes to start.
+    from bulkheads_tools.checks.evaluation import customer
+    from bulkheads_tools.checks.evaluation.report import summarise
+    from bulkheads_tools.checks.evaluation.trial import Trial
 
     model = None
     if customer_model:
