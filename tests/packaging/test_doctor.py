@@ -42,8 +42,10 @@ def faults(fleet):
     return "\n".join(f"{each['message']} {each['mend']}" for each in found)
 
 
-def test_a_new_project_is_well(fleet):
-    report = fleet.cli("doctor").stdout
+def test_a_new_project_is_well_and_a_deadline_above_the_requests_is_only_noted(fleet):
+    (fleet.folder("orchestrator") / ".env").write_text("BULKHEADS_REQUEST_DEADLINE_SECONDS=20")
+    report = " ".join(fleet.cli("doctor").stdout.split())
+    assert "shipping has deadline_seconds = 30, but a request ends after 20 s." in report
     assert "Every service loads" in report
     assert "Not running: orchestrator, shipping" in report
 

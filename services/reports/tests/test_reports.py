@@ -228,6 +228,18 @@ async def test_in_an_export_a_formula_stays_text(shop, reports):
     assert [(c.value, c.data_type) for c in sheet[2]] == [("=1+1", "s"), (1, "n"), (1.1, "n")]
 
 
+async def test_the_ledger_has_a_row_for_each_order_up_to_a_limit(shop, reports, monkeypatch):
+    shop.log.append(order("=D", ("Mug", 57), on="2026-03-10"))
+    file = (await reports.call("export_ledger", month="2026-03")).data["file"]
+    assert base64.b64decode(file["base64"]).decode("utf-8-sig").splitlines() == [
+        "order,month,status,state,amount",
+        "'=D,2026-03,pending,CA,0.57",
+        "A,2026-03,pending,CA,20.49",
+    ]
+    monkeypatch.setattr("reports.ledger._MOST_ORDERS", 3)
+    assert "Export one month at a time" in (await reports.call("export_ledger")).answer
+
+
 @pytest.mark.skipif(not RETAIL.is_dir(), reason="the retail data is absent: set RETAIL_DATA")
 async def test_the_retail_shop_adds_up_to_the_cent(shop):
     shop.page_size = 200

@@ -44,7 +44,8 @@ async def accept(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) 
     if not service.blueprint.wrapped:  # it was an agent or the matcher that chose the operation
         typed = {"operation": name, "arguments": arguments, "instruction": None, "reply_to": None}
         task = task.model_copy(update=typed)
-    if is_write := handler.operation.kind == "write":
+    kind = "resumed" if task.reply_to and task.reply_to.thread_id else handler.operation.kind
+    if kind == "write":
         assert caller.approval
         key = caller.approval.key
     else:
@@ -64,7 +65,7 @@ async def accept(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) 
             )
         ticket = f"{service.name}.{uuid.uuid4().hex}"
         job = JobRecord(ticket=ticket, user_id=caller.user, owner=caller.owner, key=key)
-        job.is_write, job.state = is_write, "queued"
+        job.kind, job.state = kind, "queued"
         job.beat_at, job.ends_at = time.time(), time.time() + limits.job_seconds
         job.given = {"task": task.model_dump(mode="json"), "caller": caller.model_dump(mode="json")}
         job.result = service.result("pending", "", ticket=ticket).model_dump(mode="json")
@@ -93,6 +94,8 @@ async def poll(service: Service, caller: Caller, ticket: str, *, cancel: bool = 
         ending = "failed", f"{service.name} stopped {job.runs} times while it was at work on it."
     else:
         return await _call_up(service, job)
+    if job.kind == "resumed" and job.runs:
+        ending = "unknown", f"{ending[1]} It may have done part of the work."
     await end(service, job, service.result(*ending, usage=result.usage))
     if work := service.jobs.get(ticket):  # another replica learns of it at its next heartbeat
         work.cancel()
@@ -123,9 +126,10 @@ async def end(service: Service, job: JobRecord, result: Result) -> None:
 
 
 async def forget(database: Database, user: str) -> None:
-    """A write's job is kept, like its audit record, since its caller may still ask for it."""
+    """Erase the outcomes of a user's jobs. That of a write is in its audit record anyway."""
+    ended = delete(JobRecord).filter_by(user_id=user, state="done")
     async with database.write() as db:
-        await db.execute(delete(JobRecord).filter_by(user_id=user, is_write=False))
+        await db.execute(ended.where(JobRecord.kind != "write"))
 
 
 async def _call_up(service: Service, job: JobRecord) -> Poll:
@@ -147,7 +151,7 @@ async def _call_up(service: Service, job: JobRecord) -> Poll:
 async def _outcome(service: Service, job: JobRecord) -> Result:
     """A write that was cut short is settled, so that its status says what is true of it."""
     result = Result.model_validate(job.result)
-    if job.is_write and result.status in {*FAILURES, "rejected", "unknown"}:
+    if job.kind == "write" and result.status in {*FAILURES, "rejected", "unknown"}:
         known = await settle(service, job.user_id, job.key)
         if known.status != "failed" or result.status == "unknown":
             return known.model_copy(update={"usage": result.usage, "ticket": job.ticket})

@@ -5,7 +5,6 @@ is rolled back. With one, the rules, the digest check, the effect and the key co
 """
 
 from contextlib import AbstractAsyncContextManager
-from functools import partial
 from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -30,6 +29,13 @@ class _Stop(BaseException):
 
     def __init__(self, result: Result) -> None:
         self.result = result
+
+
+class _Halt(BaseException):
+    """Carries any other error in `confirm` past the author's code, for the same reason."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
 
 async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) -> Result:
@@ -103,10 +109,18 @@ class _Write:
         return bool(spell(record.arguments or {}) == spell(self._arguments))
 
     async def _call_function(self, db: AsyncSession) -> Any:
-        call = self._attempt.call(db, key=self._key, _confirm=partial(self._confirm, db))
+        async def confirm(*given: Any) -> None:
+            try:
+                await self._confirm(db, *given)
+            except Exception as error:
+                raise _Halt(error) from None
+
+        call = self._attempt.call(db, key=self._key, _confirm=confirm)
         outside = self._handler.outside
         try:
             return await self._handler.function(call, **self._handler.check(self._arguments))
+        except _Halt as halt:
+            raise halt.error from None
         except Refused as refusal:
             if self.record and outside:  # the outside system said no
                 await db.rollback()

@@ -148,6 +148,15 @@ class News(BaseModel):
     ticket: str
     state: str
     text: str
+    is_told: bool = False
+
+
+class Asked(BaseModel):
+    """What tells a request from the next one, and from a retry of itself."""
+
+    id: str | None = None
+    message_id: str | None = None
+    request: str | None = None
 
 
 class Standing(BaseModel):
@@ -198,7 +207,9 @@ class Turn(BaseModel):
     sealed_notes: list[str] = []
     """Those of the notes that quote a sealed expert."""
     news: list[News] = []
-    """The work that those notes tell of, until it is on record as told."""
+    """The work that those notes tell of."""
+    follows: Asked | None = None
+    """Set on a turn that only tells news, which must leave the last request the last."""
     under_way: list[UnderWay] = []
     stopped: str | None = None
     """Why the request ended early."""

@@ -89,7 +89,8 @@ class JobRecord(Base):
     owner: Mapped[str]
     key: Mapped[str]
     """The same for a repeat of its request. For a write, its idempotency key."""
-    is_write: Mapped[bool]
+    kind: Mapped[str]
+    """`read`, `write`, or `resumed` for a wrapped graph that goes on from a user's answer."""
     state: Mapped[str] = mapped_column(index=True)
     """`queued`; `called`, once a caller was told to start its run; `running`; and `done`."""
     runs: Mapped[int] = mapped_column(default=0)

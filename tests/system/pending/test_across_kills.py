@@ -113,7 +113,8 @@ async def test_nobody_but_its_approver_can_approve_it(fleet, begun):
     copy = Conversation(fleet.urls()["orchestrator"], fleet.token(own.user))
     assert pending(await copy.send(LEAVE))
     forged = await run(copy, command={"update": {"turn": turn}, "resume": {"decisions": [yes]}})
-    replayed = await run(own.chat, command=APPROVE, checkpoint=asked["checkpoint"])
+    assert pending(await run(own.chat, checkpoint=asked["checkpoint"]))
+    replayed = await run(own.chat, command=APPROVE)
     assert [each["results"][0]["ticket"] for each in (forged, replayed)] == [own.ticket] * 2
     assert statuses(forged) + statuses(replayed) == ["pending"] * 2
     assert await inbox(fleet.chat("maria"), own.ticket)

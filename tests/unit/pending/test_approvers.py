@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from contextlib import suppress
+from unittest import mock
 
 import httpx
 import pytest
@@ -130,6 +132,7 @@ async def test_the_expert_checks_the_approver_for_itself(office, chat, forger, m
 async def test_confirming_again_is_no_approval(office, chat):
     ticket = await ticket_of(chat, LEAVE, idempotency_key="leave")
     again = await chat.chat().send(LEAVE, idempotency_key="leave")
+    assert "where you first asked" in reply(again)
     assert (statuses(again), again["results"][0]["ticket"]) == (["pending"], ticket)
     assert await office.done(chat) == []
 
@@ -299,3 +302,33 @@ async def test_an_approver_that_names_nobody_is_the_authors_mistake(terms, caplo
     async with run_expert(expert) as desk:
         assert (await desk.write("book")).status == "failed"
     assert "confirm()" in caplog.text
+
+
+async def test_two_outcomes_in_the_same_words_are_both_told(chat, finance):
+    for ticket in [await ticket_of(chat, PAY) for _ in range(2)]:
+        await decide(finance, ticket)
+    assert reply(await chat.news()).count("Paid $100.") == 2
+
+
+@pytest.mark.parametrize("approver", ["demo", "maria", ""])
+async def test_no_except_clause_carries_on_past_a_refusal_in_confirm(approver):
+    expert, wired = Expert("bank", "Wires money."), []
+
+    @expert.write(scope="money", outside=True)
+    async def wire(call: Call) -> None:
+        """Wire a dollar."""
+        with suppress(Exception):
+            await call.confirm("Wire $1", approver=approver)
+        wired.append(1)
+
+    async with run_expert(expert) as bank:
+        assert ((await bank.write("wire")).status != "ok", wired) == (True, [])
+
+
+async def test_a_request_to_an_expert_that_was_removed_ends_and_is_told(office, chat, maria):
+    ticket = await ticket_of(chat, LEAVE)
+    with mock.patch.dict(office.parts.experts.manifests, clear=True):
+        assert (await decide(maria, ticket))["status"] == "unavailable"
+        told = reply(await chat.news())
+    assert ("“unavailable”" in told, "leave" in told) == (True, False)
+    assert not (await look_up(chat, ticket))["has_news"]

@@ -27,6 +27,19 @@ TYPED, IN_WORDS = {"input": {"tasks": [READ]}}, {"input": {"messages": ["Hello"]
 QUIET = ("quiet", "work")
 
 
+async def test_simultaneous_requests_each_get_a_number_of_their_own():
+    class Overtaking(Counters):
+        pauses = iter([0.02, 0.01, 0])
+
+        async def add(self, *given, **how):
+            await asyncio.sleep(next(self.pauses))
+            return await super().add(*given, **how)
+
+    rate = RequestRate(Overtaking())
+    numbers = await asyncio.gather(*(rate.count("ann") for _ in range(3)))
+    assert sorted(numbers) == [1, 2, 3]
+
+
 class Server:
     def __init__(self, home, **given):
         settings = OrchestratorSettings.only(home=home, **given)

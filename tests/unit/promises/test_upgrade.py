@@ -49,4 +49,5 @@ async def test_writes_in_doubt_survive_the_migrations_and_the_old_code_still_sta
         async with database.read() as db:
             write, record = await db.scalar(select(Work)), await db.scalar(select(WriteRecord))
     assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, None)
+    assert (write.opened_at, write.due_at) == (2, 0)  # it is a ticket now, and due to be settled
     assert (record.state, record.effect, record.closed_by) == ("started", "Ship", None)

@@ -120,6 +120,13 @@ def test_a_breaking_change_to_the_card_is_named(old, new, fault):
     assert [fault in each for each in found] == ([True] if fault else [])
 
 
+def test_an_operation_may_not_become_a_job():
+    stable, candidate = card(), card()
+    candidate.operations[0].job = True
+    (found,) = incompatibilities(stable, candidate, set())
+    assert ("send is now a job" in found, incompatibilities(candidate, stable, set())) == (True, [])
+
+
 def test_a_new_operation_needs_a_scope_that_the_manifest_grants():
     stable, candidate = card(), card()
     candidate.operations += card("seize", "post:admin").operations

@@ -302,7 +302,7 @@ async def goodwill_credit(call: Call, order_id: OrderId, dollars: Dollars, reaso
     refunds = rules.goodwill(order, change.methods, cents)
     money = words.money_moved(refunds, change.methods, "will be")
     await call.confirm(
-        f"Credit ${dollars} on order {order.order_id}, which came {reason}. {money}",
+        f"Give a goodwill credit on order {order.order_id}, which came {reason}. {money}",
         approver_role="staff" if cents > rules.GOODWILL_WITHOUT_STAFF_CENTS else None,
     )
     order.request = {"goodwill_reason": reason}

@@ -128,7 +128,7 @@ class Applier:
         if row.state == "closed" and row.notice:
             await self._writes.mark_told(row)
         if row.state == "closed" or row.is_meant_to_wait:
-            return views.for_turn(row)
+            return views.for_turn(row, self._run.thread)
         manifest = self._run.parts.experts.manifests.get(row.expert)
         if in_flight and manifest and manifest.is_foreign:  # it could take a copy for a new write
             return await self._run.parts.experts.settle(row.task, self._run.who, row.approval)
@@ -157,7 +157,7 @@ class Applier:
     async def _as_recorded(self, row: Work, result: Result) -> Result:
         """A result whose write outlives this turn bears our ticket, and never an expert's."""
         if result.status == "pending":
-            return views.for_turn((await self._writes.find([row.id]))[row.id])
+            return views.for_turn((await self._writes.find([row.id]))[row.id], self._run.thread)
         return result.model_copy(update={"ticket": row.id if result.status == "unknown" else None})
 
     async def _call(

@@ -28,7 +28,7 @@ async def as_a_repeat(run: Run, task: Task, failure: Result) -> Result:
     if not rows:
         return failure
     if task.operation and rows[0].state not in ("sent", "unknown"):
-        return views.for_turn(rows[0]).model_copy(update={"task_id": task.id})
+        return views.for_turn(rows[0], run.thread).model_copy(update={"task_id": task.id})
     answer = f"This was sent to {task.expert} before, and I cannot tell yet how it ended."
     return Result.of(task, "unknown", answer, usage=failure.usage)
 

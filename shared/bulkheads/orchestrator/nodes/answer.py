@@ -9,6 +9,7 @@ from bulkheads.orchestrator.approvals.standing import keep_or_drop
 from bulkheads.orchestrator.draft import Draft
 from bulkheads.orchestrator.output import publish
 from bulkheads.orchestrator.pending.news import tell
+from bulkheads.orchestrator.pending.words import NO_NEWS
 from bulkheads.orchestrator.rules import guards, reply
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.state import State
@@ -62,4 +63,5 @@ async def _compose(run: Run, turn: Turn, news: list[str], effects: list[str], dr
             news = [*apart, words] if ends_in_question else [words, *apart]
     turn.reply = None
     text = "\n\n".join(filter(None, [*news, *effects]))
-    return text or ("I have no answer to that." if turn.answered else "")
+    nothing = NO_NEWS if turn.follows else "I have no answer to that."
+    return text or (nothing if turn.answered else "")

@@ -20,7 +20,7 @@ from bulkheads.orchestrator.rules import guards, schedule
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.state import State, new_message
-from bulkheads.orchestrator.turn import Active, Step, Turn, undecided
+from bulkheads.orchestrator.turn import Active, Asked, Step, Turn, undecided
 from bulkheads.settings import ORCHESTRATOR
 
 _NOTHING = "There is nothing to do: send a message, or a list of tasks."
@@ -34,15 +34,21 @@ async def begin(state: State, run: Run) -> State:
     previous, messages = state.get("turn") or {}, state.get("messages") or []
     earlier, tasks = _readable(previous), state.get("tasks")
     for_news = tasks is None and bool(state.get("news"))
+    update: Any = dict.fromkeys(["tasks", "idempotency_key", "news", "returned"])
+    update["transcript"] = []
+    if for_news and earlier and earlier.pending_writes() and not schedule.ready(earlier):
+        await gather_news(run, earlier, None)  # it tells that, and asks for its approval again
+        return publish(earlier) | update  # type: ignore[no-any-return]
+
     message = None if tasks is not None or for_news else new_message(messages)
-    turn = _new_turn(run, state, previous, message)
-    if earlier and (message or for_news) and earlier.id != turn.id:
+    turn = _new_turn(run, state, previous, message, for_news)
+    if earlier and message and earlier.id != turn.id:
         turn.standing = await standing.take_over(run, earlier)
         if turn.standing or earlier.active:  # a plan that names the language may not come
             turn.language = earlier.language
     kept = undecided(turn.standing.steps) if turn.standing else []
     await close_earlier_turns(run, turn, kept)
-    await gather_news(run, turn)
+    await gather_news(run, turn, earlier)
     if message:
         await list_under_way(run, turn)
 
@@ -59,7 +65,7 @@ async def begin(state: State, run: Run) -> State:
     elif tasks is not None:
         _take_tasks(turn, tasks, run.settings)
     elif for_news:
-        turn.active, turn.reply = asker, None if turn.news else "There is no news."
+        turn.active = asker
     elif message is None:
         turn.stopped = _NOTHING
     elif is_too_late:
@@ -70,9 +76,6 @@ async def begin(state: State, run: Run) -> State:
     if asker and asker.expert in turn.sealed and not turn.request:
         turn.active = asker  # or its answer, which is still to come, would go to the planner
 
-    update: Any = dict.fromkeys(["tasks", "idempotency_key", "news", "returned"]) | {
-        "transcript": []
-    }
     turn.last_message = messages[-1].id if messages else None
     if message and turn.id != previous.get("id") and _is_answered(message, messages):
         turn.last_message = str(uuid.uuid4())  # its id was used before, so it is shown again here
@@ -97,13 +100,16 @@ def _readable(previous: dict[str, Any]) -> Turn | None:
 
 
 def _new_turn(
-    run: Run, state: State, previous: dict[str, Any], message: HumanMessage | None
+    run: Run, state: State, previous: dict[str, Any], message: HumanMessage | None, for_news: bool
 ) -> Turn:
     # Each id hashes the one before it and the input. So a replay or a regeneration gets the id
     # of the turn that it repeats, and the same words said again get a new one.
-    turn_id = fingerprint(previous.get("id"), message.text if message else state.get("tasks"))
-    if message and _is_sent_twice(message, previous):
-        turn_id = previous["id"]
+    last = _last_request(previous)
+    turn_id = fingerprint(last.id, message.text if message else state.get("tasks"))
+    if for_news:
+        turn_id = fingerprint(previous.get("id"), "news", None)
+    elif message and last.id and _is_sent_twice(message, last):
+        turn_id = last.id
     own_key = state.get("idempotency_key")
     request = ("key", own_key) if own_key else (run.thread, turn_id)
     manifests = run.parts.experts.manifests
@@ -115,16 +121,25 @@ def _new_turn(
         received_at=run.received_at,
         started_at=time.time(),
         from_message=message is not None,
+        follows=last if for_news else None,
         conversation=str(previous.get("conversation") or uuid.uuid4().hex)[:32],
         sealed={name: each.shares_with for name, each in manifests.items() if each.sealed},
     )
 
 
-def _is_sent_twice(message: HumanMessage, previous: dict[str, Any]) -> bool:
+def _last_request(previous: dict[str, Any]) -> Asked:
+    try:
+        follows = previous.get("follows")
+        return Asked.model_validate(previous if follows is None else follows)
+    except ValidationError:  # its user has rewritten it
+        return Asked()
+
+
+def _is_sent_twice(message: HumanMessage, last: Asked) -> bool:
     text = words(message)
     # The first release kept no request, and a message may be files alone.
-    is_same = not text.strip() or previous.get("request", text) == text
-    return is_same and message.id == previous.get("message_id")
+    is_same = not text.strip() or last.request in (None, text)
+    return is_same and message.id == last.message_id
 
 
 def _take_message(turn: Turn, text: str, asker: Active | None, run: Run) -> None:

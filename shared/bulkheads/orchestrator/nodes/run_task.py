@@ -72,5 +72,5 @@ async def _follow(run: Run, task: Task, started: Result, turn_id: str) -> Result
     if (ended := views.outcome(row)) and not ended.proposals:  # this request is a repeat
         await run.writes.mark_told(row)
         return ended.model_copy(update={"task_id": task.id})
-    answer = f"{started.answer} {words.WILL_TELL}"
+    answer = f"{started.answer} {words.will_tell(row, run.thread)}"
     return started.model_copy(update={"answer": answer, "ticket": row.id, "proposals": []})

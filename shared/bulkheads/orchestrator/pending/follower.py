@@ -42,7 +42,9 @@ class Follower:
                 await self._send(row)
             case "running" | "cancelling":
                 await self._poll(row, has_expired)
-            case "granted" | "sent" | "unknown":
+            case "granted":
+                await self._give_up(row)
+            case "sent" | "unknown":
                 await self._take(row, await self._settle(row))
             case _:
                 due_at = row.expires_at if row.state == "waiting" else None
@@ -75,7 +77,7 @@ class Follower:
         """Send an approved write. Its approver has gone, so it is retried until the expert says."""
         task, manifest = await self.tickets.payload(row), self.experts.manifests.get(row.expert)
         if task is None or manifest is None:
-            await self._take(row, await self._settle(row))
+            await self._give_up(row)
             return
         due_at = time.time() + manifest.limits.deadline_seconds + LEASE_SECONDS
         if (copy := await self.tickets.move(row, sends=row.sends + 1, due_at=due_at)) is None:
@@ -92,11 +94,18 @@ class Follower:
 
         await self._take(copy, await final_outcome(sent, lambda: self._settle(row), was_only_copy))
 
+    async def _give_up(self, row: Work) -> None:
+        """A write of which no copy can have arrived needs no settling."""
+        unsent = Result.of(row.task, "unavailable", f"{row.expert} could not be reached.")
+        await self._take(row, await self._settle(row) if row.sends else unsent)
+
     async def _poll(self, row: Work, has_expired: bool) -> None:
         cancel = row.state == "cancelling"
         result = await self.transport.poll(row.expert, str(row.job), self._who(row), cancel=cancel)
         if has_expired and (result is None or result.status == "pending"):
-            lost = Result.of(row.task, "timeout", words.unheard(row))
+            # A task in words may be a wrapped graph's, whose steps can change something.
+            status: Status = "timeout" if row.task.operation else "unknown"
+            lost = Result.of(row.task, status, words.unheard(row))
             await self._take(row, await self._settle(row) if row.is_write else lost)
         elif result is None or result.status == "pending":
             progress = {"result": result.model_dump(mode="json")} if result else {}

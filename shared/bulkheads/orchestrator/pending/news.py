@@ -3,6 +3,7 @@
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.pending import views, words
+from bulkheads.orchestrator.rules import reply
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.tables import Work
 from bulkheads.orchestrator.turn import News, Step, Turn, UnderWay
@@ -11,9 +12,12 @@ _MOST_NEWS = 20
 _MOST_LISTED = 10
 
 
-async def gather_news(run: Run, turn: Turn) -> None:
-    """Give a new turn what it is to tell. Nothing counts as told before it replies."""
+async def gather_news(run: Run, turn: Turn, earlier: Turn | None) -> None:
+    """Give a turn what it is to tell, with whatever the turn before it died without telling."""
     tickets = run.parts.follower.tickets
+    if earlier:
+        for news in _untold(earlier):
+            await tickets.mark_untold(run.user, news.ticket, _teller(run, earlier))
     for row in await tickets.with_news(run.user, run.thread, _teller(run, turn), _MOST_NEWS):
         _note(run, turn, row)
 
@@ -52,21 +56,34 @@ async def stop(run: Run, turn: Turn, names: list[str]) -> None:
 
 async def tell(run: Run, turn: Turn) -> None:
     """Record the turn's news as told, and drop what another turn has told meanwhile."""
-    tickets, due = run.parts.follower.tickets, turn.news[: _MOST_NEWS + _MOST_LISTED]
-    turn.news = []
-    for news in due:
+    tickets = run.parts.follower.tickets
+    for news in _untold(turn):
+        # The user's next message is an answer, which no other question may take for its own.
+        if not news.text and (turn.active or reply.who_asked(turn)):
+            turn.news.remove(news)
+            continue
+        news.is_told = True
         if not await tickets.mark_told(run.user, news.ticket, news.state, _teller(run, turn)):
-            if news.text in turn.notes:
-                turn.notes.remove(news.text)
+            turn.notes = [each for each in turn.notes if each != news.text]
         elif not news.text and (row := await tickets.find(news.ticket)):
             await _carry_on(run, turn, row)
 
 
+def _untold(turn: Turn) -> list[News]:
+    return [each for each in turn.news if not each.is_told][: _MOST_NEWS + _MOST_LISTED]
+
+
 def _note(run: Run, turn: Turn, row: Work) -> None:
-    if row.expert in run.parts.experts.manifests:  # or nothing says whether it was sealed
+    if any((each.ticket, each.state) == (row.id, row.state) for each in turn.news):
+        return
+    if row.expert not in run.parts.experts.manifests:
+        text = words.news_of_a_removed_expert(row, views.status(row))
+    else:
         text = "" if _asks(views.outcome(row)) else words.news(row)
-        turn.news.append(News(ticket=row.id, state=row.state, text=text))
-        turn.note(row.expert, text)
+    if alike := sum(text in each.text for each in turn.news if text):  # or it would be said once
+        text = f"{text} (That makes {alike + 1} of these.)"
+    turn.news.append(News(ticket=row.id, state=row.state, text=text))
+    turn.note(row.expert, text)
 
 
 def _teller(run: Run, turn: Turn) -> str:

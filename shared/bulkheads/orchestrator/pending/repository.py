@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, or_, select, update
+from sqlalchemy import ColumnElement, Select, and_, case, or_, select, update
 from sqlalchemy.orm import InstrumentedAttribute
 
 from bulkheads.contract import Task
@@ -69,6 +69,12 @@ class Tickets:
         ours = Work.user_id == user, Work.state == state, or_(untold, Work.told_in == teller)
         notice = "warned" if state == "unknown" else None
         return bool(await self._change(ticket, *ours, notice=notice, told_in=teller))
+
+    async def mark_untold(self, user: str, ticket: str, teller: str) -> None:
+        """For a turn that took some news, and died before it replied."""
+        notice = case((Work.state == "unknown", None), else_="due")
+        ours = Work.user_id == user, Work.told_in == teller
+        await self._change(ticket, *ours, notice=notice, told_in=None)
 
     async def payload(self, row: Work) -> Task | None:
         async with self._database.read() as db:

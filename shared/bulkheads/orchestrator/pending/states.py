@@ -27,6 +27,7 @@ def waiting(proposal: Proposal, days: float) -> Change:
         "expires_at": now + days * DAY_SECONDS,
         "announce_at": now,
         "decision": None,
+        "job": None,
         "sends": 0,
     }
 

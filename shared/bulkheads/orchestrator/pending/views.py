@@ -19,8 +19,9 @@ def status(row: Work) -> str:
     return "unknown" if row.state == "unknown" else "pending"
 
 
-def for_turn(row: Work) -> Result:
-    return outcome(row) or Result.of(row.task, "pending", words.under_way(row), ticket=row.id)
+def for_turn(row: Work, thread: str) -> Result:
+    answer = f"{words.under_way(row)} {words.will_tell(row, thread)}"
+    return outcome(row) or Result.of(row.task, "pending", answer, ticket=row.id)
 
 
 def for_owner(row: Work) -> dict[str, Any]:

@@ -4,9 +4,7 @@ from bulkheads.contract import Result
 from bulkheads.orchestrator.approvals.decisions import gist
 from bulkheads.orchestrator.tables import Work
 
-WILL_TELL = "I will tell you here when it has ended."
-SETTLED = "This earlier change"
-UNKNOWN = "I still cannot tell whether this earlier change was made"
+NO_NEWS = "There is no news."
 
 
 def what(row: Work) -> str:
@@ -29,19 +27,24 @@ def progress(row: Work) -> str:
 def under_way(row: Work) -> str:
     """For the turn that it outlives."""
     if row.state == "waiting":
-        return f"That now waits for approval by {row.whom}: {what(row)} {WILL_TELL}"
-    return f"That is under way: {what(row)} {WILL_TELL}"
+        return f"That now waits for approval by {row.whom}: {what(row)}"
+    return f"That is under way: {what(row)}"
+
+
+def will_tell(row: Work, thread: str) -> str:
+    where = "here" if row.thread_id == thread else "in the conversation where you first asked"
+    return f"I will tell you {where} when it has ended."
 
 
 def news(row: Work) -> str:
     effect = row.proposal["effect"]
     if row.state == "unknown":
-        return f"{UNKNOWN}: {effect}"
+        return f"I still cannot tell whether this earlier change was made: {effect}"
     if row.state != "closed":
         return f"Your request has changed, so {row.whom} must approve it again. It is now: {effect}"
     result = Result.model_validate(row.result)
     if not row.is_meant_to_wait:
-        return f"{SETTLED} {'was' if result.status == 'ok' else 'was not'} made: {effect}"
+        return f"This earlier change {'was' if result.status == 'ok' else 'was not'} made: {effect}"
     if result.status == "rejected" and not row.job:
         return result.answer
     decision = row.decision or {}
@@ -52,6 +55,11 @@ def news(row: Work) -> str:
         heading = "This was not done" if row.is_write else "This did not finish"
     first = " ".join(filter(None, [f"{heading}: {what(row)}", approved]))
     return "\n\n".join(filter(None, [first, result.answer]))
+
+
+def news_of_a_removed_expert(row: Work, status: str) -> str:
+    """It quotes nothing, since no manifest says any more whether that expert was sealed."""
+    return f"An earlier request of yours to {row.expert} has the status “{status}”."
 
 
 def rejected(row: Work, by: str, message: str | None) -> str:

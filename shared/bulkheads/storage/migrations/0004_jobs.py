@@ -15,7 +15,7 @@ def upgrade() -> None:
         sa.Column("user_id", sa.String, nullable=False, index=True),
         sa.Column("owner", sa.String, nullable=False),
         sa.Column("key", sa.String, nullable=False),
-        sa.Column("is_write", sa.Boolean, nullable=False),
+        sa.Column("kind", sa.String, nullable=False),
         sa.Column("state", sa.String, nullable=False, index=True),
         sa.Column("runs", sa.Integer, nullable=False),
         sa.Column("beat_at", sa.Double, nullable=False),

@@ -56,8 +56,8 @@ export class Conversation {
 
   /** Have the thread tell what has become of its pending work. An approval is not disturbed. */
   async tellNews() {
-    if (this.#card || this.#notice.hasChildNodes()) return;
-    await this.#work(() => this.#thread.news(this.#follow(this.#view(this.#views.length))));
+    if (this.#card || this.#notice.hasChildNodes()) return false;
+    return this.#work(() => this.#thread.news(this.#follow(this.#view(this.#views.length))));
   }
 
   #decide(approval, decisions) {

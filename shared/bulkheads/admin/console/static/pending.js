@@ -6,12 +6,13 @@ import { markdown } from "./markdown.js";
 import { keepFresh } from "./panel.js";
 import { json, moment, tone } from "./words.js";
 
-/** Under a conversation: what it has pending, and its files. `onNews` is called while some is due. */
+/** Under a conversation: what it has pending, and its files. `onNews` says if it could tell. */
 export class PendingStrip {
   element = h("ul.items.pending", { "aria-label": "Pending work" });
   #thread;
   #isWatching = false;
   #shown;
+  #asked = new Set();
 
   constructor(onNews, signal) {
     keepFresh(() => this.#refresh(onNews).catch(() => {}), signal);
@@ -30,12 +31,14 @@ export class PendingStrip {
       throw error;
     });
     const isOpen = ({ status }) => status === "pending";
-    const hasNews = entries.some((entry) => entry.has_news);
+    // News that must wait behind an open question is asked for once. The next reply brings it.
+    const marks = entries.filter((entry) => entry.has_news).map((entry) => json(entry));
+    const hasNews = marks.some((mark) => !this.#asked.has(mark));
     this.#isWatching ||= hasNews || entries.some(isOpen);
     const shown = entries.filter((entry) => isOpen(entry) || entry.file);
     if (json(shown) !== this.#shown) fill(this.element, shown.map((each) => pendingItem(each)));
     this.#shown = json(shown);
-    if (hasNews) await onNews();
+    if (hasNews && (await onNews())) marks.forEach((mark) => this.#asked.add(mark));
   }
 }
 
