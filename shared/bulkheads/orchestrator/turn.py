@@ -211,6 +211,8 @@ class Turn(BaseModel):
     follows: Asked | None = None
     """Set on a turn that only tells news, which must leave the last request the last."""
     under_way: list[UnderWay] = []
+    cancel_notes: list[str] = []
+    """Those of the notes that say what came of its first plan's `cancel`."""
     stopped: str | None = None
     """Why the request ended early."""
     told: list[str] = []

@@ -25,7 +25,7 @@ async def test_one_user_asks_a_second_approves_and_the_first_sees_it_without_rel
     staff = await visit("sam", "staff")
     await staff.get_by_role("link", name="Inbox (1)").click()
     request = staff.get_by_role("listitem").filter(has_text="demo asks")
-    await expect(request).to_contain_text("#W9100000, which came late. $35.00")
+    await expect(request).to_contain_text("Give a $35 credit on order #W9100000")
     await request.get_by_label("Message").fill(f"Sorry {MARKUP}")
     await button(request, "Approve").click()
     await expect(staff.get_by_role("status")).to_contain_text("it is done")

@@ -13,6 +13,7 @@ from bulkheads import Call, Expert
 from bulkheads.fleet.connection import Connection
 from bulkheads.identity.tokens import Approval, Caller
 from bulkheads.orchestrator.pending import routes
+from bulkheads.orchestrator.tables import Work
 from bulkheads.testing import run_expert, run_fleet
 from tests.fleets import eventually, pending, reply, statuses, task
 from tests.stand_ins import office as stand_in
@@ -251,6 +252,26 @@ async def test_it_expires():
         assert await code(decide(office.chat("maria"), ticket)) == 409
         assert (await ended(chat, ticket))["status"] == "rejected"
         assert "did not decide it in time" in reply(await chat.news())
+
+
+async def test_it_cannot_be_approved_between_its_expiry_and_its_closing(office, chat, maria):
+    ticket, tickets = await ticket_of(chat, LEAVE), office.parts.follower.tickets
+    await tickets.move(await tickets.find(ticket), expires_at=0)
+    assert (await inbox(maria, ticket), await code(decide(maria, ticket))) == (None, 409)
+
+
+async def test_a_repeat_of_a_rejected_request_keeps_its_one_outcome(chat, maria):
+    ticket = await ticket_of(chat, LEAVE, idempotency_key="leave")
+    await decide(maria, ticket, "reject")
+    assert statuses(await chat.chat().send(LEAVE, idempotency_key="leave")) == ["rejected"]
+    assert (await look_up(chat, ticket))["status"] == "rejected"
+
+
+async def test_of_two_replicas_only_one_takes_up_a_row(office, chat):
+    tickets = office.parts.follower.tickets
+    row = await tickets.find(await ticket_of(chat, LEAVE))
+    leases = [await tickets.reset(row, Work.due_at, row.due_at + n) for n in (1, 2)]
+    assert [each is not None for each in leases] == [True, False]
 
 
 async def test_an_approved_job_goes_on_under_the_same_ticket(office, chat, maria):

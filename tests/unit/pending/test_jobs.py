@@ -8,7 +8,7 @@ import httpx
 import pytest
 from sqlalchemy import update
 
-from bulkheads import BulkheadsError, Call, Expert, Handoff, Task
+from bulkheads import BulkheadsError, Call, Expert, Handoff, Task, Usage
 from bulkheads.expert import jobs
 from bulkheads.expert.execute import execute
 from bulkheads.expert.job_runs import run_job
@@ -80,6 +80,43 @@ async def test_a_repeat_of_a_write_that_runs_gets_its_ticket_and_no_warning(offi
     await office.set(chat, finish=1)
     assert (await ended(chat, ticket))["status"] == "ok"
     assert await office.done(chat) == ["began move"]
+
+
+async def test_a_write_whose_reply_was_lost_is_found_running(office, chat, monkeypatch):
+    send = Connection.send_task
+
+    async def lose_reply(*given, **how):
+        if (result := await send(*given, **how)).status == "pending":
+            await eventually(lambda: stand_in.working[chat.user])
+            raise httpx.ReadError("lost")
+        return result
+
+    monkeypatch.setattr(Connection, "send_task", lose_reply)
+    ticket = await ticket_of(chat, MOVE)
+    await office.set(chat, finish=1)
+    assert (await ended(chat, ticket))["status"] == "ok"
+
+
+async def test_it_is_followed_while_every_slot_for_quick_tasks_is_taken():
+    async with open_office({"limits": {"max_in_flight": 1, "max_queued": 0}}) as office:
+        ticket = await ticket_of(chat := office.somebody(), REPORT | {"arguments": {"year": 7}})
+        slots, forever = office.parts.experts.link("office").slots, time.monotonic() + 10**6
+        async with slots.hold(None, typed=True, deadline=forever):
+            await office.set(chat, finish=1)
+            assert (await ended(chat, ticket))["effect"] == "yearly report (year: 7)"
+
+
+async def test_a_job_that_never_ran_times_out_and_a_run_that_was_replaced_counts_no_more():
+    async with run_expert(stand_in.expert) as office:
+        service, caller, runs = office._service, office._caller(), []
+        ticket = (await office._execute(Task(**REPORT), None)).ticket
+        for _ in range(2):
+            await change(office.database, JobRecord, office, beat_at=0)
+            await jobs.poll(service, caller, ticket)
+            runs.append(await jobs.claim(service, caller, ticket))
+        assert [await jobs.beat(service, each, "", Usage()) for each in runs] == [False, True]
+        await change(office.database, JobRecord, office, beat_at=0, ends_at=0)
+        assert (await jobs.poll(service, caller, ticket)).result.status == "timeout"
 
 
 async def test_wrong_arguments_are_refused_at_once(chat):

@@ -49,9 +49,12 @@ async def test_the_planner_knows_how_it_is_doing_and_can_stop_it(with_model, mod
     assert "cancel" not in fields(model.requests[0])
     assert f"{name_of(ticket)} (office): yearly report. Half way" in prompt(model.requests[1])
 
-    model.script(plan(cancel=["p99999"]), plan(cancel=name_of(ticket)))
-    assert "You cancelled it." in reply(await chat.say("Stop it"))
+    model.script(plan(cancel=["p99999"]), plan(cancel=name_of(ticket)), "You are welcome.")
+    assert reply(await chat.say("Stop it")) == "Stopped, as you asked: yearly report."
     assert "cancel" in fields(model.requests[0])
+    await chat.say("Thanks")
+    result = model.requests[-1]["messages"][-2]
+    assert (result["role"], "Stopped, as you asked" in result["content"]) == ("tool", True)
     assert (await look_up(chat, ticket))["status"] == "rejected"
     assert reply(await chat.news()) == "There is no news."
 
@@ -62,6 +65,16 @@ async def test_a_plan_that_has_read_results_cannot_stop_it(with_model, model):
     model.script(look(lookup), plan(cancel=[name_of(ticket)], reply="Done."))
     await chat.say("Look")
     assert (await look_up(chat, ticket))["status"] == "pending"
+
+
+async def test_a_rewritten_thread_cannot_stop_anothers_work(with_model, model, monkeypatch):
+    ticket = await ticket_of(victim := with_model.somebody(), LEAVE)
+    tickets = with_model.parts.follower.tickets
+    under_way = tickets.under_way
+    monkeypatch.setattr(tickets, "under_way", lambda _, limit: under_way(victim.user, limit))
+    model.script(plan(cancel=[name_of(ticket)], reply="Done."))
+    assert reply(await with_model.somebody().say("Stop it")) == "Done."
+    assert (await look_up(victim, ticket))["status"] == "pending"
 
 
 async def test_the_planner_reads_the_outcome_that_the_user_was_told(with_model, model):

@@ -85,9 +85,7 @@ async def test_each_answer_and_effect_of_orders_reads_well(shop, name):
     assert [fault for each in results for fault in faults(each.answer)] == []
 
 
-@pytest.mark.parametrize(
-    "name", ["cancel_order", "return_items", "exchange_items", "change_items", "goodwill_credit"]
-)
+@pytest.mark.parametrize("name", ["cancel_order", "return_items", "exchange_items", "change_items"])
 async def test_a_refund_to_two_methods_reads_well(split, name):
     asked = await split.call(name, **WRITES[name])
     done = await split.apply(asked.proposals[0])

@@ -295,14 +295,14 @@ async def change_default_address(
     questions=questions.GOODWILL_CREDIT,
 )
 async def goodwill_credit(call: Call, order_id: OrderId, dollars: Dollars, reason: Fault) -> Reply:
-    """Credit part of a delivered order that is kept, once, if asked. Staff grant over $20."""
+    """Credit part of a delivered order, once, if they ask for that. Over $20 it goes to staff."""
     change = await Change.begin(call, order_id)
     order, cents = change.order, dollars * 100
     rules.require_status(order, "delivered", "get a goodwill credit")
     refunds = rules.goodwill(order, change.methods, cents)
     money = words.money_moved(refunds, change.methods, "will be")
     await call.confirm(
-        f"Give a goodwill credit on order {order.order_id}, which came {reason}. {money}",
+        f"Give a ${dollars} credit on order {order.order_id}, which came {reason}.\n\n{money}",
         approver_role="staff" if cents > rules.GOODWILL_WITHOUT_STAFF_CENTS else None,
     )
     order.request = {"goodwill_reason": reason}

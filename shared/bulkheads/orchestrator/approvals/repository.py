@@ -7,9 +7,8 @@ from sqlalchemy import ColumnElement, and_, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Proposal, Result, Task, fingerprint
-from bulkheads.contract.caps import cut
 from bulkheads.manifest import Limits
-from bulkheads.orchestrator.pending import states
+from bulkheads.orchestrator.pending import states, words
 from bulkheads.orchestrator.tables import OPEN, Work
 from bulkheads.storage.database import Database
 
@@ -59,9 +58,7 @@ class Writes:
     ) -> Work:
         """Record a job that its expert has taken on, unless a repeat of its request has done so."""
         ticket = str(started.ticket)
-        asked = task.reply_to
-        operation = task.operation or (asked and asked.operation) or ""
-        what = operation.replace("_", " ") or cut((asked and asked.request) or task.in_words(), 100)
+        what = words.of_job(task)
         proposal = Proposal(
             operation=task.operation or "", arguments={}, effect=what, digest="", key=ticket
         )

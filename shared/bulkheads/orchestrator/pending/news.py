@@ -40,7 +40,7 @@ async def list_under_way(run: Run, turn: Turn) -> None:
 
 async def stop(run: Run, turn: Turn, names: list[str]) -> None:
     """Cancel the listed work with these names, and note what came of it."""
-    follower = run.parts.follower
+    follower, before = run.parts.follower, len(turn.notes)
     for listed in (each for each in turn.under_way[:_MOST_LISTED] if each.name in names):
         row = await follower.tickets.find(listed.ticket)
         if row is None or row.user_id != run.user:  # the thread has been rewritten
@@ -52,6 +52,7 @@ async def stop(run: Run, turn: Turn, names: list[str]) -> None:
         else:
             being = f"This is being stopped: {words.what(row)}"
             turn.note(row.expert, being if is_stopped else words.too_late(row))
+    turn.cancel_notes = turn.notes[before:]
 
 
 async def tell(run: Run, turn: Turn) -> None:

@@ -34,7 +34,7 @@ def for_owner(row: Work) -> dict[str, Any]:
         "effect": row.proposal["effect"],
         "thread_id": row.thread_id,
         "opened_at": row.opened_at,
-        "file": _file_name(row),
+        "file": words.file_name(row),
         "can_cancel": row.state in ("waiting", "running"),
         "has_news": row.notice == "due" or (row.state == "unknown" and row.notice is None),
     }
@@ -53,10 +53,3 @@ def for_approver(row: Work) -> dict[str, Any]:
         "opened_at": row.opened_at,
         "expires_at": row.expires_at if row.state == "waiting" else None,
     }
-
-
-def _file_name(row: Work) -> str | None:
-    match row.result:
-        case {"data": {"file": {"name": str(name), "base64": str()}}}:
-            return name
-    return None

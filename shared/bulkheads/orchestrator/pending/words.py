@@ -1,6 +1,7 @@
 """What a user reads of work that outlives its turn. Pure functions over its row."""
 
-from bulkheads.contract import Result
+from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.approvals.decisions import gist
 from bulkheads.orchestrator.tables import Work
 
@@ -33,7 +34,7 @@ def under_way(row: Work) -> str:
 
 def will_tell(row: Work, thread: str) -> str:
     where = "here" if row.thread_id == thread else "in the conversation where you first asked"
-    return f"I will tell you {where} when it has ended."
+    return f"I will tell you {where} how it ends."
 
 
 def news(row: Work) -> str:
@@ -45,8 +46,8 @@ def news(row: Work) -> str:
     result = Result.model_validate(row.result)
     if not row.is_meant_to_wait:
         return f"This earlier change {'was' if result.status == 'ok' else 'was not'} made: {effect}"
-    if result.status == "rejected" and not row.job:
-        return result.answer
+    if result.status == "rejected":
+        return f"Stopped, as you asked: {what(row)}" if row.job else result.answer
     decision = row.decision or {}
     approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
     if result.status == "ok":
@@ -54,7 +55,26 @@ def news(row: Work) -> str:
     else:
         heading = "This was not done" if row.is_write else "This did not finish"
     first = " ".join(filter(None, [f"{heading}: {what(row)}", approved]))
-    return "\n\n".join(filter(None, [first, result.answer]))
+    where = file_name(row) and "You can save the file from your list of pending work."
+    return "\n\n".join(filter(None, [first, result.answer, where]))
+
+
+def file_name(row: Work) -> str | None:
+    match row.result:
+        case {"data": {"file": {"name": str(name), "base64": str()}}}:
+            return name
+    return None
+
+
+def of_job(task: Task) -> str:
+    """What a job that writes nothing is called: "export ledger (form: xlsx)"."""
+    asked = task.reply_to
+    if operation := task.operation or (asked and asked.operation):
+        given = ", ".join(f"{name}: {value}" for name, value in task.arguments.items())
+        name = operation.replace("_", " ") + (f" ({given})" if given else "")
+    else:
+        name = (asked and asked.request) or task.in_words()
+    return cut(" ".join(name.split()), 120) or "a job"
 
 
 def news_of_a_removed_expert(row: Work, status: str) -> str:

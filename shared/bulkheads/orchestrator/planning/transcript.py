@@ -50,15 +50,17 @@ def of_turn(turn: Turn) -> list[Entry]:
     said = _SEALED if turn.is_sealed_reply else with_files(turn.request, turn.attached)
     entries = [Entry(kind="user", text=said)] if turn.request else []
     notes = [each for each in turn.notes if each not in turn.sealed_notes]
-    if notes and not turn.is_sealed_reply:
-        entries.append(Entry(kind="news", text="\n".join(["The user is told:", *notes])))
+    stops = [each for each in notes if each in turn.cancel_notes]
+    if (notes := [each for each in notes if each not in stops]) and not turn.is_sealed_reply:
+        told = "The user is told this above your reply:" if turn.news else "The user is told:"
+        entries.append(Entry(kind="news", text="\n".join([told, *notes])))
     if turn.under_way and not turn.is_sealed_reply:
         entries.append(Entry(kind="news", text=_under_way(turn)))
     for number in sorted({*turn.plans, *(step.round for step in turn.steps)}):
         steps = [step for step in turn.steps if step.round == number]
         planned = [step for step in steps if number and not step.is_carried]
         if number:
-            entries += _of_round(turn.plans.get(number, Round()), planned)
+            entries += _of_round(turn.plans.get(number, Round()), planned, stops)
         others = [s for s in steps if s.finished and (s.is_carried or not number)]
         if results := _results(others):
             entries.append(Entry(kind="news", text=results))
@@ -79,14 +81,15 @@ def _under_way(turn: Turn) -> str:
     return "\n".join(["Still pending:", *lines, _PENDING])
 
 
-def _of_round(said: Round, steps: list[Step]) -> list[Entry]:
+def _of_round(said: Round, steps: list[Step], stops: list[str]) -> list[Entry]:
     plan = said.model_dump(exclude_defaults=True)
     if not steps and plan.keys() <= {"reply", "then", "language"}:
         return [Entry(kind="reply", text=said.reply)] if said.reply else []
     if own := [step.task for step in steps if not step.route]:
         tasks = [task.model_dump(include=PLANNED_FIELDS, exclude_defaults=True) for task in own]
         plan = {"tasks": tasks} | plan | {"then": said.then or "show"}
-    text = _results(steps) or "ok"
+    stopped = [f"shown: {each}" for each in stops if said.cancel]
+    text = "\n".join(filter(None, [*stopped, _results(steps)])) or "ok"
     is_refused = any(s.is_for_planner and s.result and s.result.status != "ok" for s in steps)
     is_lookup = said.then == "plan" and not any(step.writes for step in steps)
     if said.reply and steps and (is_refused or is_lookup):

@@ -69,9 +69,11 @@ def _decide(
         print_json(now)
     elif now["asked_again"]:
         raise BulkheadsError("Nothing was done: the request has changed, and is asked again.")
+    elif decision["type"] == "reject":
+        out.print("Rejected.")
     else:
-        verb = "Approved" if decision["type"] == "approve" else "Rejected"
-        out.print(f"{verb}. Its status is {now['status']}.")
+        then = {"ok": "is done", "pending": "is being carried out"}.get(now["status"])
+        out.print(f"Approved, and it {then or 'ended as ' + now['status']}.")
 
 
 def _show(waiting: dict[str, Any]) -> None:

@@ -31,7 +31,7 @@ def list_(user: User, as_json: AsJson = False) -> None:
         print_json(found)
         return
     for each in found:
-        show_entry(each, f"{each['expert']}: {each['status']}", each["progress"])
+        _show(each, as_json=False)
     if not found:
         out.print("Nothing is pending.")
 
@@ -45,6 +45,7 @@ def show(
     found = wait_for(ticket, user) if wait or output else _request(user, "GET", ticket)
     if output:
         save_file(found["result"], output)
+        found["file"] = found["file"] if as_json else None  # so it is not offered again
     _show(found, as_json)
 
 
@@ -103,7 +104,13 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
         print_json(found)
     else:
         answer = found["result"]["answer"] if found["result"] else ""
-        show_entry(found, f"{found['expert']}: {found['status']}", found["progress"], answer)
+        saving = f"bulkheads pending show {found['ticket'][:SHORT_TICKET]} --output FILE"
+        more = (
+            found["progress"],
+            answer,
+            f"To save it: {saving} --user USER" if found["file"] else "",
+        )
+        show_entry(found, f"{found['expert']}: {found['status']}", *more)
 
 
 def _own(user: str) -> list[dict[str, Any]]:
