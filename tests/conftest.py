@@ -17,22 +17,15 @@ SERVER_COMMAND = re.compile(
     r"|playwright.* run-driver|(bulkheads|main\(\)) (up|demo|rollout start)\b"
 )
 SLOWEST_FIRST = [
-    *("packaging", "updates", "failure", "production", "isolation", "promises", "release"),
-    *(
-        "rollout",
-        "pending",
-        "teams",
-        "shop",
-        "console",
-        "helpdesk",
-        "examples",
-        "command",
-        "cost",
-        "orchestrator",
-    ),
+    *("packaging", "updates", "isolation", "release", "failure", "doctor", "rollout", "command"),
+    *("promises", "shop", "production", "console", "examples", "teams", "pending", "helpdesk"),
+    *("orchestrator", "cost"),
 ]
-UPDATES = {"test_conversion", "test_update"}
-"""These are a group of their own, or one worker would be at `packaging` long after the rest."""
+APART = {
+    **dict.fromkeys(["test_conversion", "test_update"], "updates"),
+    **dict.fromkeys(["test_doctor", "test_doctor_models"], "doctor"),
+}
+"""These are groups of their own, or one worker would be at `packaging` long after the rest."""
 IN_QUICK_TIER = pytest.StashKey[bool]()
 
 if not all((ROOT / "services" / name).is_dir() for name in SHOP):  # it has been removed
@@ -76,8 +69,8 @@ def pytest_collection_modifyitems(items):
     place = {name: number for number, name in enumerate(SLOWEST_FIRST)}
 
     def group(item):
-        if item.path.stem in UPDATES:
-            return "updates"
+        if item.path.stem in APART:
+            return APART[item.path.stem]
         return item.path.stem if is_quick(item) else item.path.parent.name
 
     items.sort(key=lambda item: place.get(group(item), len(place)))
