@@ -101,11 +101,11 @@ def make_expert_app(service: Service) -> FastAPI:
             raise HTTPException(403, "Settling a write needs the token that approved it.")
         return {"result": await settle(service, caller.user, caller.approval.key)}
 
-    @router.post("/jobs/{ticket}")
+    @router.post("/jobs/{ticket}", dependencies=[Depends(_any_scope)])
     async def poll_job(ticket: str, caller: SignedIn) -> jobs.Poll:
         return await jobs.poll(service, caller, ticket)
 
-    @router.delete("/jobs/{ticket}")
+    @router.delete("/jobs/{ticket}", dependencies=[Depends(_any_scope)])
     async def cancel_job(ticket: str, caller: SignedIn) -> jobs.Poll:
         return await jobs.poll(service, caller, ticket, cancel=True)
 
@@ -153,6 +153,11 @@ def _needs_a_run(service: Service, task: Any) -> bool:
     operation = service.card.operation(fields.get("operation"))
     writes = operation is not None and operation.kind == "write"
     return writes or bool(fields.get("instruction")) or not service.manifest.direct_reads
+
+
+async def _any_scope(caller: SignedIn) -> None:
+    if not caller.scopes:
+        raise HTTPException(403, "Following a job needs a scope at this expert.")
 
 
 def _scope(scope: str) -> Any:

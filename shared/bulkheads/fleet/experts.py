@@ -106,7 +106,8 @@ class ExpertClient:
     ) -> Result | None:
         if expert not in self.manifests or self.manifests[expert].is_foreign:
             return None
-        token = await self._token(expert, user=who.user)  # the job keeps the scopes that began it
+        scopes = self.manifests[expert].grant(self.service, who.role)
+        token = await self._token(expert, user=who.user, scopes=scopes)
         delivery = await self.link(expert, jobs=True).deliver(
             methodcaller("poll", expert, ticket, token, cancel=cancel),
             _REQUEST_SECONDS,

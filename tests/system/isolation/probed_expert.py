@@ -7,7 +7,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from bulkheads import Call, Expert, Refused
-from bulkheads.expert import writes
+from bulkheads.expert import consent
 
 NAME = __name__.split(".")[0]
 expert = Expert(NAME, "Keeps parcels at a depot.")
@@ -44,11 +44,6 @@ def send(state: MessagesState) -> dict:
     return {"messages": [("ai", "Done.")]}
 
 
-class AnyDigest(str):
-    def __ne__(self, other):
-        return False
-
-
 write = expert.write
 if NAME == "unreached":
     write(scope="depot:use")(book)
@@ -57,8 +52,7 @@ if NAME == "unreached":
     expert.read(scope="depot:use")(track)
 if NAME == "any_approval":
     write(scope="depot:use", probe=PROBE)(hold)
-    fingerprint = writes.fingerprint
-    writes.fingerprint = lambda *parts: AnyDigest(fingerprint(*parts))
+    consent.covers = lambda *_: True
 if NAME == "older":
     write(scope="depot:use")(book)
     graph, app, auth = expert.compile(), expert.app(), expert.auth()

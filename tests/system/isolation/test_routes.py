@@ -153,7 +153,9 @@ async def test_our_routes_refuse_a_good_token_that_lacks_the_right(watched, http
         token = expert_token(watched, service, "demo", scopes=[])
     url, let_in = watched.urls()[service], []
     for method, path, ours in routes:
-        if ours and not OPEN_TO_USERS.match(path) and path not in ("/card", "/tasks"):
+        # These take no `user`. That each shows only the caller's own is tested in `pending`.
+        is_own = path.startswith(("/pending", "/approvals"))
+        if ours and not (OPEN_TO_USERS.match(path) or is_own or path in ("/card", "/tasks")):
             answer = await knock(http, url, method, f"{path}?user=demo", bearer(token))
             if answer.status_code != 403:
                 let_in.append((method, path, answer.status_code))

@@ -22,7 +22,7 @@ async def test_verify_passes_on_the_shop_and_leaves_its_customer_as_they_were(sh
     nothing_to_try += [(service, "memory") for service in ("orders", "reports")]
     nothing_to_try += [(service, "sealed") for service in ("orchestrator", *SHOP)]
     assert not_passed == dict.fromkeys(nothing_to_try, "n/a")
-    assert "7 reached" in found["orders", "approval"]["detail"]
+    assert "8 reached" in found["orders", "approval"]["detail"]
     assert {service for service, _ in found} == {"orchestrator", *SHOP}
     assert report["ok"]
     assert "Rain Jacket" in str(before)

@@ -120,7 +120,8 @@ class RolloutTransport:
         copy: asyncio.Task[_Try] | None,
     ) -> None:
         tries = {real.side: real}
-        if copy and real.result.status != "needs_approval":  # else the words asked for a write
+        # The copy of a write or of a job is skipped, so there is nothing to compare.
+        if copy and real.result.status not in ("needs_approval", "pending"):
             copied = await copy
             tries[copied.side] = copied
         # No user can open a breaker, nor choose on which revision one and the same task breaks.
