@@ -62,3 +62,13 @@ async def office():
 @pytest.fixture
 def chat(office):
     return office.somebody()
+
+
+@pytest.fixture
+def maria(office):
+    return office.chat("maria")
+
+
+@pytest.fixture
+def finance(office):
+    return office.somebody("finance")

@@ -6,7 +6,7 @@ import time
 
 import httpx
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from bulkheads import BulkheadsError, Call, Expert, Handoff, Task, Usage
 from bulkheads.expert import jobs
@@ -117,6 +117,16 @@ async def test_a_job_that_never_ran_times_out_and_a_run_that_was_replaced_counts
         assert [await jobs.beat(service, each, "", Usage()) for each in runs] == [False, True]
         await change(office.database, JobRecord, office, beat_at=0, ends_at=0)
         assert (await jobs.poll(service, caller, ticket)).result.status == "timeout"
+
+
+async def test_forgetting_a_user_erases_a_jobs_result_and_leaves_one_that_runs(office, chat):
+    ticket, forget = await ticket_of(chat, REPORT), {"params": {"user": chat.user}}
+    await chat.request("DELETE", "/memory", **forget)
+    await office.set(chat, finish=1)
+    assert (await ended(chat, ticket))["status"] == "ok"
+    await chat.request("DELETE", "/memory", **forget)
+    async with office.service.database.read() as db:
+        assert await db.scalar(select(JobRecord).filter_by(user_id=chat.user)) is None
 
 
 async def test_wrong_arguments_are_refused_at_once(chat):

@@ -3,13 +3,24 @@
 import asyncio
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from bulkheads import Call, Expert, NeedsInput
 from bulkheads.orchestrator.nodes import answer
 from tests.fleets import eventually, pending, reply, task
-from tests.stand_ins.office_users import LEAVE, REPORT, cancel, decide, ended, look_up, ticket_of
+from tests.stand_ins.office_users import (
+    LEAVE,
+    LOOK,
+    PAY,
+    REPORT,
+    cancel,
+    decide,
+    ended,
+    look_up,
+    ticket_of,
+)
 from tests.unit.orchestrator.talk import look, plan
 from tests.unit.pending.conftest import open_office
 
@@ -85,3 +96,35 @@ async def test_a_wrapped_graph_that_is_cancelled_after_an_answer_is_unknown():
         await eventually(lambda: mailed)
         await cancel(chat, ticket)
         assert ((await look_up(chat, ticket))["status"], mailed) == ("unknown", ["Bo"])
+
+
+async def test_its_outcome_is_told_once_and_only_in_its_own_conversation(chat, maria):
+    await decide(maria, await ticket_of(chat, LEAVE), message="Enjoy!")
+    elsewhere, first, second = [reply(await each.send(LOOK)) for each in (chat.chat(), chat, chat)]
+    assert (elsewhere, second) == ("Looked.", "Looked.")
+    assert "maria approved it, and wrote: “Enjoy!”\n\nYou have 1 days of leave." in first
+
+
+async def test_of_two_turns_at_once_only_one_tells_it(office, chat, maria):
+    await decide(maria, await ticket_of(chat, LEAVE))
+    twin = chat.chat()
+    twin.thread, twin._graph = chat.thread, chat._graph.copy({"checkpointer": InMemorySaver()})
+    told = await asyncio.gather(chat.send(LOOK), twin.send(LOOK))
+    assert sum("maria approved" in reply(each) for each in told) == 1
+
+
+async def test_a_run_for_news_tells_it_and_leaves_an_approval_standing(office, chat, maria):
+    ticket = await ticket_of(chat, LEAVE)
+    assert reply(await chat.news()) == "There is no news."
+    await chat.send(task("office", "refund", dollars=60))
+    await decide(maria, ticket)
+    told = await chat.news()
+    assert "You have 1 days of leave." in reply(told)
+    assert [each["description"] for each in pending(told)] == ["Refund $60"]
+    assert reply(await chat.decide("approve")) == "Refunded $60."
+
+
+async def test_two_outcomes_in_the_same_words_are_both_told(chat, finance):
+    for ticket in [await ticket_of(chat, PAY) for _ in range(2)]:
+        await decide(finance, ticket)
+    assert reply(await chat.news()).count("Paid $100.") == 2
