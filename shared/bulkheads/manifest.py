@@ -67,10 +67,22 @@ class RolloutPlan(BaseModel):
     """The percentage of users at each stage, rising to 100. Only the first may be "shadow"."""
     min_samples: PositiveInt = 50
     """The calls that each revision must have had before a stage can pass."""
+    min_users: int = Field(default=3, ge=1, le=32)
+    """The users that those calls must come from."""
     max_extra_errors: float = Field(default=0.02, gt=0, lt=1)
-    """How far the candidate's error rate may lie above the stable revision's."""
+    """How far the candidate's share of errors, or of very slow calls, may lie above stable's."""
+    max_extra_outcomes: float = Field(default=0.05, gt=0, le=1)
+    """The same for refusals, questions, empty answers, rejected proposals and abandoned calls."""
     max_slowdown: float = Field(default=1.5, gt=1)
     """How many times the stable revision's latency the candidate's may be."""
+    max_cost: float = Field(default=1.5, gt=1)
+    """The same for what a task costs."""
+    max_absence_seconds: PositiveFloat = 15
+    """How long the candidate may be missing from its address before it is rolled back."""
+    stage_seconds: float = Field(default=600, ge=0)
+    """The least time at each stage, for a rollout that moves on by itself."""
+    example_seconds: float = Field(default=0, ge=0, le=24 * 3600)
+    """How long a few pairs of answers that differ are kept for operators. By default none are."""
 
     @field_validator("stages")
     @classmethod

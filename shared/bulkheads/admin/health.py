@@ -8,14 +8,16 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from bulkheads.admin.ledger import Ledger
 from bulkheads.admin.metrics import Metrics
+from bulkheads.admin.turns import Search, find_turns
 from bulkheads.contract import FAILURES, Card
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.sdk import WrongServer
 from bulkheads.identity.tokens import Caller
+from bulkheads.orchestrator.turn import ABANDONED
 from bulkheads.server.access import OPERATOR, Operator
 from bulkheads.server.app import SignedIn
+from bulkheads.storage.database import Database
 
 _MONITOR = "monitor"
 _PROBE_SECONDS = 2
@@ -23,14 +25,15 @@ _RECENT_SECONDS = 15 * 60
 _RECENT_TURNS = 500
 
 
-def health_routes(experts: ExpertClient, ledger: Ledger, metrics: Metrics) -> APIRouter:
+def health_routes(experts: ExpertClient, database: Database, metrics: Metrics) -> APIRouter:
     router = APIRouter(prefix="/fleet")
 
     @router.get("")
     async def fleet(_: Operator) -> list[dict[str, Any]]:
         """Each expert's health and revision now, this replica's breaker, and recent calls."""
         # They come from the ledger, so that every replica gives the same figures.
-        turns = await ledger.latest(_RECENT_TURNS, since=time.time() - _RECENT_SECONDS)
+        recent = Search(since=time.time() - _RECENT_SECONDS, limit=_RECENT_TURNS)
+        turns = await find_turns(database, recent)
         spans = [span for turn in turns for span in turn.trace["spans"]]
         return await asyncio.gather(
             *(_describe(experts, name, spans) for name in experts.manifests)
@@ -75,7 +78,7 @@ async def _describe(
         "breaker": link.state,
         "in_flight": link.slots.calls,
         "calls": len(own),
-        "failures": sum(span["status"] in FAILURES for span in own),
+        "failures": sum(span["status"] in {*FAILURES, ABANDONED} for span in own),
         "p50_ms": _percentile(times, 0.5),
         "p95_ms": _percentile(times, 0.95),
     }

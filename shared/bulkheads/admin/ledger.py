@@ -1,113 +1,102 @@
 """The ledger: one row for each turn. Operators may read it, because it holds no payload."""
 
+import json
 import logging
-from collections import defaultdict
-from typing import Annotated, Any
+from collections import OrderedDict
+from typing import Any
 
-from fastapi import APIRouter, Query
-from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncSession
 
+from bulkheads.admin.background import Background
+from bulkheads.admin.statuses import WORST_FIRST
 from bulkheads.admin.tables import LedgerRow
-from bulkheads.contract import Usage
+from bulkheads.manifest import Manifest
 from bulkheads.orchestrator import output
-from bulkheads.orchestrator.turn import Turn
-from bulkheads.server.access import Operator
+from bulkheads.orchestrator.turn import ABANDONED, Span, Turn
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
 
 logger = logging.getLogger(__name__)
 
+_MOST_OPEN_TURNS = 1_000
+
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(
+        self, database: Database, manifests: dict[str, Manifest], background: Background
+    ) -> None:
+        self._database, self._background = database, background
+        self._sealed = {name for name, manifest in manifests.items() if manifest.sealed}
+        self._unrecorded: OrderedDict[str, list[Span]] = OrderedDict()
 
     async def record(self, user: str, thread: str, turn: Turn) -> None:
-        trace, cost = output.trace(turn), output.cost(turn)
-        for span in trace["spans"]:
-            del span["steps"]
-            operation = (span.pop("task") or {}).get("operation")
-            span["operation"] = "(sealed)" if span["expert"] in turn.sealed else operation
-        width = len(set(cost["by_expert"]) - {ORCHESTRATOR})
-        values = {"width": width, "trace": trace, "cost": cost}
-        row = self._database.insert(LedgerRow).values(
-            trace_id=turn.trace_id,
-            user_id=user,
-            thread_id=thread,
-            started_at=turn.started_at,
-            **values,
-        )
-        own = LedgerRow.user_id == user
+        self._unrecorded.pop(turn.trace_id, None)
+        spans = [self._bare(span) for span in turn.all_spans()]
         try:
             async with self._database.write() as db:
-                await db.execute(
-                    row.on_conflict_do_update(index_elements=["trace_id"], set_=values, where=own)
-                )
+                await self._store(db, user, thread, turn, spans, _status(turn))
         except SQLAlchemyError:  # the user's answer matters more
             logger.exception("ledger row lost: trace=%s", turn.trace_id)
 
-    async def latest(
-        self, limit: int, *, thread: str | None = None, since: float = 0
-    ) -> list[LedgerRow]:
-        """The latest turns, oldest first."""
-        rows = select(LedgerRow).where(LedgerRow.started_at >= since)
-        rows = rows.where(LedgerRow.thread_id == thread) if thread else rows
-        async with self._database.read() as db:
-            return list(await db.scalars(rows.order_by(LedgerRow.started_at.desc()).limit(limit)))[
-                ::-1
+    def observe(self, user: str, thread: str, trace: str, span: Span) -> None:
+        """Keep a turn's calls until it is recorded. A run that is cancelled never gets that far."""
+        spans = self._unrecorded.setdefault(trace, [])
+        spans.append(self._bare(span))
+        if len(self._unrecorded) > _MOST_OPEN_TURNS:
+            self._unrecorded.popitem(last=False)
+        if span.status == ABANDONED:
+            self._background.start(self._record_abandoned(user, thread, trace, spans))
+
+    async def _record_abandoned(self, user: str, thread: str, id: str, spans: list[Span]) -> None:
+        async with self._database.write(lock=f"ledger {id}") as db:
+            row, started = await db.get(LedgerRow, id), min(span.started_at for span in spans)
+            earlier = [  # of the runs before an approval
+                each for each in (_spans(row) if row else []) if each.started_at < started - 0.001
             ]
+            times = dict.fromkeys(["received_at", "started_at"], row.started_at if row else started)
+            turn = Turn(id=id, request_key=id, trace_id=id, **times)
+            await self._store(db, user, thread, turn, earlier + spans, ABANDONED)
 
-    async def summary(self, since: float) -> dict[str, Any]:
-        total, by_expert, by_width = (
-            _Sum(),
-            defaultdict[str, _Sum](_Sum),
-            defaultdict[int, _Sum](_Sum),
-        )
-        rows = select(LedgerRow.width, LedgerRow.cost).where(LedgerRow.started_at >= since)
-        async with self._database.read() as db:
-            async for width, cost in await db.stream(rows.execution_options(yield_per=500)):
-                total.add(cost)
-                by_width[width].add(cost)
-                for expert, usage in cost["by_expert"].items():
-                    by_expert[expert].add(usage)
-        return {
-            "turns": total.turns,
-            "total": total.json(),
-            "by_expert": {expert: each.json() for expert, each in sorted(by_expert.items())},
-            "by_width": {str(width): each.json() for width, each in sorted(by_width.items())},
+    async def _store(
+        self, db: AsyncSession, user: str, thread: str, turn: Turn, spans: list[Span], status: str
+    ) -> None:
+        bare = turn.model_copy(update={"steps": [], "spans": spans})
+        trace, cost = output.trace(bare), output.cost(bare)
+        for span in trace["spans"]:
+            del span["steps"]
+            span["operation"] = span.pop("task")["operation"]
+        values: dict[str, Any] = {
+            "width": len(set(cost["by_expert"]) - {ORCHESTRATOR}),
+            "trace": trace,
+            "cost": cost,
+            "status": status,
+            "experts": json.dumps(sorted({(span.expert, span.revision) for span in spans})),
         }
+        own = {"trace_id": turn.trace_id, "user_id": user, "thread_id": thread}
+        row = self._database.insert(LedgerRow).values(started_at=turn.started_at, **own, **values)
+        is_own = LedgerRow.user_id == user
+        await db.execute(
+            row.on_conflict_do_update(index_elements=["trace_id"], set_=values, where=is_own)
+        )
+
+    def _bare(self, span: Span) -> Span:
+        operation = (span.task or {}).get("operation")
+        shown = "(sealed)" if span.expert in self._sealed else operation
+        return span.model_copy(update={"task": {"operation": shown}, "steps": []})
 
 
-class _Sum:
-    def __init__(self) -> None:
-        self.turns = 0
-        self._usage = Usage()
-
-    def add(self, usage: dict[str, Any]) -> None:
-        self.turns += 1
-        self._usage += Usage.model_validate(usage)
-
-    def json(self) -> dict[str, Any]:
-        return {"turns": self.turns} | self._usage.model_dump()
+def _spans(row: LedgerRow) -> list[Span]:
+    return [
+        Span(**span, started_at=row.started_at + span["start_ms"] / 1000, task=span)
+        for span in row.trace["spans"]
+    ]
 
 
-def ledger_routes(ledger: Ledger) -> APIRouter:
-    router = APIRouter(prefix="/ledger")
-
-    @router.get("")
-    async def turns(
-        _: Operator, thread: str | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 20
-    ) -> list[dict[str, Any]]:
-        """The latest turns, oldest first."""
-        return [
-            {"thread_id": row.thread_id, "user": row.user_id, "trace": row.trace, "cost": row.cost}
-            for row in await ledger.latest(limit, thread=thread)
-        ]
-
-    @router.get("/summary")
-    async def summary(_: Operator, since: float = 0) -> dict[str, Any]:
-        """Cost since a Unix time: in all, by expert, and by width (experts in a request)."""
-        return await ledger.summary(since)
-
-    return router
+def _status(turn: Turn) -> str:
+    """How it ended for its user. A refusal that the planner has got round does not count."""
+    steps = [s for s in turn.steps if not (s.is_for_planner and s.round < turn.rounds)]
+    ended: set[str] = {step.result.status for step in steps if step.result}
+    ended |= {span.status for span in turn.spans if span.kind == "plan"}
+    ended |= {"refused"} if turn.stopped else set()
+    return next((each for each in WORST_FIRST if each in ended), "ok")

@@ -5,6 +5,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
+from bulkheads.contract import Usage
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.orchestrator.turn import Span
 from bulkheads.settings import ORCHESTRATOR
@@ -44,10 +45,10 @@ class Metrics:
         if span.kind != "job":
             self._seconds.labels(*who, span.status).observe(span.ms / 1000)
         self._retries.labels(*who).inc(span.retries)
-        self._model_calls.labels(*who).inc(span.usage.model_calls)
-        self._tokens.labels(*who, "input").inc(span.usage.input_tokens)
-        self._tokens.labels(*who, "output").inc(span.usage.output_tokens)
-        self._cached.labels(*who).inc(span.usage.cached_tokens)
+        self._bill(who, span.usage)
+
+    def observe_judge(self, usage: Usage) -> None:
+        self._bill((ORCHESTRATOR, "judge"), usage)
 
     def scrape(self) -> bytes:
         for name in self._experts.manifests:
@@ -55,6 +56,12 @@ class Metrics:
             self._open.labels(name).set(link.is_open)
             self._busy.labels(name).set(link.slots.calls)
         return generate_latest(self._registry)
+
+    def _bill(self, who: tuple[str, str], usage: Usage) -> None:
+        self._model_calls.labels(*who).inc(usage.model_calls)
+        self._tokens.labels(*who, "input").inc(usage.input_tokens)
+        self._tokens.labels(*who, "output").inc(usage.output_tokens)
+        self._cached.labels(*who).inc(usage.cached_tokens)
 
     def _bounded(self, expert: str, revision: str) -> str:
         """An expert names its own revision, and must not fill our memory with series."""

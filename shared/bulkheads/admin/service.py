@@ -1,17 +1,32 @@
 """The operators' side of an orchestrator: what listens to its turns, and their routes."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+
+from bulkheads.admin.background import Background
 from bulkheads.admin.console import console_routes
+from bulkheads.admin.feedback import Feedback, feedback_routes
 from bulkheads.admin.health import health_routes
-from bulkheads.admin.ledger import Ledger, ledger_routes
+from bulkheads.admin.ledger import Ledger
 from bulkheads.admin.metrics import Metrics
 from bulkheads.admin.rollouts.control import Control
+from bulkheads.admin.rollouts.findings import Findings
+from bulkheads.admin.rollouts.judge import Judge
+from bulkheads.admin.rollouts.learning import Learner
 from bulkheads.admin.rollouts.record import Rollouts
+from bulkheads.admin.rollouts.review import Review
 from bulkheads.admin.rollouts.routes import rollout_routes
 from bulkheads.admin.rollouts.samples import Samples
 from bulkheads.admin.rollouts.transport import RolloutTransport
+from bulkheads.admin.rollouts.watch import Watch
+from bulkheads.admin.trial.running import Trial
+from bulkheads.admin.turns import ledger_routes
 from bulkheads.admin.unknown_writes import unknown_write_routes
 from bulkheads.fleet.experts import ExpertClient
+from bulkheads.models.chat import ModelChoice
 from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.orchestrator.turn import Span
 from bulkheads.storage.counters import Counters
 from bulkheads.storage.database import Database
 
@@ -23,16 +38,43 @@ class Admin:
         database: Database,
         experts: ExpertClient,
         counters: Counters,
+        model: ModelChoice,
     ) -> None:
-        rollouts, samples = Rollouts(database), Samples(counters)
-        control = Control(experts, rollouts, samples)
-        self.transport = RolloutTransport(experts, rollouts, samples, control)
-        self.ledger = Ledger(database)
-        self.metrics = Metrics(experts)
+        self.background = background = Background()
+        self.ledger, self.metrics = (
+            Ledger(database, experts.manifests, background),
+            Metrics(experts),
+        )
+        rollouts, samples, feedback = Rollouts(database), Samples(counters), Feedback(database)
+        self.findings = findings = Findings(database)
+        judge, review = self._judge(settings, model), Review(experts, samples, findings)
+        control = Control(experts, rollouts, review, Trial(experts, judge))
+        learner = Learner(rollouts, samples, findings, judge, background)
+        self.transport = RolloutTransport(experts, rollouts, learner, background)
+        self.watch = Watch(rollouts, findings, review, control)
         self.console = console_routes()
         self.routers = [
-            health_routes(experts, self.ledger, self.metrics),
-            ledger_routes(self.ledger),
-            rollout_routes(experts.manifests, rollouts, samples, control),
+            health_routes(experts, database, self.metrics),
+            ledger_routes(database),
+            feedback_routes(feedback),
+            rollout_routes(experts.manifests, rollouts, findings, review, control, feedback),
             unknown_write_routes(settings, database, experts),
         ]
+
+    def observe(self, user: str, thread: str, trace: str, span: Span) -> None:
+        self.metrics.observe(span)
+        self.ledger.observe(user, thread, trace, span)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with aclosing(Background()) as watching, aclosing(self.background):
+            watching.start(self.watch.keep())
+            yield
+
+    def _judge(self, settings: OrchestratorSettings, model: ModelChoice) -> Judge | None:
+        """It reads what users wrote, so it runs behind the orchestrator's own middleware."""
+        own = settings.model_copy(update={"model": settings.judge_model})
+        if settings.judge_model != settings.model:  # these are another model's
+            own.model_options = own.price_input = own.price_cached_input = own.price_output = None
+        judging = replace(model, chat=None).build(own)
+        return Judge(judging, own, self.metrics.observe_judge) if judging else None

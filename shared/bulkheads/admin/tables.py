@@ -14,12 +14,16 @@ class LedgerRow(Base):
     __tablename__ = "ledger"
 
     trace_id: Mapped[str] = mapped_column(primary_key=True)
-    user_id: Mapped[str]
+    user_id: Mapped[str] = mapped_column(index=True)
     thread_id: Mapped[str] = mapped_column(index=True)
     started_at: Mapped[float] = mapped_column(index=True)
     width: Mapped[int]
     trace: Mapped[dict[str, Any]]
     cost: Mapped[dict[str, Any]]
+    status: Mapped[str | None]
+    experts: Mapped[str | None]
+    """Each [expert, revision] that took part, as JSON text in which SQL can search."""
+    feedback: Mapped[str | None] = mapped_column(index=True)
 
 
 class RolloutRow(Base):
@@ -40,3 +44,41 @@ class RolloutUser(Base):
     rollout_id: Mapped[str] = mapped_column(primary_key=True)
     user_id: Mapped[str] = mapped_column(primary_key=True)
     number: Mapped[int]
+
+
+class Difference(Base):
+    """How often one part of an operation's result was not the same on both revisions, and why."""
+
+    __tablename__ = "rollout_differences"
+
+    rollout_id: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    differed: Mapped[int] = mapped_column(default=0)
+    """The candidate kept to its answer, and stable to another."""
+    wavered: Mapped[int] = mapped_column(default=0)
+    """One of stable's own answers was the odd one out."""
+    noise: Mapped[int] = mapped_column(default=0)
+    """No answer was the odd one out, as with a clock."""
+
+    @property
+    def is_real(self) -> bool:
+        """Chance makes stable the odd one out at least as often as the candidate."""
+        return self.differed > 3 * self.wavered
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether it is known to be new on each call."""
+        return self.noise >= 3 and not (self.differed or self.wavered)
+
+
+class Example(Base):
+    """A task and its two answers. It is a user's data, so it is kept only on request, briefly."""
+
+    __tablename__ = "rollout_examples"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    rollout_id: Mapped[str]
+    kind: Mapped[str]
+    user_id: Mapped[str]
+    pair: Mapped[dict[str, Any]]
+    expires_at: Mapped[float]

@@ -140,6 +140,8 @@ class Result(BaseModel):
     steps: list[dict[str, Any]] = []
     """The agent's tool calls, where the manifest sets `return_steps`."""
     retries: int = 0
+    error: str | None = Field(default=None, max_length=80)
+    """The kind of fault behind a failure, such as an exception's class. Never its message."""
     write_id: str | None = Field(default=None, max_length=200)
     """The same for two tasks that ask for the same write, however they spell its arguments."""
     ticket: str | None = Field(default=None, max_length=200)

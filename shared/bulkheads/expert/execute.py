@@ -19,7 +19,7 @@ from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.service import Service, Unreachable
 from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
-from bulkheads.models.errors import OutOfBudget, is_declined, reason
+from bulkheads.models.errors import OutOfBudget, is_declined, name_of, reason
 from bulkheads.models.meter import Meter
 
 logger = logging.getLogger(__name__)
@@ -69,27 +69,28 @@ async def _outcome(attempt: Attempt) -> Result:
     # An approved write may have committed just before it broke. Its caller settles it by its key.
     attempt.in_doubt = attempt.caller.approval is not None
     status: Status
+    fault = None
     try:
         return await _with_memory(attempt)
     except GraphBubbleUp:
         raise
     except TimeoutError:
-        status, answer = "timeout", f"{name} ran out of time."
+        status, answer, fault = "timeout", f"{name} ran out of time.", "TimeoutError"
     except Unreachable as error:
-        status, answer = "unavailable", f"{name} cannot reach {error}."
+        status, answer, fault = "unavailable", f"{name} cannot reach {error}.", name_of(error)
     except Refused as refusal:  # by the author's middleware
         status, answer = "refused", str(refusal)
     except OutOfBudget as error:
         status, answer = "skipped", f"{name} stopped because {reason(error)}."
     except ModelError as error:
         status = "refused" if is_declined(error) else "failed"
-        answer = f"{name} could not finish because {reason(error)}."
+        answer, fault = f"{name} could not finish because {reason(error)}.", name_of(error)
     except Exception as error:
         attempt.service.log_fault(f"task broke: trace={task.trace_id}", error)
-        status, answer = "failed", f"{name} ran into a problem."
+        status, answer, fault = "failed", f"{name} ran into a problem.", name_of(error)
     if attempt.in_doubt:
-        return Result.of(task, "unknown", f"{answer} It may have done part of the work.")
-    return Result.of(task, status, answer)
+        status, answer = "unknown", f"{answer} It may have done part of the work."
+    return Result.of(task, status, answer, error=fault)
 
 
 async def _with_memory(attempt: Attempt) -> Result:

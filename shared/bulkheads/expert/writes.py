@@ -39,7 +39,7 @@ class _Halt(BaseException):
 
 
 async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) -> Result:
-    if attempt.task.shadow:
+    if attempt.task.shadow and attempt.caller.approval:
         return Result.of(attempt.task, "skipped", "A shadow task never writes.")
     write = _Write(attempt, handler, arguments)
     try:
@@ -60,6 +60,8 @@ async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any
 
 def _session(attempt: Attempt, handler: Handler) -> AbstractAsyncContextManager[AsyncSession]:
     database = attempt.service.database
+    if attempt.task.shadow:  # it only proposes, and must not hold up its user's own writes
+        return database.read()
     if handler.outside:  # it must hold no lock while it waits for the other system
         return database._write_late() if attempt.caller.approval else database.read()
     return database.write(lock=f"user {attempt.caller.user}")
@@ -138,9 +140,10 @@ class _Write:
         """Tell the author, in the log and in the result, what is wrong with their function."""
         mistake = f"{self._name} {what}"
         self._attempt.service.log_fault(mistake, cause or TypeError(mistake))
+        result = self._result("failed", f"{mistake} Nothing was changed.")
         if self._handler.outside:
-            return _Stop(self._result("unknown", f"{mistake} It may have been done."))
-        return _Stop(self._result("failed", f"{mistake} Nothing was changed."))
+            result = self._result("unknown", f"{mistake} It may have been done.")
+        return _Stop(result.model_copy(update={"error": "MisusedConfirm"}))
 
     async def _finish(self, db: AsyncSession, result: Result) -> Result:
         assert self.record

@@ -218,7 +218,9 @@ class ExpertClient:
             send = methodcaller("send_task", task, token, direct=direct, on_text=on_text)
         link = self.link(task.expert, shadow=task.shadow)
         delivery = await link.deliver(send, seconds, user=who.person, repeatable=repeatable)
-        return _unknown(task) if approval and delivery.may_have_run else _addressed(delivery, task)
+        if approval and delivery.may_have_run:
+            return _unknown(task).model_copy(update={"error": delivery.result.error})
+        return _addressed(delivery, task)
 
     async def _fetch_card(self, expert: str) -> Card:
         if self.link(expert).is_open:

@@ -98,7 +98,9 @@ class Link(Generic[Wire]):
                 if not (settling and delivery.replied):
                     self.breaker.record(delivery.outcome, user, time.monotonic())
         except Busy as why:
-            return self._fault("unavailable", str(why))
+            turned_away = self._fault("unavailable", str(why))
+            turned_away.result.error = "CircuitOpen" if str(why) == _RESTING else "NoFreeSlot"
+            return turned_away
         delivery.result = cap(delivery.result, self._limits.answer_chars, self._limits.data_bytes)
         return delivery
 
@@ -162,7 +164,10 @@ class Link(Generic[Wire]):
             return Delivery(result, replied=True)
         except Exception as error:
             logger.warning("A call to %s failed: %s", self.expert, _cause(error))
-            return self._diagnose(error)
+            delivery = self._diagnose(error)
+            code = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
+            delivery.result.error = f"HTTP {code}" if code else type(error).__name__[:80]
+            return delivery
 
     def _diagnose(self, error: Exception) -> Delivery:
         code = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None

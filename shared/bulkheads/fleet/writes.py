@@ -35,7 +35,8 @@ async def final_outcome(
     settled = await settle()
     if (sent.status, settled.status) == ("refused", "failed"):
         return sent  # both say that nothing changed, and the refusal says why
-    return settled.model_copy(update={"usage": sent.usage, "retries": sent.retries})
+    error = None if settled.status == "ok" else sent.error
+    return settled.model_copy(update={"usage": sent.usage, "retries": sent.retries, "error": error})
 
 
 def summed_up(outcomes: list[Result]) -> Result:

@@ -94,6 +94,12 @@ def kind(error: BaseException) -> type[ModelError]:
     return next(by_words, given or ModelError)
 
 
+def name_of(error: BaseException) -> str:
+    """Any error's kind, for an operator who may not read its words."""
+    named = kind(error) if isinstance(error, ModelError) else ModelError
+    return (type(error) if named is ModelError else named).__name__.lstrip("_")[:80]
+
+
 def reason(error: ModelError) -> str:
     """Say what went wrong, in words that can follow "because" in a reply."""
     if isinstance(error, Blocked):

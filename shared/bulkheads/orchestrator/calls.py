@@ -1,5 +1,6 @@
 """One call to one expert in a turn, and the span that records it."""
 
+import asyncio
 import logging
 import time
 from dataclasses import replace
@@ -13,7 +14,7 @@ from bulkheads.identity.tokens import Approval
 from bulkheads.orchestrator.admission.pace import BYTE_COST, EXPERT_RUN_COST
 from bulkheads.orchestrator.briefing import briefed
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.turn import Span
+from bulkheads.orchestrator.turn import ABANDONED, Span, SpanKind
 
 logger = logging.getLogger(__name__)
 
@@ -33,18 +34,27 @@ async def call_expert(
         task = await briefed(task, manifest, run.parts.facts, run.user, run.thread)
         task = experts.with_deadline(task.model_copy(update={"deadline": deadline}))
 
-    result = await run.parts.transport.send(task, replace(run.who, on_text=on_text), approval)
-    if approval:
-        settle = partial(experts.settle, task, run.who, approval)
-        result = await final_outcome(result, settle, was_only_copy)
-    logger.info(
-        "task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, result.status
-    )
+    kind: SpanKind = "write" if approval else "task"
+    try:
+        result = await run.parts.transport.send(task, replace(run.who, on_text=on_text), approval)
+        if approval:
+            settle = partial(experts.settle, task, run.who, approval)
+            result = await final_outcome(result, settle, was_only_copy)
+    except asyncio.CancelledError:
+        unanswered = Span.of(kind, task, Result.of(task, "timeout"), started)
+        _report(run, task, unanswered.model_copy(update={"status": ABANDONED}))
+        raise
     if result.status == "timeout" and task.deadline == deadline and deadline.timestamp() > started:
         most = run.settings.request_deadline_seconds
         result.answer = f"I could wait no longer for {task.expert}: a request may take {most:g} s."
 
-    span = Span.of("write" if approval else "task", task, result, started)
+    span = Span.of(kind, task, result, started)
     span.steps = result.steps if manifest and manifest.return_steps else []
-    run.parts.on_span(span)
+    _report(run, task, span)
     return without_unstorable(result).model_copy(update={"steps": []}), span
+
+
+def _report(run: Run, task: Task, span: Span) -> None:
+    ending = f"{span.status} error={span.error!r}" if span.error else span.status
+    logger.info("task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, ending)
+    run.report(task.trace_id, span)

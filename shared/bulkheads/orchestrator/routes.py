@@ -1,6 +1,7 @@
 """The routes for users: who they are, what they may call, and what is kept about them."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fastapi import APIRouter, HTTPException
@@ -19,7 +20,12 @@ from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
 
 
-def user_routes(database: Database, experts: ExpertClient, facts: Facts) -> APIRouter:
+def user_routes(
+    database: Database,
+    experts: ExpertClient,
+    facts: Facts,
+    on_forget: Callable[[str], Awaitable[None]],
+) -> APIRouter:
     router = APIRouter()
 
     def for_reader(found: dict[str, Any], user: str, caller: Caller, seal: Any) -> dict[str, Any]:
@@ -63,6 +69,7 @@ def user_routes(database: Database, experts: ExpertClient, facts: Facts) -> APIR
     async def forget(user: Subject) -> dict[str, Any]:
         await database.memory.forget(user)
         await Replies(database, user).forget()
+        await on_forget(user)
         done, missed = await experts.request_all("DELETE", "/memory", user=user, scope=MEMORY_SCOPE)
         return {"forgotten": [ORCHESTRATOR, *done], "unreachable": missed}
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from langgraph.runtime import Runtime
 
+from bulkheads.contract import Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal, Transport
 from bulkheads.identity.auth import caller_of
@@ -44,10 +45,12 @@ class Parts:
     """Has the work that outlives its turn."""
     workers: Workers
     pace: Pace
-    on_span: Callable[[Span], None]
-    """Hears of each call to an expert or the model."""
+    on_span: Callable[[str, str, str, Span], None]
+    """Is given the user, the thread, the trace's id and each call to an expert or the model."""
     on_turn: Callable[[str, str, Turn], Awaitable[None]]
     """Is given the user, the thread and the turn, whenever a turn pauses or ends."""
+    on_rejection: Callable[[str, Task, str], Awaitable[None]]
+    """Is given the user, the task and the revision, when they say no to its proposal."""
 
 
 class Run:
@@ -94,6 +97,9 @@ class Run:
         """Charge some work to the user's pace, and wait if they have overspent."""
         if wait := self.parts.pace.charge((self.user, "work"), cost, time.monotonic()):
             await asyncio.sleep(min(wait, self.seconds_left()))
+
+    def report(self, trace: str | None, span: Span) -> None:
+        self.parts.on_span(self.user, self.thread, str(trace), span)
 
     def stream(self, step: Step) -> None:
         """Give a step's result to a caller who streams in `custom` mode."""

@@ -72,9 +72,9 @@ class Service:
         self._counters = Counters(
             redis.get_secret_value() if (redis := settings.redis_url) else None
         )
-        self._admin = admin = Admin(settings, database, experts, self._counters)
+        self._admin = admin = Admin(settings, database, experts, self._counters, blueprint.model)
         facts, tickets = Facts(blueprint.facts, database.memory), Tickets(database)
-        on_span, on_turn = admin.metrics.observe, admin.ledger.record
+        on_span, on_turn = admin.observe, admin.ledger.record
         follower = Follower(settings, tickets, experts, admin.transport, facts, on_span, on_turn)
         self.parts = parts = Parts(
             settings=settings,
@@ -89,12 +89,14 @@ class Service:
             pace=Pace(settings.busy_tasks_per_second),
             on_span=on_span,
             on_turn=on_turn,
+            on_rejection=admin.transport.note_rejection,
         )
         door = Door(settings, RequestRate(self._counters), parts.workers, parts.pace)
 
         self.graph = make_graph(parts)
         self.auth = make_auth(parts.verifier, database, admit=door.admit_run)
-        routers = [user_routes(database, experts, facts), pending_routes(follower), *admin.routers]
+        for_users = user_routes(database, experts, facts, on_forget=admin.findings.forget)
+        routers = [for_users, pending_routes(follower), *admin.routers]
         self.app = make_app(
             ORCHESTRATOR, settings, parts.verifier, self.running, *routers, admit=door.admit
         )
@@ -108,7 +110,7 @@ class Service:
             telemetry.exporting(ORCHESTRATOR, self.parts.settings),
             aclosing(self._counters),
             aclosing(self.parts.experts),
-            aclosing(self._admin.transport),
+            self._admin.running(),
             _following(self.parts.follower),
         ):
             yield

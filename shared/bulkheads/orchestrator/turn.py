@@ -13,6 +13,8 @@ from bulkheads.contract import Proposal, Question, Result, Task, Usage, fingerpr
 
 Then = Literal["plan", "combine"]
 SpanKind = Literal["plan", "task", "write", "job", "answer"]
+ABANDONED = "abandoned"
+"""The status of a call whose run was cancelled, as when its client has given up waiting."""
 PLANNED_FIELDS = {"id", "expert", "operation", "arguments", "instruction", "after", "attach"}
 
 
@@ -27,6 +29,7 @@ class Span(BaseModel):
     revision: str = ""
     retries: int = 0
     usage: Usage = Usage()
+    error: str | None = None
     task: dict[str, Any] | None = None
     """Exactly what the expert received, but for the content of the files that `attach` names."""
     steps: list[dict[str, Any]] = []
@@ -39,6 +42,7 @@ class Span(BaseModel):
             started_at=started_at,
             ms=round((time.time() - started_at) * 1000, 1),
             task=task.model_dump(mode="json", exclude={"attachments"}, exclude_defaults=True),
+            error=result.error,
             **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
         )
 

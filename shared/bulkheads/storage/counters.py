@@ -21,13 +21,14 @@ class Counters:
         self._swept_at = 0.0
 
     async def add(
-        self, lifetimes: Mapping[str, int], counts: Counts, *, patience: float
+        self, lifetimes: Mapping[str, int], counts: Counts, *, patience: float, read: bool = True
     ) -> dict[str, Counts]:
         """Add the counts under each key, and return each key's sums, all at one moment.
 
         Args:
             lifetimes: By key, the seconds for which it is kept after its last change.
             patience: The seconds to wait for Redis before raising `CountersUnreachable`.
+            read: False spares Redis the sending of the sums, which are then not returned.
         """
         if self._redis is None:
             return {key: self._add_here(key, seconds, counts) for key, seconds in lifetimes.items()}
@@ -36,7 +37,7 @@ class Counters:
             for field, value in counts.items():
                 pipeline.hincrbyfloat(key, field, value)
             pipeline.expire(key, seconds)
-        for key in lifetimes:
+        for key in lifetimes if read else ():
             pipeline.hgetall(key)
         try:
             async with asyncio.timeout(patience), pipeline:
@@ -44,7 +45,7 @@ class Counters:
         except (RedisError, OSError):
             raise CountersUnreachable from None
         sums = ({field: float(value) for field, value in each.items()} for each in replies)
-        return dict(zip(lifetimes, sums, strict=True))
+        return dict(zip(lifetimes, sums, strict=True)) if read else {}
 
     async def aclose(self) -> None:
         if self._redis:

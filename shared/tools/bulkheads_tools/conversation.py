@@ -118,6 +118,13 @@ def _reason(response: httpx.Response) -> str:
     """LangGraph's servers put it under `detail`, and Aegra under `message`."""
     try:
         body = response.json()
-        return str(body.get("detail") or body["message"])[:2000]
-    except (ValueError, AttributeError, KeyError):
+        if isinstance(faults := body.get("detail"), list):  # of a request that is not valid
+            return "; ".join(map(_fault, faults[:5]))
+        return str(faults or body["message"])[:4000]
+    except (ValueError, AttributeError, KeyError, TypeError):
         return response.text[:500]
+
+
+def _fault(fault: dict[str, Any]) -> str:
+    field = ".".join(map(str, fault["loc"][1:]))
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}"

@@ -1,6 +1,9 @@
 """The operator's view, in real Chromium."""
 
 import asyncio
+import os
+import re
+import signal
 
 from playwright.async_api import expect
 
@@ -40,3 +43,18 @@ async def test_a_killed_expert_shows_as_down_with_its_breaker_open_until_it_is_b
         await eventually(reports_answers)
     await expect(cell(page, "reports", "Health")).to_have_text("up")
     await expect(cell(page, "reports", "Breaker")).to_have_text("closed")
+
+
+async def test_a_frozen_orchestrator_shows_as_stale_with_the_time_of_its_last_answer(fleet, visit):
+    page = await visit("olga", "operator")
+    experts, health = page.get_by_role("region", name="Experts"), cell(page, "orders", "Health")
+    await expect(health).to_have_text("up")
+    green = await health.locator(".badge").evaluate("badge => getComputedStyle(badge).color")
+    os.kill(frozen := fleet.processes()["orchestrator"].pid, signal.SIGSTOP)
+    try:
+        await expect(experts.get_by_role("alert")).to_contain_text("does not answer")
+        await expect(health.locator(".badge")).not_to_have_css("color", green)
+        await expect(experts).to_contain_text(re.compile(r"Updated \d+:\d\d:\d\d"))
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+    await expect(health.locator(".badge")).to_have_css("color", green)

@@ -7,6 +7,8 @@ from tests.fleets import eventually, statuses, task
 from tests.system.console.pages import button, fits
 from tests.system.rollout.candidates import candidate
 
+PRODUCT = task("orders", "get_product", product_id="1000000003")
+
 
 @pytest.fixture(scope="module")
 def failing(fleet):
@@ -34,8 +36,9 @@ async def begin(fleet, failing, visit):
 
 async def read_until(fleet, card, words, at_once):
     async def shown():
-        output = await fleet.chat().send(*[task("orders", "list_orders")] * at_once)
-        assert set(statuses(output)) == {"ok"}
+        for user in ("demo", "robin", "nobody"):
+            output = await fleet.chat(user).send(*[PRODUCT] * at_once)
+            assert set(statuses(output)) == {"ok"}
         return words in await card.inner_text()
 
     await eventually(shown, 240)
@@ -43,7 +46,7 @@ async def read_until(fleet, card, words, at_once):
 
 async def test_a_bad_rollout_is_seen_to_roll_back(fleet, begin):
     card = await begin()
-    await read_until(fleet, card, "rolled back", at_once=25)
+    await read_until(fleet, card, "rolled back", at_once=8)
     await expect(card).to_contain_text("error rate")
     stable, bad = await card.locator("[data-label=Failed]").all_inner_texts()
     assert float(stable.strip("%")) == 0 < float(bad.strip("%"))
@@ -65,3 +68,16 @@ async def test_by_keyboard_a_stage_is_promoted_only_once_passed_and_then_aborted
     await keyboard.press("Tab")
     await keyboard.press("Enter")
     await expect(card).to_contain_text("Aborted by olga")
+
+
+async def test_a_card_that_has_gone_stale_promotes_no_other_rollout(fleet, begin):
+    card, operator = await begin(), fleet.chat("olga", "operator")
+    await card.page.route("**/rollouts", lambda route: route.abort())
+    await expect(card.page.get_by_text("keeps trying")).to_be_visible()
+    await operator.request("POST", "/rollouts/orders/abort")
+    await read_until(fleet, await begin(min_samples=1, max_extra_errors=0.9), "passed", at_once=1)
+
+    await button(card, "Promote").click()
+    await expect(card.get_by_role("alert")).to_contain_text("another has begun")
+    (rollout,) = await operator.request("GET", "/rollouts")
+    assert rollout["stage"] == "shadow"

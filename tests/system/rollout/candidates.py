@@ -1,7 +1,7 @@
-"""Candidate revisions of any expert in a test fleet: good, failing or slow.
+"""Candidate revisions of any expert in a test fleet.
 
-folder = copy_of(fleet, "orders", "failing")  # for `rollout start --path`
-with candidate(fleet, "orders", "slow") as url: ...  # for `--url` or the routes
+folder = copy_of(fleet, "orders")  # for `rollout start --path`
+with candidate(fleet, "orders", "failing") as url: ...  # for `--url` or the routes
 """
 
 import shutil
@@ -9,17 +9,15 @@ from contextlib import contextmanager
 
 from bulkheads_tools.local.process import free_ports
 
-_WRAPPER = """
+_FAILING = """
 
-import asyncio, dataclasses, itertools, time
+import dataclasses, itertools
 
 def _wrap(function, numbers=itertools.count()):
     async def wrapped(call, **arguments):
-        started = time.perf_counter()
-        {before}
-        value = await function(call, **arguments)
-        {after}
-        return value
+        if next(numbers) % 10 in (1, 4, 8):
+            raise RuntimeError("a bug")
+        return await function(call, **arguments)
     return wrapped
 
 _handlers = expert._blueprint.handlers
@@ -28,14 +26,8 @@ for _name, _handler in _handlers.items():
 """
 KINDS = {
     "good": "\n# A change that changes nothing.\n",
-    # Three calls in every ten.
-    "failing": _WRAPPER.format(
-        before="if next(numbers) % 10 in (1, 4, 8): raise RuntimeError('a bug')", after=""
-    ),
-    # Five times slower, and at least 0.2 s slower, so that it shows beside the cost of the hop.
-    "slow": _WRAPPER.format(
-        before="", after="await asyncio.sleep(4 * max(0.05, time.perf_counter() - started))"
-    ),
+    "failing": _FAILING,  # three calls in every ten
+    "bad": "\nexpert._blueprint.prompt = 'Be curt.'\n",
 }
 
 

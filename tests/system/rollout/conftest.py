@@ -1,16 +1,28 @@
 """One fleet for all rollouts: orchestrators that share a database, and an expert's revisions."""
 
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from bulkheads.testing import ScriptedModel
 from bulkheads_tools.local.process import free_ports
 from tests.fleets import Fleet, make_workspace, need
-from tests.system.rollout.candidates import KINDS, launch
+from tests.system.rollout.candidates import launch
 from tests.system.rollout.driving import Operator
 
 MANIFEST = '[roles]\ncustomer = ["jar:read", "jar:write"]\n'
+PLAN = "[rollout]\nmin_samples = 6\nmax_slowdown = 100\n"
+"""For the rollouts that the command starts."""
+
+
+def answer(request):
+    """The experts' model does as its prompt says. The judge prefers whoever was not curt."""
+    if request["model"] != "judge":
+        return "No idea." if "Be curt." in str(request) else "Your coins are safe."
+    pair = json.loads(request["messages"][-1]["content"])
+    return "B" if pair["A"]["answer"] == "No idea." else "A"
 
 
 class Redis:
@@ -38,18 +50,23 @@ def redis():
 
 
 @pytest.fixture(scope="package")
-def fleet(tmp_path_factory, redis):
+def model():
+    with ScriptedModel(answer) as model:
+        yield model
+
+
+@pytest.fixture(scope="package")
+def fleet(tmp_path_factory, redis, model):
     experts = {"jar": Path(__file__).with_name("jar.py")}
-    workspace = make_workspace(tmp_path_factory.mktemp("rollout"), (), experts, {"jar": MANIFEST})
+    manifests = {"jar": MANIFEST + PLAN}
+    workspace = make_workspace(tmp_path_factory.mktemp("rollout"), (), experts, manifests)
     env = {"BULKHEADS_REDIS_URL": f"redis://127.0.0.1:{redis.port}"}
-    fleet = Fleet(workspace, env, runtime="dev")
+    judging = {"BULKHEADS_JUDGE_MODEL": "judge", "OPENAI_BASE_URL": model.url}
+    fleet = Fleet(workspace, env, {"jar": model.env, "orchestrator": judging}, runtime="dev")
     try:
         fleet.up(port=free_ports(2))
-        others = [
-            fleet.start("orchestrator", f"http://127.0.0.1:{free_ports(1)}", name=name, env=own)
-            for name, own in {"replica": {}, "without-redis": {"BULKHEADS_REDIS_URL": ""}}.items()
-        ]
-        fleet.wait([*others, *(launch(fleet, "jar", kind) for kind in KINDS)])
+        replica = fleet.start("orchestrator", f"http://127.0.0.1:{free_ports(1)}", name="replica")
+        fleet.wait([replica, launch(fleet, "jar", "good"), launch(fleet, "jar", "bad")])
         yield fleet
     finally:
         fleet.stop()

@@ -11,6 +11,7 @@ import httpx
 from bulkheads.admin.rollouts.stages import on_candidate
 from bulkheads_tools.conversation import Conversation
 from tests.fleets import eventually, task
+from tests.system.rollout.candidates import copy_of
 
 ORCHESTRATORS = ("orchestrator", "replica")
 _TLS = httpx.create_ssl_context()  # unused, but slow to make for each client
@@ -28,9 +29,17 @@ class Operator:
     async def post(self, action="", **options):
         return await self.request("POST", f"/rollouts/jar{action}", **options)
 
-    async def start(self, kind, **plan):
-        url = self.fleet.processes()[f"jar-{kind}"].url
-        return (await self.post(json={"url": url, "plan": plan or None})).raise_for_status().json()
+    def candidate(self, fault):
+        """The URL of a candidate that is "good", or has one of jar.py's faults and a bad prompt."""
+        (copy_of(self.fleet, "jar", "bad") / "src/jar/fault").write_text(fault)
+        return self.fleet.processes()["jar-good" if fault == "good" else "jar-bad"].url
+
+    async def start(self, fault, auto=False, **plan):
+        body = {"url": self.candidate(fault), "plan": plan, "auto": auto}
+        return (await self.post(json=body)).raise_for_status().json()
+
+    def command(self, *arguments, check=True):
+        return asyncio.to_thread(self.fleet.cli, "rollout", *arguments, check=check)
 
     async def force(self):
         return (await self.post("/promote", params={"force": True})).raise_for_status().json()
@@ -69,14 +78,14 @@ async def call(fleet, user, operation="count", at="orchestrator", times=1):
 
 
 @asynccontextmanager
-async def steady_load(fleet, names):
-    """Each user reads on and on, at the two orchestrators in turn. Gives their results in order."""
+async def steady_load(fleet, names, tasks=(task("jar", "count"),) * 5):  # noqa: B008
+    """Each user asks on and on, at the two orchestrators in turn. Gives their results in order."""
     results, stopping = defaultdict(list), asyncio.Event()
 
     async def keep_reading(user):
         async with chat(fleet, user) as one, chat(fleet, user, "replica") as other:
             for conversation in itertools.cycle([one, other]):
-                results[user] += (await conversation.send(*[task("jar", "count")] * 5))["results"]
+                results[user] += (await conversation.send(*tasks))["results"]
                 if stopping.is_set():
                     return
 

@@ -1,12 +1,18 @@
-"""The expert that these tests roll out."""
+"""The expert that these tests roll out.
+
+A copy has the fault that the file `fault` beside it names, so one process plays many candidates.
+"""
 
 import asyncio
+import itertools
 import os
+import time
+from pathlib import Path
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from bulkheads import Call, Expert
+from bulkheads import Call, Expert, Refused, Reply
 
 
 class Base(DeclarativeBase):
@@ -20,14 +26,35 @@ class Coin(Base):
 
 
 expert = Expert("jar", "Keeps coins for later.", tables=Base.metadata)
+numbers = itertools.count()
+
+
+async def fault() -> str:
+    file = Path(__file__).with_name("fault")
+    found = await asyncio.to_thread(lambda: file.read_text() if file.exists() else "")
+    if found == "refusing":
+        raise Refused("I cannot help with that.")
+    if found == "failing" and next(numbers) % 10 in (1, 4, 8):
+        raise RuntimeError("a bug")
+    return found
 
 
 @expert.read(scope="jar:read", examples=["How many coins do I have?"])
 async def count(call: Call) -> dict:
     """Count the user's coins."""
-    await asyncio.sleep(0.3)  # so that its latency is its own, even on a busy machine
+    # So that its latency is its own, even on a busy machine.
+    await asyncio.sleep(1.5 if await fault() == "slow" else 0.3)
     mine = select(func.count(Coin.id)).where(Coin.owner == call.user)
     return {"coins": await call.db.scalar(mine)}
+
+
+@expert.read(scope="jar:read")
+async def worth(call: Call) -> Reply:
+    """Say what the coins are worth."""
+    found = await fault()
+    total = 24_400 if found == "wrong total" else 244
+    words = "They come to" if found == "reworded" else "Your coins are worth"
+    return Reply(f"{words} ${total:,.2f}.", {"cents": 100 * total, "as_of": time.time()})
 
 
 @expert.read(scope="jar:read")
@@ -38,10 +65,9 @@ async def visit(call: Call) -> dict:
 
 
 @expert.write(scope="jar:write")
-async def smash(call: Call) -> None:
-    """Break after the approval, in any revision."""
-    await call.confirm("Smash the jar")
-    raise RuntimeError("It is too hard.")
+async def refund(call: Call) -> None:
+    """Give some money back."""
+    await call.confirm(f"Refund ${180 if await fault() == 'wrong refund' else 18}.00")
 
 
 @expert.write(scope="jar:write", examples=["Add a coin"])

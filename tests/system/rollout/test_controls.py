@@ -1,9 +1,9 @@
 import asyncio
-import json
+import os
+import signal
 
 import httpx
 import pytest
-from redis import Redis
 
 from bulkheads.admin.rollouts.stages import on_candidate
 from bulkheads.identity.keys import Keyring
@@ -22,8 +22,9 @@ async def test_only_an_operator_sees_or_changes_a_rollout(fleet, operator):
             await other.request("GET", "/rollouts"),
             await other.post(json={"url": rollout["url"]}),
             *[await other.post(each) for each in ("/promote?force=true", "/finish", "/abort")],
+            await other.post("/accept", json={"kinds": []}),
         ]
-        assert [reply.status_code for reply in replies] == [403] * 5
+        assert [reply.status_code for reply in replies] == [403] * 6
     assert await operator.status() == rollout
     assert "is running" in (await operator.post(json={"url": rollout["url"]})).text
 
@@ -33,10 +34,11 @@ async def test_a_candidate_that_cannot_serve_is_refused_before_any_traffic(fleet
         (f"http://127.0.0.1:{free_ports(1)}", "does not answer"),
         (fleet.urls()["orchestrator"], "HTTP 40"),
         (fleet.urls()["jar"] + "/", "the stable revision's address"),
-        ("jar:8000", "should match pattern"),
     ]:
         assert why in (await operator.post(json={"url": url})).text
     assert (await operator.request("POST", "/rollouts/urn/abort")).status_code == 404
+    done = await operator.command("start", "jar", "--url", "jar:8000", check=False)
+    assert done.stderr.startswith("The candidate's URL must begin with http:// or https://")
 
     source = copy_of(fleet, "jar", name="breaking") / "src/jar/expert.py"
     source.write_text(source.read_text().replace("def visit(", "def call_on("))
@@ -46,7 +48,7 @@ async def test_a_candidate_that_cannot_serve_is_refused_before_any_traffic(fleet
     assert "jar-candidate" not in fleet.processes()
 
 
-async def test_the_shadow_stage_copies_only_reads_and_reports_differences(fleet, operator):
+async def test_the_shadow_stage_copies_no_approved_write_and_reports_differences(fleet, operator):
     await operator.start("good")
     async with chat(fleet, "sam") as sam:
         await sam.send(task("jar", "add"))
@@ -54,15 +56,13 @@ async def test_the_shadow_stage_copies_only_reads_and_reports_differences(fleet,
     (visited,) = await call(fleet, "sam", "visit")
     assert (await call(fleet, "sam"))[0]["data"] == {"coins": 1}
 
-    evidence = (await operator.until(lambda now: now["evidence"]["stable"]["calls"] == 4))[
-        "evidence"
-    ]
-    assert evidence["candidate"]["calls"] == 2
-    assert evidence["differences"] == {"visit: data.pid": 1}
+    await operator.until(lambda now: now["evidence"]["stable"]["calls"] == 4)
+    evidence = (await operator.until(lambda now: now["evidence"]["differences"]))["evidence"]
+    assert (evidence["candidate"]["calls"], evidence["differences"]["visit: data.pid"]) == (3, 1)
     assert visited["data"]["pid"] != fleet.processes()["jar-good"].pid
     memory = (await operator.request("GET", "/memory", params={"user": "sam"})).json()["memory"]
     assert memory["jar"] == {str(visited["data"]["pid"]): "visited"}
-    assert "Too few samples" in (await operator.post("/promote")).text
+    assert "must accept" in (await operator.post("/promote")).text
 
 
 @pytest.mark.parametrize("in_token", [True, False])
@@ -108,19 +108,47 @@ async def test_an_approval_that_waits_across_a_change_is_applied_once(fleet, ope
 
 
 async def test_a_candidate_that_dies_costs_no_read_and_no_approved_write(fleet, operator):
-    rollout = await operator.start("good", stages=[50, 100])
+    plan = {"min_samples": 1, "min_users": 1, "max_slowdown": 100, "max_absence_seconds": 10}
+    rollout = await operator.start("good", stages=[50, 100], **plan)
     (early,), (late,) = users(fleet, rollout, 1, 50), users(fleet, rollout, 1, 100, after=50)
     async with chat(fleet, early) as waiting:
-        await asyncio.gather(waiting.send(task("jar", "add")), call(fleet, late, times=10))
+        await asyncio.gather(call(fleet, early), call(fleet, late))
+        await waiting.send(task("jar", "add"))
+        await operator.until(lambda now: now["evidence"]["verdict"]["outcome"] == "pass")
         fleet.kill("jar-good")
         try:
+            assert (await operator.status())["evidence"]["verdict"]["outcome"] != "pass"
             assert statuses(await waiting.decide("approve")) == ["ok"]
             reads = await call(fleet, early, times=20)
             ended = await operator.until(lambda now: now["state"] != "running")
         finally:
             await asyncio.to_thread(fleet.wait, [launch(fleet, "jar")])
     assert [read["data"] for read in reads] == [{"coins": 1}] * 20
-    assert ended["state"] == "rolled_back"
+    assert (ended["state"], "does not answer" in ended["reason"]) == ("rolled_back", True)
+
+
+async def test_calls_that_users_give_up_on_at_a_frozen_candidate_are_counted(fleet, operator):
+    rollout = await operator.start("good", stages=[50, 100], max_absence_seconds=600)
+    (user,), frozen = users(fleet, rollout, 1, 50), fleet.processes()["jar-good"].pid
+
+    os.kill(frozen, signal.SIGSTOP)
+    try:
+        asking = asyncio.create_task(call(fleet, user, "visit"))
+        log = fleet.processes()["jar"].log
+        before = log.read_text().count("task ended")
+        await eventually(
+            lambda: log.read_text().count("task ended") > before
+        )  # its copy, at stable
+        asking.cancel()
+
+        async def recorded():
+            return (await operator.request("GET", "/ledger", params={"user": user})).json()
+
+        (turn,) = await eventually(recorded)
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+    assert turn["status"] == "abandoned"
+    await operator.until(lambda now: now["evidence"]["candidate"]["abandoned"] == 1)
 
 
 async def test_replicas_share_the_state_and_wait_when_redis_is_lost(fleet, operator, redis):
@@ -132,7 +160,7 @@ async def test_replicas_share_the_state_and_wait_when_redis_is_lost(fleet, opera
         assert [each[0]["status"] for each in await asyncio.gather(*both)] == ["ok", "ok"]
 
     replica = Operator(fleet, at="replica")
-    await operator.start("good", min_samples=2, max_slowdown=100)
+    await operator.start("good", min_samples=2, min_users=1, max_slowdown=100)
     await gather_samples()  # one at each, so neither has enough alone
     passed = await replica.until(lambda now: verdict(now)["outcome"] == "pass")
     assert await operator.status() == passed
@@ -153,24 +181,3 @@ async def test_replicas_share_the_state_and_wait_when_redis_is_lost(fleet, opera
     await asyncio.to_thread(fleet.wait, [fleet.start("orchestrator", replica.url, name="replica")])
     assert (await replica.status())["stage"] == 5
     assert await replica.status() == await operator.status()
-
-
-async def test_an_orchestrator_without_redis_counts_by_itself(fleet, operator):
-    alone = Operator(fleet, at="without-redis")
-    await alone.start("failing")
-    await call(fleet, "sam", at="without-redis", times=80)
-    ended = await alone.until(lambda now: now["state"] != "running")
-    assert (ended["state"], ended["stage"]) == ("rolled_back", "shadow")
-
-
-async def test_a_long_good_record_does_not_hide_a_candidate_that_broke(fleet, operator, redis):
-    rollout = await operator.start("failing")
-    record = {json.dumps([side, "count", "calls"]): 10**6 for side in ("stable", "candidate")}
-    with Redis(port=redis.port, host="127.0.0.1") as client:
-        client.hset(f"bulkheads:rollout:{rollout['id']}:shadow", mapping=record)
-
-    async def rolled_back():
-        await call(fleet, "sam", times=80)
-        return (await operator.status())["reason"]
-
-    assert (await eventually(rolled_back)).startswith("In the last minute")

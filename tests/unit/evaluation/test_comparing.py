@@ -3,10 +3,10 @@
 import pytest
 from pydantic import BaseModel
 
+from bulkheads.admin.trial.operations import Operations
+from bulkheads.admin.trial.phrases import mentions
 from bulkheads.contract import Card, Operation
 from bulkheads_tools.checks.evaluation.cases import Move, Write
-from bulkheads_tools.checks.evaluation.operations import Operations
-from bulkheads_tools.checks.evaluation.phrases import mentions
 from bulkheads_tools.checks.evaluation.transcript import Transcript
 from bulkheads_tools.checks.evaluation.verdict import write_faults
 

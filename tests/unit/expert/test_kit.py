@@ -9,6 +9,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from bulkheads import BulkheadsError, Call, Expert, Refused, Task
 from bulkheads.expert.settling import settle
+from bulkheads.identity.tokens import Approval
 from bulkheads.testing import ScriptedModel, run_expert
 
 
@@ -99,9 +100,12 @@ async def test_a_read_answers_in_words_and_json_and_remembers(expert):
     assert await expert.memory() == {"counted": 1}
 
 
-async def test_a_shadow_task_neither_remembers_nor_proposes(expert):
+async def test_a_shadow_task_may_propose_but_never_remembers_or_writes(expert):
     assert (await expert.send(Task(expert="jar", operation="count", shadow=True))).status == "ok"
-    assert (await expert.send(Task(expert="jar", operation="add", shadow=True))).status == "skipped"
+    copy = Task(expert="jar", operation="add", shadow=True)
+    (proposal,) = (await expert.send(copy)).proposals
+    approval = Approval(key=proposal.key, digest=proposal.digest, at=0)
+    assert (await expert._execute(copy, approval)).status == "skipped"
     assert await expert.memory() == {}
 
 

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from bulkheads import BulkheadsError, Orchestrator, Result, Task
-from bulkheads.admin.rollouts.differences import difference
+from bulkheads.admin.rollouts.differences import unlike
 from bulkheads.manifest import Manifest
 from bulkheads.testing import ScriptedModel, run_expert, run_orchestrator
 from tests.fleets import reply, statuses, task
@@ -212,7 +212,7 @@ async def test_its_log_says_where_it_broke_but_not_in_what_words(model, caplog, 
 def test_a_rollout_names_no_field_of_its_data():
     asked = Task(expert="payroll", operation="data")
     old, new = (Result.of(asked, "ok", data={key: 1}) for key in ("on_leave", "fired"))
-    assert difference(asked, old, new, sealed=True) == "data"
+    assert unlike(asked, old, new, sealed=True) == {"data"}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import URL, select
 
 from bulkheads import orchestrator
+from bulkheads.admin.turns import Search, find_turns
 from bulkheads.orchestrator.tables import Work
 from bulkheads.settings import Settings
 from bulkheads.storage import migrate
@@ -21,6 +22,9 @@ INSERT INTO writes
 VALUES ('id', 'ann', 't', 'u', 'k', 'hats', '{"key": "k"}', 'unknown', 1, 1, 2, NULL);
 INSERT INTO bulkheads_writes
 VALUES ('ann', 'k', 'started', 'clerk', 'ship', '{}', 'Ship', 1, 2, 'old', '{"status": "unknown"}');
+INSERT INTO ledger VALUES ('a', 'ann', 't', 1, 1, '{"spans": []}', '{}'), ('b', 'ann', 't', 2, 1,
+'{"spans": [{"kind": "task", "expert": "hats", "revision": "", "status": "timeout"},
+{"kind": "task", "expert": "hats", "revision": "old", "status": "ok"}]}', '{}');
 """
 
 
@@ -28,7 +32,9 @@ def first_only(folder, copy):
     return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("000[2-9]*"))
 
 
-async def test_writes_in_doubt_survive_the_migrations_and_the_old_code_still_starts(tmp_path):
+async def test_writes_and_turns_survive_the_migrations_and_the_old_code_still_starts(
+    tmp_path,
+):
     path = tmp_path / "old.db"
     kit, own = (
         first_only(migrate._KIT_MIGRATIONS, tmp_path / "kit"),
@@ -48,6 +54,9 @@ async def test_writes_in_doubt_survive_the_migrations_and_the_old_code_still_sta
         start_version_1()
         async with database.read() as db:
             write, record = await db.scalar(select(Work)), await db.scalar(select(WriteRecord))
+        searches = {"status": "ok"}, {"status": "failed", "expert": "hats", "revision": "old"}
+        found = [await find_turns(database, Search(**each)) for each in searches]
+    assert [[turn.trace_id for turn in each] for each in found] == [["a"], ["b"]]
     assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, None)
     assert (write.opened_at, write.due_at) == (2, 0)  # it is a ticket now, and due to be settled
     assert (record.state, record.effect, record.closed_by) == ("started", "Ship", None)

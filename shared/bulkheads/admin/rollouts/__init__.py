@@ -1,1 +1,1 @@
-"""Staged rollouts: their record, their samples, their verdict, their traffic and their controls."""
+"""Staged rollouts: their record, their traffic, what is learnt from it, and their controls."""

@@ -1,16 +1,27 @@
-"""Every change to a rollout. Operators make them all, except a rollback."""
+"""Every change to a rollout, whether an operator makes it or the watch."""
 
 import asyncio
 import logging
 import uuid
+from collections.abc import Collection
 from typing import Any
 
 import httpx
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from bulkheads.admin.rollouts.compatibility import incompatibilities
-from bulkheads.admin.rollouts.record import NOTICE_SECONDS, Event, Evidence, Rollout, Rollouts
-from bulkheads.admin.rollouts.samples import Samples
-from bulkheads.admin.rollouts.stages import stage_name
+from bulkheads.admin.rollouts.record import (
+    NOTICE_SECONDS,
+    Event,
+    Evidence,
+    Place,
+    Rollout,
+    Rollouts,
+)
+from bulkheads.admin.rollouts.review import Review
+from bulkheads.admin.rollouts.stages import check_address, stage_name
+from bulkheads.admin.trial.cases import MOST_CASES, Case
+from bulkheads.admin.trial.running import Trial
 from bulkheads.contract import Card
 from bulkheads.errors import Refused
 from bulkheads.fleet.experts import ExpertClient
@@ -19,12 +30,27 @@ from bulkheads.manifest import RolloutPlan
 logger = logging.getLogger(__name__)
 
 
-class Control:
-    def __init__(self, experts: ExpertClient, rollouts: Rollouts, samples: Samples) -> None:
-        self._experts, self._rollouts, self._samples = experts, rollouts, samples
+class Candidate(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
-    async def start(self, expert: str, url: str, plan: RolloutPlan | None, by: str) -> Rollout:
+    url: str = Field(max_length=2000)
+    plan: RolloutPlan | None = None
+    """By default, the `[rollout]` of the manifest that the orchestrator started with."""
+    auto: bool = False
+    cases: list[Case] = Field(default=[], max_length=MOST_CASES)
+
+    _is_address = field_validator("url")(check_address)
+
+
+class Control:
+    def __init__(
+        self, experts: ExpertClient, rollouts: Rollouts, review: Review, trial: Trial
+    ) -> None:
+        self._experts, self._rollouts, self._review, self._trial = experts, rollouts, review, trial
+
+    async def start(self, expert: str, given: Candidate, by: str) -> Rollout:
         manifest, last = self._experts.manifests[expert], await self._rollouts.latest(expert)
+        url, plan = given.url, given.plan or manifest.rollout
         if manifest.is_foreign:
             raise Refused(f"{expert} is a foreign agent, which has no revisions to compare.")
         if last and last.state == "running":
@@ -33,10 +59,12 @@ class Control:
             raise Refused(
                 f"{url} is the stable revision's address. Deploy the candidate at another."
             )
+        if manifest.sealed and plan.example_seconds:
+            raise Refused(f"{expert} is sealed, so no examples of its answers are kept.")
         stable, candidate = await self._card(expert), await self._card(expert, url)
         if faults := incompatibilities(stable, candidate, manifest.granted):
             raise Refused(f"The candidate is not compatible: {'; '.join(faults)}.")
-        plan = plan or manifest.rollout
+        trial = await self._trial.run(stable, expert, url, given.cases, by) if given.cases else None
         rollout = Rollout(
             id=uuid.uuid4().hex,
             expert=expert,
@@ -47,66 +75,72 @@ class Control:
             plan=plan,
             stage=plan.stages[0],
             started_by=by,
+            auto=given.auto,
+            trial=trial,
         )
         await self._store(last, rollout)
         await asyncio.sleep(NOTICE_SECONDS)
         return rollout
 
-    async def promote(self, expert: str, by: str, *, force: bool) -> Rollout:
+    async def promote(self, expert: str, by: str, meant: Place, *, force: bool = False) -> Rollout:
         """Move one stage on. `force` overrides a wait, and is recorded as forced."""
-        rollout = await self._running(expert)
+        rollout = _running(await self._latest(expert, meant))
         if rollout.stage == 100:
             raise Refused(
                 f"{expert} is at its last stage. Deploy revision {rollout.revision} at "
                 f"{self._experts.manifests[expert].url}, then finish."
             )
-        if (found := (await self._card(expert, rollout.url)).revision) != rollout.revision:
-            raise Refused(
-                f"The candidate is now {found}, not {rollout.revision}. Abort and restart."
-            )
-        evidence = await self._samples.read(rollout)
-        verdict = evidence.verdict
+        report = await self._review.report(rollout)
+        evidence, verdict = report.evidence, report.evidence.verdict
         if verdict.outcome == "worse":
             await self.roll_back(rollout, evidence)
             raise Refused(f"{expert} was rolled back. {verdict.reason}")
-        if verdict.outcome == "wait" and not force:
+        if verdict.outcome == "wait" and (report.absence or not force):
             raise Refused(f"{expert} must wait at {stage_name(rollout.stage)}. {verdict.reason}")
         stages = rollout.plan.stages
         action = "promoted" if verdict.outcome == "pass" else "forced"
         after = _after(rollout, evidence, action, by, stage=stages[stages.index(rollout.stage) + 1])
         return await self._store(rollout, after)
 
-    async def finish(self, expert: str, by: str) -> Rollout:
-        rollout, url = await self._running(expert), self._experts.manifests[expert].url
-        if rollout.stage != 100:
+    async def accept(self, expert: str, by: str, meant: Place, kinds: Collection[str]) -> Rollout:
+        """Only the kinds that the operator names, so never one that came after they looked."""
+        rollout = _running(await self._latest(expert, meant))
+        known = await self._review.evidence(rollout)
+        if stray := sorted(set(kinds) - known.differences.keys() - set(known.noise)):
+            waiting = "; ".join(known.unaccepted) or "none"
+            raise Refused(f"There is no difference {stray[0]!r}. These wait: {waiting}.")
+        accepted = dict.fromkeys(kinds, by) | rollout.accepted
+        return await self._store(rollout, rollout.model_copy(update={"accepted": accepted}))
+
+    async def finish(self, expert: str, by: str | None, meant: Place) -> Rollout:
+        """One that has been finished already stays as it is."""
+        if (rollout := await self._latest(expert, meant)).state == "finished":
+            return rollout
+        if _running(rollout).stage != 100:
             raise Refused(
                 f"{expert} is only at {stage_name(rollout.stage)}. Promote it to 100% first."
             )
         if (found := (await self._card(expert)).revision) != rollout.revision:
             raise Refused(
-                f"{url} still serves revision {found}. "
+                f"{self._experts.manifests[expert].url} still serves revision {found}. "
                 f"Deploy {rollout.revision} there, then finish."
             )
-        evidence = await self._samples.read(rollout)
-        return await self._store(
-            rollout, _after(rollout, evidence, "finished", by, state="finished")
-        )
+        after = _after(rollout, await self._review.evidence(rollout), "finished", by)
+        if await self._rollouts.replace(rollout, after):
+            return after
+        return await self.finish(expert, by, rollout.place)
 
-    async def abort(self, expert: str, by: str) -> Rollout:
-        """Send everyone back to stable. A rollout that has ended stays as it ended."""
-        while (rollout := await self._latest(expert)).state == "running":
-            ending = {"state": "aborted", "reason": f"Aborted by {by}."}
-            evidence = await self._samples.read(rollout)
-            await self._rollouts.replace(
-                rollout, _after(rollout, evidence, "aborted", by, **ending)
-            )
+    async def abort(self, expert: str, by: str, meant: Place) -> Rollout:
+        """Send everyone to the stable address, from any stage. An ended rollout stays as it is."""
+        while (rollout := await self._latest(expert, Place(id=meant.id))).state == "running":
+            evidence = await self._review.evidence(rollout)
+            after = _after(rollout, evidence, "aborted", by, reason=f"Aborted by {by}.")
+            await self._rollouts.replace(rollout, after)
         return rollout
 
     async def roll_back(self, rollout: Rollout, evidence: Evidence) -> None:
-        ending = {"state": "rolled_back", "reason": evidence.verdict.reason}
-        if await self._rollouts.replace(
-            rollout, _after(rollout, evidence, "rolled_back", None, **ending)
-        ):
+        after = _after(rollout, evidence, "rolled_back", None, reason=evidence.verdict.reason)
+        if await self._rollouts.replace(rollout, after):
             logger.warning("%s was rolled back. %s", rollout.expert, evidence.verdict.reason)
 
     async def _store(self, old: Rollout | None, new: Rollout) -> Rollout:
@@ -114,16 +148,13 @@ class Control:
             raise Refused(f"The rollout of {new.expert} changed meanwhile. See its status.")
         return new
 
-    async def _latest(self, expert: str) -> Rollout:
-        if rollout := await self._rollouts.latest(expert):
-            return rollout
-        raise Refused(f"{expert} has no rollout. Start one first.")
-
-    async def _running(self, expert: str) -> Rollout:
-        rollout = await self._latest(expert)
-        if rollout.state != "running":
-            ended = rollout.state.replace("_", " ")
-            raise Refused(f"The rollout of {expert} was {ended}. {rollout.reason or ''}".strip())
+    async def _latest(self, expert: str, meant: Place) -> Rollout:
+        if (rollout := await self._rollouts.latest(expert)) is None:
+            raise Refused(f"{expert} has no rollout. Start one first.")
+        if meant.id not in (None, rollout.id):
+            raise Refused(f"That rollout of {expert} is over, and another has begun. Look again.")
+        if meant.stage not in (None, rollout.stage):
+            raise Refused(f"{expert} has moved on to {stage_name(rollout.stage)}. Look again.")
         return rollout
 
     async def _card(self, expert: str, url: str | None = None) -> Card:
@@ -142,9 +173,17 @@ class Control:
         raise Refused(f"The {which} is not healthy: {why}.")
 
 
+def _running(rollout: Rollout) -> Rollout:
+    if rollout.state != "running":
+        ended = f"The rollout of {rollout.expert} was {rollout.state.replace('_', ' ')}."
+        raise Refused(f"{ended} {rollout.reason or ''}".strip())
+    return rollout
+
+
 def _after(
     rollout: Rollout, evidence: Evidence, action: str, by: str | None, **changes: Any
 ) -> Rollout:
     event = dict(evidence) | {"stage": rollout.stage, "action": action, "by": by}
     history = [*rollout.history, Event.model_validate(event)]
-    return rollout.model_copy(update={"history": history, **changes})
+    state = "running" if action in ("promoted", "forced") else action
+    return rollout.model_copy(update={"history": history, "state": state, **changes})

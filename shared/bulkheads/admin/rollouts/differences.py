@@ -1,23 +1,79 @@
 """How two revisions' results for one task differ, in words that hold none of the payload."""
 
+import json
+import operator
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
 
 from bulkheads.contract import Result, Task
 
+_TOKEN = re.compile(r"[-$€£¥]*\w+(?:[-+.,:/]\w+)*%?|\S")
+"""A word, a sign, or one whole amount, time or id."""
+_FIELD = re.compile(r"[a-z_][A-Za-z_]{0,39}")
+_MOST_FIELDS = 40
+_DEEPEST = 3
 
-def difference(
-    task: Task, stable: Result, candidate: Result, *, sealed: bool = False
-) -> str | None:
+Values = list[str]
+Parts = dict[str, Values]
+"""What a result says, by the name of each part that is compared on its own."""
+
+
+def parts(task: Task, result: Result, *, sealed: bool = False) -> Parts:
+    """Figures are a part of their own, so that accepting new words accepts no new amount."""
+    found: Parts = defaultdict(list, status=[result.status])
+    name = "proposal" if result.proposals else "answer"
+    tokens = _TOKEN.findall("\n".join(each.effect for each in result.proposals) or result.answer)
+    found[f"figures in {name}"] = sorted(each for each in tokens if re.search(r"\d", each))
+    for each in result.proposals:
+        found["proposed arguments"] += [each.operation, json.dumps(each.arguments, sort_keys=True)]
+        found["who approves"] += [json.dumps([each.required, each.approver, each.approver_role])]
+    if result.handoff:
+        found["handoff"] = [result.handoff.expert]
+    is_own_words = task.instruction and result.usage.model_calls
+    if result.proposals or not is_own_words:  # a model seldom says a thing twice in the same way
+        found[name] = tokens
+    if not is_own_words:
+        for path, value in _leaves(result.data, "data", 0 if sealed else _DEEPEST):
+            found[path] += _TOKEN.findall(value) if isinstance(value, str) else [f"={value!r}"]
+    return found
+
+
+def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for key, each in sorted(value.items()):
+            # Any other key is likely to be an id, and so someone's data.
+            if depth and len(value) <= _MOST_FIELDS and _FIELD.fullmatch(key):
+                yield from _leaves(each, f"{path}.{key}", depth - 1)
+            else:
+                yield path, key
+                yield from _leaves(each, path, 0)
+    elif isinstance(value, list) and value:
+        for each in value:
+            yield from _leaves(each, path, depth)
+    else:
+        yield path, int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def unlike(task: Task, stable: Result, candidate: Result, *, sealed: bool = False) -> set[str]:
+    """The names of the parts that differ. Where the status does, nothing else is comparable."""
     if stable.status != candidate.status:
-        return f"status {stable.status} → {candidate.status}"
-    if task.instruction:  # a model seldom says a thing twice in the same way
-        return None
-    old, new = stable.data, candidate.data
-    if old == new:
-        return None if stable.answer == candidate.answer else "answer"
-    if sealed or not (isinstance(old, dict) and isinstance(new, dict)):
-        return "data"
-    changed = sorted(key for key in old | new if old.get(key, ...) != new.get(key, ...))
-    # Any other key is likely to be an id, and so someone's data.
-    fields = [key for key in changed if re.fullmatch(r"[a-z_]{1,40}", key)]
-    return ", ".join(f"data.{field}" for field in fields[:3]) or "data"
+        return {"status"}
+    old, new = (parts(task, each, sealed=sealed) for each in (stable, candidate))
+    names = old.keys() | new.keys()
+    if task.instruction and (stable.usage.model_calls or candidate.usage.model_calls):
+        names = old.keys() & new.keys()
+    return {name for name in names if old[name] != new[name]}
+
+
+def departs(values: Values, others: Sequence[Values]) -> bool:
+    """Whether it breaks with what the others agree on. So a clock in a text hides no amount."""
+    if values in others:
+        return False
+    if all(each == others[0] for each in others):
+        return True
+    agreed = reduce(operator.and_, map(Counter, others))
+    lengths = set(map(len, others))
+    return bool(agreed - Counter(values)) or (len(lengths) == 1 and len(values) not in lengths)

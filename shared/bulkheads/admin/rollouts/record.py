@@ -8,7 +8,7 @@ from sqlalchemy import delete, func, select
 
 from bulkheads.admin.rollouts.stages import on_candidate
 from bulkheads.admin.rollouts.verdict import Verdict
-from bulkheads.admin.tables import RolloutRow, RolloutUser
+from bulkheads.admin.tables import Difference, Example, RolloutRow, RolloutUser
 from bulkheads.manifest import RolloutPlan, Stage
 from bulkheads.storage.database import Database
 
@@ -20,6 +20,33 @@ class Figures(BaseModel):
     calls: int = 0
     errors: int = 0
     typical_ms: float | None = None
+    users: int = 0
+    slow: int = 0
+    refusals: int = 0
+    questions: int = 0
+    empty: int = 0
+    rejected: int = 0
+    abandoned: int = 0
+    tokens: int = 0
+
+
+class Judgement(BaseModel):
+    """Of the pairs of answers to tasks in words, over all stages, and what the judge has spent."""
+
+    pairs: int
+    read: int
+    lost: int
+    won: int
+    model_calls: int
+    tokens: int
+
+
+class TrialScore(BaseModel):
+    """How many cases there were, and in how many each revision met the expectations."""
+
+    cases: int
+    stable: int
+    candidate: int
 
 
 class Evidence(BaseModel):
@@ -29,7 +56,12 @@ class Evidence(BaseModel):
     stable: Figures = Figures()
     candidate: Figures = Figures()
     differences: dict[str, int] = {}
-    """How often the two revisions answered one read differently, by operation and kind."""
+    """How often the two revisions have answered one task differently, by operation and part."""
+    unaccepted: list[str] = []
+    """Those of the differences that hold the stage."""
+    noise: list[str] = []
+    """The parts in which the stable revision differs from itself too."""
+    judge: Judgement | None = None
 
 
 class Event(Evidence):
@@ -38,8 +70,15 @@ class Event(Evidence):
     stage: Stage
     action: Literal["promoted", "forced", "rolled_back", "aborted", "finished"]
     by: str | None
-    """The operator; None for an automatic rollback."""
+    """The operator, or `--auto`; None where the orchestrator had no choice."""
     at: float = Field(default_factory=time.time)
+
+
+class Place(BaseModel):
+    """The rollout and the stage that an operator means, so that a stale page changes no other."""
+
+    id: str | None = None
+    stage: Stage | None = None
 
 
 class Rollout(BaseModel):
@@ -58,6 +97,24 @@ class Rollout(BaseModel):
     started_by: str
     started_at: float = Field(default_factory=time.time)
     history: list[Event] = []
+    auto: bool = False
+    accepted: dict[str, str] = {}
+    """Who has accepted each kind of difference."""
+    trial: TrialScore | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place(id=self.id, stage=self.stage)
+
+    @property
+    def due_at(self) -> float | None:
+        """From when it moves on by itself, if its stage has passed."""
+        if not self.auto or self.stage == 100 or self.state != "running":
+            return None
+        return (self.history[-1].at if self.history else self.started_at) + self.plan.stage_seconds
+
+    def is_candidate(self, revision: str | None) -> bool:
+        return revision == self.revision != self.stable_revision
 
 
 class Rollouts:
@@ -70,9 +127,7 @@ class Rollouts:
             row = await db.get(RolloutRow, expert)
             return Rollout.model_validate(row.record) if row else None
 
-    async def every_latest(
-        self,
-    ) -> list[Rollout]:
+    async def every_latest(self) -> list[Rollout]:
         async with self._database.read() as db:
             records = await db.scalars(select(RolloutRow.record).order_by(RolloutRow.expert))
             return [Rollout.model_validate(record) for record in records]
@@ -97,20 +152,21 @@ class Rollouts:
             await db.merge(RolloutRow(expert=new.expert, record=new.model_dump(mode="json")))
             if old and (new.state != "running" or new.id != old.id):
                 await db.execute(delete(RolloutUser).where(RolloutUser.rollout_id == old.id))
+            for table in (Difference, Example) if old and new.id != old.id else ():
+                await db.execute(delete(table).filter_by(rollout_id=old and old.id))
         return True
 
     async def is_moved(self, rollout: Rollout, user: str) -> bool:
         """Whether the stage gives this user to the candidate, by their number on arrival."""
         if rollout.stage in ("shadow", 100):
             return rollout.stage == 100
-        async with self._database.read() as db:
-            known = await db.get(RolloutUser, (rollout.id, user))
-            number = known.number if known else None
-        if number is None:
-            number = await self._enrol(rollout, user)
-        return on_candidate(rollout.id, number, rollout.stage)
+        return on_candidate(rollout.id, await self.number(rollout, user), rollout.stage)
 
-    async def _enrol(self, rollout: Rollout, user: str) -> int:
+    async def number(self, rollout: Rollout, user: str) -> int:
+        """The user's place in the order of arrival."""
+        async with self._database.read() as db:
+            if known := await db.get(RolloutUser, (rollout.id, user)):
+                return known.number
         async with self._database.write(lock=f"rollout {rollout.expert}") as db:
             if known := await db.get(RolloutUser, (rollout.id, user)):
                 return known.number

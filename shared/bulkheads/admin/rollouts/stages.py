@@ -1,6 +1,7 @@
-"""Which users a stage gives to the candidate."""
+"""Which users a stage gives to the candidate, and where that may be."""
 
 import math
+import re
 
 from bulkheads.contract import fingerprint
 from bulkheads.manifest import Stage
@@ -21,3 +22,12 @@ def on_candidate(rollout_id: str, number: int, stage: Stage) -> bool:
 
 def stage_name(stage: Stage) -> str:
     return stage if stage == "shadow" else f"{stage}%"
+
+
+def check_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise ValueError(
+            "The candidate's URL must begin with http:// or https://, and hold no password or "
+            "query, as in http://127.0.0.1:2030"
+        )
+    return url

@@ -1,61 +1,30 @@
 """Whether a candidate is worse than the stable revision, good enough, or not yet known.
 
-The verdict is asked after every call, so chance gets many tries. A rollback therefore needs
+The verdict is asked again and again, so chance gets many tries. A rollback therefore needs
 strong evidence of a difference beyond the manifest's tolerance, and doubt means waiting.
 """
 
-import math
-import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from bulkheads.admin.rollouts import significance
+from bulkheads.admin.rollouts.significance import FEWEST_MEASURED, NET_LOSS, PROOF, Pairs
+from bulkheads.admin.rollouts.tally import JUDGED, SIDES, Sheet, Sides, Tally, total
 from bulkheads.manifest import RolloutPlan
 
-_EVIDENCE = 8.0
-"""The log-likelihood ratio that counts as proof. It equals four standard errors."""
-_FEWEST_TIMED = 10
-USER_GROUPS = 16
-"""Users' calls are also counted in this many groups, which keeps the counts small."""
-
-
-@dataclass
-class Tally:
-    """Sums over calls, which replicas can add to in any order."""
-
-    calls: float = 0
-    errors: float = 0
-    timed: float = 0
-    log_ms: float = 0
-    log_ms_squared: float = 0
-
-    @classmethod
-    def of_call(cls, ms: float | None, failed: bool) -> "Tally":
-        if failed or ms is None:  # failing fast must not pass for speed
-            return cls(1, int(failed))
-        log_ms = math.log(max(ms, 0.1))
-        return cls(1, 0, 1, log_ms, log_ms**2)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(operator.add, vars(self).values(), vars(other).values()))
-
-    def __sub__(self, other: "Tally") -> "Tally":
-        return Tally(*map(operator.sub, vars(self).values(), vars(other).values()))
-
-    @property
-    def error_rate(self) -> float:
-        return self.errors / self.calls if self.calls else 0
-
-    @property
-    def typical_ms(self) -> float | None:
-        """The geometric mean, which one slow call moves little."""
-        return math.exp(self.log_ms / self.timed) if self.timed else None
-
-
-ByOperation = Mapping[str, Tally]
-Sides = tuple[ByOperation, ByOperation]
-"""The calls to the stable revision, and those to the candidate."""
-Pairs = Collection[tuple[Tally, Tally]]
+RATES = {
+    "errors": "error rate",
+    "slow": "share of very slow calls",
+    "refusals": "share of refusals",
+    "questions": "share of questions",
+    "empty": "share of empty answers",
+    "rejected": "share of rejected proposals",
+    "abandoned": "share of abandoned calls",
+}
+_CLEARED = 4.0
+"""The evidence by which the judge clears a candidate. A bad one gets it about once in fifty."""
+_LOOKS_WORSE = "It looks worse, but that may be chance."
 
 
 @dataclass(frozen=True)
@@ -64,101 +33,135 @@ class Verdict:
     reason: str
 
 
-def total(tallies: ByOperation) -> Tally:
-    return sum(tallies.values(), Tally())
+def decide(plan: RolloutPlan, sheet: Sheet) -> Verdict:
+    """The verdict that does not rest on any one user, whose requests may go wrong on any code."""
+    verdict = compare(plan, sheet.balanced())
+    if verdict.outcome == "worse" and all(
+        compare(plan, sheet.balanced(without=user)).outcome == "worse" for user in [*sheet.users]
+    ):
+        return verdict
+    if verdict.outcome == "worse" or verdict.reason.startswith(_LOOKS_WORSE):
+        verdict = _without_an_outlier(plan, sheet) or _in_doubt(verdict)
+    users = min(map(sheet.user_count, SIDES))
+    if verdict.outcome == "pass" and users < plan.min_users:
+        return Verdict("wait", f"Too few users: {users} of the {plan.min_users} that it needs.")
+    return verdict
 
 
-def judge(plan: RolloutPlan, stable: ByOperation, candidate: ByOperation) -> Verdict:
+def _without_an_outlier(plan: RolloutPlan, sheet: Sheet) -> Verdict | None:
+    """A pass, if all that is wrong lies with one user, whose calls alone would prove it."""
+    if sheet.user_count("candidate") <= max(2, plan.min_users):
+        return None
+    for user, own in [*sheet.users.items()]:
+        if sum(each["calls"] for each in own["candidate"].values()) < 3:
+            continue
+        alone = {"stable": sheet.whole["stable"], "candidate": own["candidate"]}
+        if compare(plan, alone | {JUDGED: own[JUDGED]}).outcome == "worse":
+            rest = compare(plan, sheet.balanced(without=user))
+            if rest.outcome == "pass":
+                return Verdict("pass", f"{rest.reason} One user fares far worse, and is left out.")
+    return None
+
+
+def _in_doubt(verdict: Verdict) -> Verdict:
+    if verdict.outcome != "worse":
+        return verdict
+    return Verdict("wait", f"It looks worse, but perhaps for one user. {verdict.reason}")
+
+
+def compare(plan: RolloutPlan, sides: Sides) -> Verdict:
     """Compare all calls, then each operation's, so that a rare one cannot hide in the rest."""
-    old, new = total(stable), total(candidate)
+    stable, candidate, judged = sides["stable"], sides["candidate"], total(sides[JUDGED].values())
+    old, new = total(stable.values()), total(candidate.values())
     pairs = {name: (stable[name], candidate[name]) for name in candidate if name in stable}
-    slowdown, proof = _slowdown(plan, pairs.values())
-    if _error_evidence(plan, old, new) > _EVIDENCE:
-        return Verdict("worse", _errors_in_words(old, new))
-    if proof > _EVIDENCE:
-        return Verdict("worse", _latency_in_words(slowdown))
+    excesses = [*_excesses(plan, old, new, pairs.values()), *_losses(judged)]
+    for proof, words in excesses:
+        if proof > PROOF:
+            return Verdict("worse", words)
     for name, pair in pairs.items():
-        if _error_evidence(plan, *pair) > _EVIDENCE:
-            return Verdict("worse", f"In {name}: {_errors_in_words(*pair)}")
-        its_slowdown, proof = _slowdown(plan, [pair])
-        if proof > _EVIDENCE:
-            return Verdict("worse", f"In {name}: {_latency_in_words(its_slowdown)}")
+        for proof, words in _excesses(plan, *pair, [pair]):
+            if proof > PROOF:
+                return Verdict("worse", f"In {name}: {words}")
 
-    if min(old.calls, new.calls) < plan.min_samples:
+    if round(min(old["calls"], new["calls"])) < plan.min_samples:
         return Verdict(
             "wait",
-            f"Too few samples: the candidate has {new.calls:.0f} and stable {old.calls:.0f}, "
+            f"Too few samples: the candidate has {new['calls']:.0f} and stable {old['calls']:.0f}, "
             f"of the {plan.min_samples} that each needs.",
         )
-    if _matched(pairs.values()) < min(plan.min_samples, _FEWEST_TIMED):
+    if excesses:
+        return Verdict("wait", " ".join([_LOOKS_WORSE, *(words for _, words in excesses)]))
+    if round(significance.matched("ms", pairs.values())) < min(plan.min_samples, FEWEST_MEASURED):
         return Verdict("wait", "Too few samples: too few requests were timed on both revisions.")
-    figures = f"{_errors_in_words(old, new)} {_latency_in_words(slowdown)}"
-    if new.error_rate > old.error_rate + plan.max_extra_errors or slowdown > plan.max_slowdown:
-        return Verdict("wait", f"It looks worse, but that may be chance. {figures}")
-    return Verdict("pass", figures)
+    if judged["unlike"] > 1e-6 and not _is_cleared(plan, judged):
+        return Verdict("wait", f"Too few samples for the judge. {_judged_in_words(judged)}")
+    slowdown, _ = significance.ratio_above(plan.max_slowdown, "ms", pairs.values())
+    figures = [_rate_in_words("errors", old, new), _ratio_in_words("latency", slowdown)]
+    return Verdict("pass", " ".join(figures))
 
 
-def rests_on_one_user(plan: RolloutPlan, whole: Sides, groups: Iterable[Sides]) -> bool:
-    """Whether the candidate is no longer worse once some one group of users is left out.
-
-    A user's own requests can fail or be slow on any code, which must not end a rollout.
-    """
-    for group in groups:
-        stable, candidate = map(_without, whole, group)
-        # Where one group is all that stable has, it is still the best thing to compare with.
-        if judge(plan, stable if total(stable).calls else whole[0], candidate).outcome != "worse":
-            return True
-    return False
-
-
-def _without(tallies: ByOperation, part: ByOperation) -> ByOperation:
-    return {name: tally - part.get(name, Tally()) for name, tally in tallies.items()}
-
-
-def _error_evidence(plan: RolloutPlan, old: Tally, new: Tally) -> float:
-    """A G-test of the candidate's rate against the stable one's plus the tolerance."""
-    allowed = old.error_rate + plan.max_extra_errors
-    if not old.calls or new.error_rate <= allowed:
-        return 0
-    pooled = (allowed * old.calls + new.errors) / (old.calls + new.calls)
-    return old.calls * _surprise(allowed, pooled) + new.calls * _surprise(new.error_rate, pooled)
+def _excesses(
+    plan: RolloutPlan, old: Tally, new: Tally, pairs: Pairs
+) -> Iterator[tuple[float, str]]:
+    """Each figure that is beyond its tolerance: how strong the evidence is, and its words."""
+    for what in [each for each in RATES if each in new]:
+        base = _base(what)
+        extra = plan.max_extra_errors if what in ("errors", "slow") else plan.max_extra_outcomes
+        allowed, rate = _rate(what, old) + extra, _rate(what, new)
+        if rate > allowed + 1e-9:
+            proof = significance.rate_above(allowed, old[base], rate, new[base])
+            yield proof, _rate_in_words(what, old, new)
+    cost = "money" if min(old["money"], new["money"]) >= 1 else "tokens"
+    for quantity, allowed, name in [
+        ("ms", plan.max_slowdown, "latency"),
+        (cost, plan.max_cost, "cost per task"),
+    ]:
+        ratio, proof = significance.ratio_above(allowed, quantity, pairs)
+        if ratio > allowed:
+            yield proof, _ratio_in_words(name, ratio)
 
 
-def _surprise(seen: float, expected: float) -> float:
-    return sum(p * math.log(p / q) for p, q in ((seen, expected), (1 - seen, 1 - expected)) if p)
+def _base(what: str) -> str:
+    return "ms" if what == "slow" else "calls"
 
 
-def _slowdown(plan: RolloutPlan, pairs: Pairs) -> tuple[float, float]:
-    """The ratio of latencies (0 if unknown), and the evidence that it is over the tolerance.
-
-    Each operation is compared with itself, since the two sides' users ask for different things.
-    """
-    weights = gap = spread = freedom = 0.0
-    for old, new in pairs:
-        if old.timed and new.timed:
-            weight = old.timed * new.timed / (old.timed + new.timed)
-            weights += weight
-            gap += weight * (new.log_ms / new.timed - old.log_ms / old.timed)
-            spread += sum(each.log_ms_squared - each.log_ms**2 / each.timed for each in (old, new))
-            freedom += old.timed + new.timed - 2
-    if not weights:
-        return 0, 0
-    ratio, excess = math.exp(gap / weights), gap / weights - math.log(plan.max_slowdown)
-    if excess <= 0 or _matched(pairs) < _FEWEST_TIMED:
-        return ratio, 0
-    return ratio, freedom / 2 * math.log1p(weights * excess**2 / max(spread, 1e-9))
+def _rate(what: str, tally: Tally) -> float:
+    count = tally[_base(what)]
+    return min(max(tally[what], 0) / count, 1) if count > 1e-6 else 0
 
 
-def _matched(pairs: Pairs) -> float:
-    return sum(min(old.timed, new.timed) for old, new in pairs)
+def _losses(judged: Tally) -> Iterator[tuple[float, str]]:
+    lost, won = judged["lost"], judged["won"]
+    if lost - won > _judged_pairs(judged) * NET_LOSS / 2 + 1e-6:
+        yield significance.loses(lost, won), _judged_in_words(judged)
 
 
-def _errors_in_words(old: Tally, new: Tally) -> str:
-    return (
-        f"The candidate's error rate is {new.error_rate:.1%} ({new.errors:.0f} of "
-        f"{new.calls:.0f}), against {old.error_rate:.1%} ({old.errors:.0f} of {old.calls:.0f})."
+def _is_cleared(plan: RolloutPlan, judged: Tally) -> bool:
+    """Whoever lowers `min_samples` has asked for a quicker verdict, and gets a less sure one."""
+    needed = _CLEARED * min(1, plan.min_samples / RolloutPlan.model_fields["min_samples"].default)
+    pairs = _judged_pairs(judged)
+    return pairs >= 1 and significance.holds_its_own(judged["lost"], judged["won"], pairs) > needed
+
+
+def _judged_pairs(judged: Tally) -> float:
+    """Answers that are alike are ties, but count only as far as the judge has seen the others."""
+    return judged["calls"] * judged["read"] / judged["unlike"] if judged["unlike"] > 1e-6 else 0
+
+
+def _rate_in_words(what: str, old: Tally, new: Tally) -> str:
+    ours, theirs = (
+        f"{_rate(what, each):.1%} ({max(each[what], 0):.0f} of {each[_base(what)]:.0f})"
+        for each in (new, old)
     )
+    return f"The candidate's {RATES[what]} is {ours}, against {theirs}."
 
 
-def _latency_in_words(slowdown: float) -> str:
-    return f"The candidate's latency is {slowdown:.1f} times the stable revision's."
+def _ratio_in_words(name: str, ratio: float) -> str:
+    return f"The candidate's {name} is {ratio:.1f} times the stable revision's."
+
+
+def _judged_in_words(judged: Tally) -> str:
+    return (
+        f"Of {judged['unlike']:.0f} pairs of answers that differ, the judge has read "
+        f"{judged['read']:.0f}: the candidate lost {judged['lost']:.0f}, won {judged['won']:.0f}."
+    )

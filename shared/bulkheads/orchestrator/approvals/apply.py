@@ -40,6 +40,9 @@ class Applier:
         task, effect = row.task, gist((shown or proposal).effect)
         if decision.type == "reject":
             declined = f"Not done, as you declined it: {effect}"
+            step = self._step_of(row)
+            revision = step.result.revision if step.result else ""
+            await self._run.parts.on_rejection(self._run.user, step.task, revision)
             return await self._decline(row, Result.of(task, "rejected", declined))
         if self._run.received_at > (row.raised_at or 0) + self._run.settings.approval_seconds:
             expired = f"Not done, as the approval had expired: {effect}"

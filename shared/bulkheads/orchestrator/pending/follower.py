@@ -30,7 +30,7 @@ class Follower:
     experts: ExpertClient
     transport: Transport
     facts: Facts
-    on_span: Callable[[Span], None]
+    on_span: Callable[[str, str, str, Span], None]
     on_turn: Callable[[str, str, Turn], Awaitable[None]]
 
     async def advance(self, row: Work) -> None:
@@ -146,9 +146,8 @@ class Follower:
     async def _bill(self, row: Work, result: Result) -> None:
         """What an expert did after the turn is a turn of its own, traced under its ticket."""
         started = row.approved_at or row.opened_at or time.time()
-        manifest = self.experts.manifests.get(row.expert)
         span = Span.of("job" if row.job else "write", row.task, result, started)
-        self.on_span(span)
+        self.on_span(row.user_id, row.thread_id, row.id[:32], span)
         turn = Turn(
             id=row.id,
             request_key=row.id,
@@ -156,7 +155,6 @@ class Follower:
             received_at=started,
             started_at=started,
             steps=[Step(task=row.task, spans=[span])],
-            sealed={row.expert: []} if manifest and manifest.sealed else {},
         )
         await self.on_turn(row.user_id, row.thread_id, turn)
 

@@ -16,7 +16,7 @@ from bulkheads import telemetry
 from bulkheads.contract import Card
 from bulkheads.contract.caps import OnText
 from bulkheads.errors import Refused
-from bulkheads.models.errors import Blocked, is_too_long, takes_no_tools
+from bulkheads.models.errors import Blocked, is_too_long, name_of, takes_no_tools
 from bulkheads.models.meter import Meter
 from bulkheads.models.today import today
 from bulkheads.orchestrator.planning import prompts, shortlist, transcript
@@ -26,7 +26,7 @@ from bulkheads.orchestrator.planning.transcript import Entry
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.settings import OrchestratorSettings, PlanFormat
 from bulkheads.orchestrator.state import Json
-from bulkheads.orchestrator.turn import Span, Turn
+from bulkheads.orchestrator.turn import ABANDONED, Span, Turn
 from bulkheads.settings import ORCHESTRATOR
 
 if TYPE_CHECKING:
@@ -153,17 +153,24 @@ def _shortlist(
 async def _metered(run: Run, turn: Turn, kind: Literal["plan", "answer"]) -> AsyncIterator[Meter]:
     """Keep the block within the request's budget and deadline, and add its span to the turn."""
     meter = Meter(run.settings, run.settings.max_model_calls - turn.model_calls)
-    started, status = time.time(), "failed"
+    started, status, error = time.time(), "failed", None
     try:
         async with asyncio.timeout(run.seconds_left()):
             with telemetry.within_turn(turn.trace_id):
                 yield meter
         status = "ok"
-    except TimeoutError:
-        raise ModelTimeoutError from None
-    except (ModelError, BadPlan, Refused):
+    except asyncio.CancelledError:
+        status = ABANDONED
         raise
-    except Exception:  # the run must still end in a reply
+    except TimeoutError:
+        error = ModelTimeoutError.__name__
+        raise ModelTimeoutError from None
+    except (ModelError, BadPlan, Refused) as fault:
+        error = name_of(fault)
+        logger.warning("The model's call ended in %s: trace=%s", error, turn.trace_id)
+        raise
+    except Exception as fault:  # the run must still end in a reply
+        error = name_of(fault)
         logger.exception("The instructions or middleware broke: trace=%s", turn.trace_id)
         raise Blocked("the assistant ran into a problem") from None
     finally:
@@ -176,6 +183,7 @@ async def _metered(run: Run, turn: Turn, kind: Literal["plan", "answer"]) -> Asy
             ms=round((time.time() - started) * 1000, 1),
             retries=max(meter.usage.model_calls - 1, 0),
             usage=meter.usage,
+            error=error,
         )
         turn.spans.append(span)
-        run.parts.on_span(span)
+        run.report(turn.trace_id, span)

@@ -1,4 +1,4 @@
-"""`trace` and `cost`."""
+"""`turns`, `trace` and `cost`."""
 
 import asyncio
 import time
@@ -9,37 +9,107 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from bulkheads.contract import Task
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads_tools.cli import times
 from bulkheads_tools.cli.talking import thread_id
 from bulkheads_tools.cli.terminal import AsJson, as_operator, local_fleet, out, print_json
 from bulkheads_tools.cli.turns import colour, plain
+from bulkheads_tools.cli.waterfall import draw
 from bulkheads_tools.conversation import Conversation
 
-_BAR = 20
+_SHORT_ID = 8
+
+
+def _only(help: str) -> Any:
+    return typer.Option(help=help, show_default=False)
+
+
+def turns(
+    trace: Annotated[str, typer.Argument(help="A turn's id, or its beginning, to draw it.")] = "",
+    user: Annotated[str, _only("The user's id.")] = "",
+    name: Annotated[str, _only("Words that the user's id holds, in any letter case.")] = "",
+    since: Annotated[str, _only("Such as 2h, 14:00 or 2030-03-04 14:00.")] = "",
+    until: Annotated[str, _only("In the same forms.")] = "",
+    expert: Annotated[str, _only("One that took part.")] = "",
+    revision: Annotated[str, _only("One that answered, or its beginning.")] = "",
+    status: Annotated[str, _only("Such as ok or refused. `failed` finds every fault.")] = "",
+    feedback: Annotated[str, _only("The user's thumb: up or down.")] = "",
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The latest so many.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find turns in the ledger. It holds no message or payload."""
+    search: dict[str, Any] = {"trace": trace, "user": user, "name": name, "limit": limit}
+    search |= {"expert": expert, "revision": revision, "status": status, "feedback": feedback}
+    search |= {"since": since and times.moment(since), "until": until and times.moment(until)}
+    found = _search(**search)
+    if as_json:
+        print_json({"turns": found})
+    elif not found:
+        out.print("No turn matches.")
+    elif trace and len(found) == 1:
+        draw(found[0])
+    else:
+        out.print(_listed(found))
+        _show_thumbs(search["since"] or 0, expert)
+        out.print("Open one with `bulkheads turns ID`.", style="dim")
+
+
+def _search(**search: Any) -> list[dict[str, Any]]:
+    found = as_operator("GET", "/ledger", params={k: v for k, v in search.items() if v})
+    is_narrowed = any(v for k, v in search.items() if k not in ("thread", "limit"))
+    if is_narrowed and any("status" not in turn for turn in found):  # it ignored the search
+        raise BulkheadsError("This orchestrator cannot search its ledger. Upgrade it first.")
+    return list(found)
+
+
+def _listed(found: list[dict[str, Any]]) -> Table:
+    table = Table("id", "time", "user", "experts", "status", "thumb", box=None, pad_edge=False)
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    table.columns[2].overflow = "fold"
+    for turn in found:
+        traced, status = turn["trace"], turn.get("status") or ""
+        experts = dict.fromkeys(s["expert"] for s in traced["spans"] if s["expert"] != ORCHESTRATOR)
+        table.add_row(
+            plain(traced["id"][:_SHORT_ID]),
+            times.shown(traced["started_at"]),
+            plain(turn["user"]),
+            plain(", ".join(experts)),
+            Text(status.replace("_", " "), colour(status)),
+            turn.get("feedback") or "",
+        )
+    return table
+
+
+def _show_thumbs(since: float, expert: str) -> None:
+    counts = as_operator("GET", "/ledger/feedback", params={"since": since})
+    for each in (each for each in counts if expert in ("", each["expert"])):
+        who = "@".join(filter(None, [each["expert"], each["revision"]]))
+        out.print(plain(f"All users' thumbs on {who}: {each['up']} up, {each['down']} down"))
 
 
 def trace(
     thread: Annotated[str | None, typer.Argument(help="By default, the latest turn.")] = None,
     user: Annotated[
-        str | None, typer.Option(help="Read the thread as its owner, to see each task in full.")
+        str | None,
+        typer.Option(help="This user's latest turn; or THREAD as its owner, with each task."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw who worked on each turn, and when."""
     if thread and user:
-        turns = asyncio.run(_own_turns(user, thread_id(user, thread)))
+        found = asyncio.run(_own_turns(user, thread_id(user, thread)))
     else:
-        wanted = {"thread": thread, "limit": 1000} if thread else {"limit": 1}
-        turns = as_operator("GET", "/ledger", params=wanted)
+        found = _search(thread=thread, user=user, limit=1000 if thread else 1)
     if as_json:
-        print_json({"turns": turns})
-    elif not turns:
+        print_json({"turns": found})
+    elif not found and user:
+        raise BulkheadsError(f"No turn of {user} is on record. See `bulkheads turns --name`.")
+    elif not found:
         raise BulkheadsError("No turn is on record. For a thread given by name, add --user.")
     else:
-        for turn in turns:
-            _draw(turn)
+        for turn in found:
+            draw(turn)
 
 
 async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:
@@ -48,42 +118,13 @@ async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:
         Conversation(fleet.urls()[ORCHESTRATOR], fleet.token(user), thread)
     ) as chat:
         history = await chat.request("POST", f"/threads/{thread}/history", json={"limit": 200})
-    turns = {}
+    found = {}
     for values in (state["values"] for state in reversed(history)):
         if values.get("trace"):
-            turns[values["trace"]["id"]] = {"thread_id": thread, "user": user} | {
+            found[values["trace"]["id"]] = {"thread_id": thread, "user": user} | {
                 key: values[key] for key in ("trace", "cost")
             }
-    return list(turns.values())
-
-
-def _draw(turn: dict[str, Any]) -> None:
-    traced = turn["trace"]
-    out.print(f"thread {turn['thread_id']} · {traced['ms']:,.0f} ms", style="bold")
-    out.print(f"trace {traced['id']} · queued {traced['queued_ms']:,.0f} ms before", style="dim")
-    table = Table("who", "what", "", "ms", "status", box=None, pad_edge=False)
-    table.columns[2].min_width, table.columns[3].justify = _BAR, "right"
-    for span in traced["spans"]:
-        start = min(int(span["start_ms"] / max(traced["ms"], 1) * _BAR), _BAR - 1)
-        length = max(1, min(round(span["ms"] / max(traced["ms"], 1) * _BAR), _BAR - start))
-        bar = Text("·" * start, "dim") + Text("█" * length, f"not dim {colour(span['status'])}")
-        notes = [span["status"]]
-        if span["retries"]:
-            notes.append(f"{span['retries']} retries")
-        if tokens := span["usage"]["input_tokens"] + span["usage"]["output_tokens"]:
-            notes.append(f"{tokens:,} tokens")
-        who = "@".join(filter(None, [span["expert"], span["revision"]]))
-        table.add_row(plain(who), plain(_what(span)), bar, f"{span['ms']:,.0f}", ", ".join(notes))
-    out.print(table if traced["spans"] else "No expert and no model was called.")
-    out.print()
-
-
-def _what(span: dict[str, Any]) -> str:
-    if span["kind"] in ("plan", "answer"):
-        return str(span["kind"])
-    task = span.get("task")
-    what = Task(**task).in_words() if task else span["operation"] or "a task in words"
-    return what if span["kind"] == "task" else f"{what} ({span['kind']})"
+    return list(found.values())
 
 
 def cost(

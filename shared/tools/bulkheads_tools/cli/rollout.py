@@ -1,4 +1,4 @@
-"""`rollout start`, `status`, `promote`, `finish` and `abort`."""
+"""`rollout start`, `status`, `accept`, `examples`, `promote`, `finish` and `abort`."""
 
 import time
 from contextlib import ExitStack
@@ -7,11 +7,13 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
-from rich.table import Table
 
-from bulkheads.admin.rollouts.stages import stage_name
+from bulkheads.admin.rollouts.stages import check_address
 from bulkheads.errors import BulkheadsError
-from bulkheads.manifest import load_manifests
+from bulkheads.manifest import RolloutPlan, load_manifests
+from bulkheads_tools.checks.evaluation.for_candidate import read_for_candidate
+from bulkheads_tools.cli import times
+from bulkheads_tools.cli.rollout_card import Rollout, show, show_example
 from bulkheads_tools.cli.terminal import (
     AsJson,
     as_operator,
@@ -28,7 +30,6 @@ app = typer.Typer(
 )
 
 Name = Annotated[str | None, typer.Argument(help="By default, the only one being rolled out.")]
-Rollout = dict[str, Any]
 
 
 @app.command()
@@ -38,15 +39,33 @@ def start(
     path: Annotated[
         Path | None, typer.Option(help="The candidate's folder, to start it on this machine.")
     ] = None,
+    cases: Annotated[
+        Path | None, typer.Option("--eval", help="Refuse it if it does worse on these cases.")
+    ] = None,
+    auto: Annotated[bool, typer.Option("--auto", help="Move on at each pass, unasked.")] = False,
+    after: Annotated[
+        str | None, typer.Option(help="With --auto, the least time at each stage, such as 10m.")
+    ] = None,
+    keep_examples: Annotated[
+        str | None, typer.Option(help="Keep a few answers that differ for so long, such as 1h.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a candidate, and begin its first stage."""
     if (url is None) == (path is None):
         raise BulkheadsError("Give either --url or --path.")
+    if after and not auto:
+        raise BulkheadsError("--after is for a rollout that moves on by itself. Add --auto.")
+    try:
+        url = url if path else check_address(str(url))
+    except ValueError as error:
+        raise BulkheadsError(f"{error}.") from None
     fleet = local_fleet()
-    manifest = load_manifests(fleet.settings).get(expert)
-    # Sent along, so that a change to the stages needs no restart of the orchestrator.
-    plan = manifest.rollout.model_dump() if manifest else None
+    # An older orchestrator refuses a key that it does not know, so only what is set is sent.
+    body: dict[str, Any] = {"auto": True} if auto else {}
+    body["plan"] = _plan(expert, stage_seconds=after, example_seconds=keep_examples)
+    if cases:
+        body["cases"] = [each.model_dump() for each in read_for_candidate(cases, expert)]
     with ExitStack() as unless_accepted:
         if path:
             if any(each["state"] == "running" for each in _rollouts(expert)):
@@ -55,11 +74,25 @@ def start(
             unless_accepted.callback(stop_candidate, fleet, expert)
             with errors.status("Starting the candidate…"):
                 url = start_candidate(fleet, expert, path)
-        rollout = _post(expert, "", json={"url": url, "plan": plan})
+        with errors.status("Checking the candidate…"):
+            rollout = _post(expert, "", json=body | {"url": url})
         unless_accepted.pop_all()
     if rollout["revision"] == rollout["stable_revision"]:
         errors.print("Both have the same revision, so `finish` cannot tell them apart.")
-    _show(rollout, as_json)
+    show(rollout, as_json)
+
+
+def _plan(expert: str, **lengths: str | None) -> dict[str, Any] | None:
+    """The manifest's is sent along, so that a change to it needs no restart of the orchestrator."""
+    manifest = load_manifests(local_fleet().settings).get(expert)
+    given = {key: times.seconds(text) for key, text in lengths.items() if text}
+    if given.get("example_seconds", 0) > 24 * 3600:
+        raise BulkheadsError("Examples hold users' data, and are kept for 24h at most.")
+    if not (manifest or given):
+        return None
+    return (manifest.rollout if manifest else RolloutPlan()).model_dump(
+        exclude_defaults=True
+    ) | given
 
 
 @app.command()
@@ -73,9 +106,39 @@ def status(
         print_json({"rollouts": rollouts})
         return
     for rollout in rollouts:
-        _show(rollout, as_json)
+        show(rollout, as_json)
     if not rollouts:
         out.print("No rollouts. Begin one with `bulkheads rollout start`.")
+
+
+@app.command()
+def accept(
+    expert: Name = None,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--kind", help="As `status` names it. By default, all that wait now."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say that the differences between the two revisions' answers are meant."""
+    rollout = _latest(expert)
+    if not (kinds := kinds or rollout["evidence"].get("unaccepted")):
+        raise BulkheadsError(f"No difference waits in the rollout of {rollout['expert']}.")
+    meant = {"id": rollout["id"]}
+    show(_post(rollout["expert"], "/accept", params=meant, json={"kinds": kinds}), as_json)
+
+
+@app.command()
+def examples(expert: Name = None, as_json: AsJson = False) -> None:
+    """Show the answers that differed, if the rollout keeps any."""
+    found = as_operator("GET", f"/rollouts/{_latest(expert)['expert']}/examples")
+    if as_json:
+        print_json({"examples": found})
+        return
+    for example in found:
+        show_example(example)
+    if not found:
+        out.print("No examples. They are kept only with `rollout start --keep-examples 1h`.")
 
 
 @app.command()
@@ -83,34 +146,45 @@ def promote(
     expert: Name = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the stage's verdict.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Go on without enough samples. It is recorded.")
+        bool, typer.Option("--force", help="Go on, though it must wait. It is recorded.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Go one stage on, if this one has passed."""
-    expert = expert or _only()
+    rollout = _latest(expert)
+    expert, meant = rollout["expert"], {key: rollout[key] for key in ("id", "stage")}
     with errors.status("Waiting for the verdict…"):
-        while wait and any(map(_undecided, _rollouts(expert))):
+        while wait and _is_undecided(rollout) and meant.items() <= rollout.items():
             time.sleep(1)
-    _show(_post(expert, "/promote", params={"force": force}), as_json)
+            rollout = _latest(expert)
+    show(_post(rollout["expert"], "/promote", params=meant | {"force": force}), as_json)
 
 
 @app.command()
 def finish(expert: Name = None, as_json: AsJson = False) -> None:
     """End a rollout at 100%, once the candidate's code is at the manifest's URL."""
-    _end(expert or _only(), "/finish", as_json)
+    _end(expert, "/finish", as_json)
 
 
 @app.command()
 def abort(expert: Name = None, as_json: AsJson = False) -> None:
     """Send everyone back to the stable revision."""
-    _end(expert or _only(), "/abort", as_json)
+    _end(expert, "/abort", as_json)
 
 
-def _end(expert: str, action: str, as_json: bool) -> None:
-    rollout = _post(expert, action)
+def _end(expert: str | None, action: str, as_json: bool) -> None:
+    """A candidate on this machine is stopped however its rollout ended, and whoever ended it."""
+    expert = expert or _latest(None)["expert"]
+    try:
+        rollout = _post(expert, action)
+    except BulkheadsError:
+        if any(each["state"] != "running" for each in _rollouts(expert)):
+            stop_candidate(local_fleet(), expert)
+        raise
     stop_candidate(local_fleet(), expert)
-    _show(rollout, as_json)
+    show(rollout, as_json)
+    if rollout.get("warning"):
+        raise typer.Exit(1)
 
 
 def _post(expert: str, action: str, **options: Any) -> Rollout:
@@ -121,42 +195,17 @@ def _rollouts(expert: str | None) -> list[Rollout]:
     return [each for each in as_operator("GET", "/rollouts") if expert in (None, each["expert"])]
 
 
-def _only() -> str:
+def _latest(expert: str | None) -> Rollout:
     every = _rollouts(None)
-    names = [each["expert"] for each in [r for r in every if r["state"] == "running"] or every]
-    if len(names) != 1:
-        raise BulkheadsError(f"Name the expert. Rollouts: {', '.join(names) or 'none'}.")
-    return str(names[0])
+    own = [each for each in every if expert in (None, each["expert"])]
+    if len(found := [each for each in own if each["state"] == "running"] or own) != 1:
+        names = ", ".join(each["expert"] for each in found or every) or "none"
+        why = f"{expert} has no rollout." if expert else "Name the expert."
+        raise BulkheadsError(f"{why} Rollouts: {names}.")
+    return found[0]
 
 
-def _undecided(rollout: Rollout) -> bool:
-    waiting = rollout["evidence"]["verdict"]["outcome"] == "wait"
-    return bool(waiting and rollout["state"] == "running" and rollout["stage"] != 100)
-
-
-def _show(rollout: Rollout, as_json: bool) -> None:
-    if as_json:
-        print_json(rollout)
-        return
-    expert, state, evidence = rollout["expert"], rollout["state"], rollout["evidence"]
-    stages = [
-        f"[{stage_name(stage)}]" if stage == rollout["stage"] else stage_name(stage)
-        for stage in rollout["plan"]["stages"]
-    ]
-    out.print(f"{expert}: {state.replace('_', ' ')}   {' → '.join(stages)}", style="bold")
-    table = Table("", "revision", "calls", "errors", "typical ms", box=None)
-    for side, revision in (("stable", "stable_revision"), ("candidate", "revision")):
-        figures = (evidence[side][name] for name in ("calls", "errors", "typical_ms"))
-        table.add_row(side, rollout[revision], *("" if n is None else str(n) for n in figures))
-    out.print(table)
-    for difference, count in evidence["differences"].items():
-        out.print(f"  differed {count} × in {difference}")
-    if rollout["reason"]:
-        out.print(rollout["reason"], style="red")
-    if state == "running":
-        out.print("{outcome}: {reason}".format(**evidence["verdict"]))
-        if rollout["stage"] == 100:
-            then = f"deploy {rollout['revision']} at the manifest's URL, then `bulkheads rollout"
-            out.print(f"Next: {then} finish {expert}`.")
-        else:
-            out.print(f"Next: `bulkheads rollout promote {expert}`, once it passes.")
+def _is_undecided(rollout: Rollout) -> bool:
+    evidence = rollout["evidence"]
+    is_waiting = evidence["verdict"]["outcome"] == "wait" and not evidence.get("unaccepted")
+    return bool(is_waiting and rollout["state"] == "running" and rollout["stage"] != 100)

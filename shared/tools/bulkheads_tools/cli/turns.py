@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from bulkheads.contract import FAILURES
+from bulkheads.admin.statuses import FAULTS
 from bulkheads.errors import BulkheadsError
 from bulkheads.orchestrator.rules.reply import WAITING, rest_of
 from bulkheads_tools.cli.terminal import out
@@ -117,7 +117,7 @@ def show_bill(output: Output) -> None:
 
 
 def colour(status: str) -> str:
-    return "green" if status == "ok" else "red" if status in FAILURES else "yellow"
+    return "green" if status == "ok" else "red" if status in FAULTS else "yellow"
 
 
 def plain(text: str) -> str:

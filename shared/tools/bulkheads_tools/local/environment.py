@@ -70,8 +70,12 @@ def service_environment(
     if service != ORCHESTRATOR:
         withheld |= {"BULKHEADS_REDIS_URL", "BULKHEADS_WEBHOOK_URL", "BULKHEADS_WEBHOOK_SECRET"}
     own = read_dotenv(folder / ".env")
-    model = own.get("BULKHEADS_MODEL", shell.get("BULKHEADS_MODEL", ""))
-    prefixes = (*_SHARED_PREFIXES, *_provider_prefixes(model))
+    named = ["BULKHEADS_MODEL", *(["BULKHEADS_JUDGE_MODEL"] if service == ORCHESTRATOR else [])]
+    models = [own.get(name, shell.get(name, "")) for name in named]
+    prefixes = (
+        *_SHARED_PREFIXES,
+        *(each for model in models for each in _provider_prefixes(model)),
+    )
     shared = {
         name: value
         for name, value in shell.items()

@@ -9,8 +9,9 @@ export const session = {
   end: () => sessionStorage.removeItem(TOKEN),
 };
 
-export async function get(path) {
-  return (await request("GET", path)).json();
+/** With `ms`, it gives up after that long, since a frozen server refuses nothing. */
+export async function get(path, ms) {
+  return (await request("GET", path, undefined, ms && AbortSignal.timeout(ms))).json();
 }
 
 export async function post(path, body = {}) {
@@ -45,19 +46,20 @@ function field(lines, name) {
   return own.map((line) => line.slice(name.length).trim()).join("\n");
 }
 
-async function request(method, path, body) {
+async function request(method, path, body, signal) {
   const response = await fetch(new URL(path, ROOT), {
     method,
     headers: { Authorization: `Bearer ${session.token()}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
     cache: "no-store",
+    signal,
   }).catch(() => {
     throw new Error("The orchestrator does not answer. Check it with “bulkheads status”.");
   });
   if (response.ok) return response;
 
   const { detail, message } = await response.json().catch(() => ({}));
-  const said = [detail, message].find((each) => typeof each === "string");
+  const said = [detail, detail?.[0]?.msg, message].find((each) => typeof each === "string");
   const error = new Error(said ?? `The orchestrator answered with HTTP ${response.status}.`);
   if (response.status === 401) dispatchEvent(new CustomEvent("signedout", { detail: error }));
   throw Object.assign(error, { status: response.status });

@@ -96,10 +96,12 @@ export class Conversation {
   }
 
   async #redraw(withHistory) {
-    const { turns, approval } = await this.#thread.read({ withHistory });
+    const { turns, approval, ratings } = await this.#thread.read({ withHistory });
     const card = approval && approvalCard(approval, (made) => this.#decide(approval, made));
     for (const view of this.#views.splice(turns.length)) view.element.remove();
-    turns.forEach((turn, n) => this.#view(n).show(turn, n === turns.length - 1 && card));
+    for (const [n, turn] of turns.entries()) {
+      this.#view(n).show(turn, n === turns.length - 1 && card, ratings[turn.trace?.id]);
+    }
     this.#card = card;
     return card;
   }

@@ -1,10 +1,12 @@
-// Signing in, and choosing the view that the address names: #fleet, #inbox, #chat or #thread=ID.
+// Signing in, and choosing the view that the address names: #fleet, #turns, #inbox or a chat.
 
 import { get, session } from "./api.js";
 import { showChat } from "./chat.js";
 import { button, empty, fill, form, h, problem } from "./dom.js";
 import { showFleet } from "./fleet.js";
 import { showInbox, watchInbox } from "./inbox.js";
+import { PATIENCE_MS } from "./panel.js";
+import { showTurns } from "./turns.js";
 
 const [main, nav, account] = ["main", "nav", "#account"].map((s) => document.querySelector(s));
 let leaving = new AbortController();
@@ -27,7 +29,7 @@ async function route() {
 
   let me;
   try {
-    me = await get("me");
+    me = await get("me", PATIENCE_MS);
   } catch (error) {
     if (signal.aborted) return;
     const again = [button("Try again", route), button("Sign out", () => signOut())];
@@ -38,12 +40,13 @@ async function route() {
   // Hiding a view is a courtesy. It is the API that refuses everyone else.
   const operator = me.roles.includes("operator");
   const chat = address.has("chat") || address.has("thread") || !operator;
-  const view = address.has("inbox") ? "Inbox" : chat ? "Chat" : "Fleet";
+  const operators = address.has("turns") ? "Turns" : "Fleet";
+  const view = address.has("inbox") ? "Inbox" : chat ? "Chat" : operators;
   const tab = (name) =>
     h("a", { href: `#${name.toLowerCase()}`, "aria-current": name === view && "page" }, name);
   const inbox = tab("Inbox");
   const roles = me.roles.filter((role) => role !== me.user).join(", ");
-  fill(nav, operator && tab("Fleet"), tab("Chat"), inbox);
+  fill(nav, operator && [tab("Fleet"), tab("Turns")], tab("Chat"), inbox);
   fill(
     account,
     h("span", h("b", me.user), " ", h("span.quiet", roles)),
@@ -52,6 +55,7 @@ async function route() {
   if (view === "Inbox") return showInbox(main, inbox, signal);
   watchInbox(inbox, signal);
   if (view === "Fleet") showFleet(main, signal);
+  else if (view === "Turns") showTurns(main, address);
   else showChat(main, address.get("thread"), signal);
 }
 

@@ -5,6 +5,7 @@ import { fill, h, problem } from "./dom.js";
 import { json } from "./words.js";
 
 const REFRESH_MS = 2000;
+export const PATIENCE_MS = 8000;
 
 /** Call `refresh` now and again while the tab is showing, until the signal. */
 export async function keepFresh(refresh, signal, ms = REFRESH_MS) {
@@ -16,15 +17,16 @@ export async function keepFresh(refresh, signal, ms = REFRESH_MS) {
 /** A section that is drawn from a route whenever its answer changes, until the signal. */
 export function panel(heading, path, drawer, signal) {
   const [fault, content] = [h("div"), h("div", h("p.working", "Loading…"))];
-  const draw = drawer(content);
+  const [draw, updated] = [drawer(content), h("span.quiet.updated")];
   let shown;
 
   async function refresh() {
     try {
-      const data = await get(path);
+      const data = await get(path, PATIENCE_MS);
       if (json(data) !== shown) draw(data);
       shown = json(data);
       fill(fault);
+      fill(updated, `Updated ${new Date().toLocaleTimeString()}`);
     } catch (error) {
       const words = `${error.message} This page keeps trying.`;
       if (fault.textContent !== words) fill(fault, problem(words));
@@ -33,5 +35,6 @@ export function panel(heading, path, drawer, signal) {
   }
 
   keepFresh(refresh, signal);
-  return h("section.panel", { "aria-label": heading }, h("h2", heading), fault, content);
+  const top = h("div.top", h("h2", heading), updated);
+  return h("section.panel", { "aria-label": heading }, top, fault, content);
 }

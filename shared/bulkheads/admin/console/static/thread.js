@@ -28,15 +28,16 @@ export class Thread {
     return post("threads/search", { limit: 30 });
   }
 
-  /** Each turn, as its output with `asked` and `replies`; and the approval that waits. */
+  /** Each turn, as its output with `asked` and `replies`; the approval that waits; the thumbs. */
   async read({ withHistory }) {
-    const [state, history] = await Promise.all([
+    const [state, history, ratings] = await Promise.all([
       get(`${this.path}/state`),
       withHistory ? post(`${this.path}/history`, { limit: CHECKPOINTS }) : [],
+      withHistory ? get(`feedback?thread=${encodeURIComponent(this.id)}`) : {},
     ]);
     for (const { values } of [...history.reverse(), state]) this.#note(values ?? {});
     const approval = state.tasks?.flatMap((task) => task.interrupts ?? [])[0];
-    return { turns: this.#turns(state.values?.messages ?? []), approval };
+    return { turns: this.#turns(state.values?.messages ?? []), approval, ratings };
   }
 
   /** The runs that are still going, as after a reload in the middle of a turn. */

@@ -2,6 +2,7 @@
 
 import { badge, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
+import { thumbs } from "./thumbs.js";
 import { waterfall } from "./waterfall.js";
 import { json, tone } from "./words.js";
 
@@ -14,8 +15,9 @@ export class TurnView {
   #written = "";
   #results = h("ul.results");
   #footer = h("div");
+  #thumbs = h("div", { "aria-live": "off" });
   #trace = h("div.trace", { "aria-live": "off" });
-  #parts = [this.#said, this.#draft, this.#results, this.#footer];
+  #parts = [this.#said, this.#draft, this.#results, this.#footer, this.#thumbs];
   #rows = new Map();
   #shown;
   element = h(
@@ -25,7 +27,7 @@ export class TurnView {
   );
 
   /** Draw a turn as the thread has it. One that is unchanged keeps what the reader has opened. */
-  show(turn, approvalCard) {
+  show(turn, approvalCard, rating) {
     const { asked, replies = [], results = [], trace } = turn;
     const unanswered = !replies.length && h("p.quiet", "This turn ended without a reply.");
     fill(this.#footer, approvalCard || unanswered);
@@ -46,6 +48,7 @@ export class TurnView {
     fill(this.#draft);
     fill(this.#results);
     fill(this.#trace, trace && waterfall(turn));
+    fill(this.#thumbs, trace && replies.length > 0 && !approvalCard && thumbs(trace.id, rating));
   }
 
   /** A result as it comes, until the turn's message takes its place. */

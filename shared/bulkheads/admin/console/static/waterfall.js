@@ -33,9 +33,11 @@ function withoutWaits(spans) {
 
 function row(span, total) {
   const share = (ms) => `${(100 * ms) / (total || 1)}%`;
-  const tone = span.task ? words.tone(span.status) : span.status === "ok" ? "busy" : "bad";
-  const what = span.task ? (span.task.operation ?? "a task in words") : span.kind;
+  const isOwn = ["plan", "answer"].includes(span.kind);
+  const tone = isOwn && span.status === "ok" ? "busy" : words.tone(span.status);
+  const what = isOwn ? span.kind : (span.task?.operation ?? span.operation ?? "a task in words");
   const facts = [
+    span.error,
     span.revision && `revision ${span.revision}`,
     span.retries > 0 && `${span.retries + 1} attempts`,
     words.cost(span.usage),

@@ -1,5 +1,7 @@
 // Figures and statuses, as people read them.
 
+export const FAULTS = ["failed", "unavailable", "timeout", "unknown", "abandoned"];
+
 export function duration(ms) {
   if (ms == null) return "–";
   return ms < 999.5 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 0)} s`;
@@ -26,7 +28,7 @@ export function cost({ model_calls, input_tokens, output_tokens, money, estimate
 
 export function tone(status) {
   if (status === "ok") return "good";
-  if (["failed", "unavailable", "timeout", "unknown"].includes(status)) return "bad";
+  if (FAULTS.includes(status)) return "bad";
   return ["rejected", "skipped", "handoff"].includes(status) ? "idle" : "wait";
 }
 

@@ -1,12 +1,13 @@
 """A file of cases: one JSON object a line, all single requests or all conversations."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -15,17 +16,16 @@ from pydantic import (
     model_validator,
 )
 
+from bulkheads.admin.trial.phrases import Phrase
 from bulkheads.errors import BulkheadsError, explain
 from bulkheads.identity.tokens import UserId
 from bulkheads.text import read_text
-from bulkheads_tools.checks.evaluation.phrases import check_phrase
 
 Decision = Literal["approve", "reject"]
 _Decisions = Annotated[
     list[Decision], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 _Text = Annotated[str, Field(pattern=r"\S")]
-_Phrase = Annotated[str, AfterValidator(check_phrase)]
 
 
 class _Strict(BaseModel):
@@ -69,8 +69,8 @@ class ConversationCase(_Strict):
     turns: list[Move] = []
     scenario: _Text | None = None
     writes: list[Write] = []
-    tell: list[_Phrase] = []
-    never: list[_Phrase] = []
+    tell: list[Phrase] = []
+    never: list[Phrase] = []
 
     @model_validator(mode="after")
     def _is_fixed_or_played(self) -> Self:
@@ -87,30 +87,47 @@ class Cases:
     """By the number of their line."""
 
     def error(self, line: int, fault: str) -> BulkheadsError:
-        return BulkheadsError(f"{self.path}, line {line}, is wrong. {fault}")
+        return wrong(self.path, line, fault)
 
 
 def read_cases(path: Path, user: str, role: str) -> Cases:
     """`user` and `role` are for the conversations that name none."""
     cases = Cases(path)
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            _add(cases, number, json.loads(line), {"id": str(number), "user": user, "role": role})
-        except json.JSONDecodeError as error:
-            fault = f"It is not JSON: {error.msg}, at column {error.colno}."
-            raise cases.error(number, fault) from None
-        except ValidationError as error:
-            raise cases.error(number, explain(error)) from None
-    if not cases.requests and not cases.conversations:
-        raise BulkheadsError(f"{path} holds no cases.")
+    for number, given in json_lines(path):
+        with blaming(path, number):
+            _add(cases, number, given, {"id": str(number), "user": user, "role": role})
     return cases
 
 
-def _add(cases: Cases, number: int, given: Any, defaults: dict[str, str]) -> None:
-    if not isinstance(given, dict):
-        raise cases.error(number, 'Write an object, such as {"request": "...", "experts": []}.')
+def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, with the number of its line."""
+    if not (text := read_text(path)).strip():
+        raise BulkheadsError(f"{path} holds no cases.")
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        with blaming(path, number):
+            given = json.loads(line)
+        if not isinstance(given, dict):
+            raise wrong(path, number, 'Write an object, such as {"request": "...", "experts": []}.')
+        yield number, given
+
+
+@contextmanager
+def blaming(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        raise wrong(path, line, f"It is not JSON: {error.msg}, at column {error.colno}.") from None
+    except ValidationError as error:
+        raise wrong(path, line, explain(error)) from None
+
+
+def wrong(path: Path, line: int, fault: str) -> BulkheadsError:
+    return BulkheadsError(f"{path}, line {line}, is wrong. {fault}")
+
+
+def _add(cases: Cases, number: int, given: dict[str, Any], defaults: dict[str, str]) -> None:
     if given.keys() & RequestCase.model_fields.keys() and not given.keys() & {"turns", "scenario"}:
         cases.requests.append(RequestCase.model_validate(given))
     else:

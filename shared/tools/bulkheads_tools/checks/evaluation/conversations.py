@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 from langchain_core.language_models import BaseChatModel
 
+from bulkheads.admin.trial.operations import Operations
 from bulkheads.contract import Card
 from bulkheads.errors import BulkheadsError
 from bulkheads_tools.checks.evaluation import verdict
 from bulkheads_tools.checks.evaluation.cases import Cases, ConversationCase, Write
 from bulkheads_tools.checks.evaluation.customer import FixedCustomer, PlayedCustomer
-from bulkheads_tools.checks.evaluation.operations import Operations
 from bulkheads_tools.checks.evaluation.report import Outcome
 from bulkheads_tools.checks.evaluation.transcript import Transcript
 from bulkheads_tools.conversation import Output

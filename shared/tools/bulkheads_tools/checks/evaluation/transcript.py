@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
+from bulkheads.admin.trial.phrases import mentions
 from bulkheads.contract import Usage
 from bulkheads_tools.checks.evaluation.cases import Move
-from bulkheads_tools.checks.evaluation.phrases import mentions
 from bulkheads_tools.conversation import Output
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
 
+from bulkheads.admin.trial.operations import Operations
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.checks.evaluation import conversations
 from bulkheads_tools.checks.evaluation.cases import Cases, ConversationCase
-from bulkheads_tools.checks.evaluation.operations import Operations
 from bulkheads_tools.checks.evaluation.report import Outcome, as_text
 from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.fleet import LocalFleet

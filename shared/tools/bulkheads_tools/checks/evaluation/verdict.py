@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from bulkheads.admin.trial.operations import Operations
+from bulkheads.admin.trial.phrases import mentions
 from bulkheads.contract import FAILURES
 from bulkheads_tools.checks.evaluation.cases import ConversationCase, Write
-from bulkheads_tools.checks.evaluation.operations import Operations
-from bulkheads_tools.checks.evaluation.phrases import mentions
 from bulkheads_tools.checks.evaluation.transcript import Transcript
 
 

@@ -1,6 +1,9 @@
 """Whether a text holds a figure or a phrase, however it is written."""
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
@@ -16,6 +19,9 @@ def check_phrase(phrase: str) -> str:
     if not _plain(phrase):
         raise ValueError("it needs a word or a number")
     return phrase
+
+
+Phrase = Annotated[str, AfterValidator(check_phrase)]
 
 
 def _plain(text: str) -> str:

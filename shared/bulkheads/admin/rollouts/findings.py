@@ -1,0 +1,83 @@
+"""The kinds of difference that a rollout has met, and the examples that an operator asked for."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import delete, func, select
+
+from bulkheads.admin.rollouts.record import Rollout
+from bulkheads.admin.tables import Difference, Example
+from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import compact, cut
+from bulkheads.storage.database import Database
+
+_EXAMPLES_OF_A_KIND = 3
+_EXAMPLE_CHARS = 4_000
+
+
+class Findings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def differences(self, rollout: Rollout) -> dict[str, Difference]:
+        own = select(Difference).filter_by(rollout_id=rollout.id).order_by(Difference.kind)
+        async with self._database.read() as db:
+            return {row.kind: row for row in await db.scalars(own)}
+
+    async def count(self, rollout: Rollout, found: Mapping[str, str]) -> None:
+        """For each kind, add one to the column that it names."""
+        key = ["rollout_id", "kind"]
+        async with self._database.write() as db:
+            for kind, column in sorted(found.items()):  # in one order, or two could deadlock
+                row = self._database.insert(Difference)
+                row = row.values({"rollout_id": rollout.id, "kind": kind, column: 1})
+                more = {column: getattr(Difference, column) + 1}
+                await db.execute(row.on_conflict_do_update(index_elements=key, set_=more))
+
+    async def keep_example(
+        self, rollout: Rollout, kind: str, who: tuple[str, float], task: Task, *pair: Result
+    ) -> None:
+        """`who` is the user, and when they asked."""
+        own = select(func.count()).select_from(Example).filter_by(rollout_id=rollout.id, kind=kind)
+        shown = {"task": cut(task.in_words(), _EXAMPLE_CHARS)}
+        example = Example(
+            id=uuid.uuid4().hex,
+            rollout_id=rollout.id,
+            kind=kind,
+            user_id=who[0],
+            pair=shown | dict(zip(("stable", "candidate"), map(_shown, pair), strict=True)),
+            expires_at=time.time() + rollout.plan.example_seconds,
+        )
+        async with self._database.write(lock=f"rollout {rollout.expert}") as db:
+            if (await db.scalar(own) or 0) < _EXAMPLES_OF_A_KIND:
+                db.add(example)
+        if await self._database.memory.forgotten_since(*who):
+            await self.forget(who[0])
+
+    async def examples(self, rollout: Rollout) -> list[dict[str, Any]]:
+        own = select(Example).filter_by(rollout_id=rollout.id)
+        fresh = own.where(Example.expires_at > time.time()).order_by(Example.kind, Example.id)
+        async with self._database.read() as db:
+            return [
+                {"kind": row.kind, "expires_at": row.expires_at, **row.pair}
+                for row in await db.scalars(fresh)
+            ]
+
+    async def drop_expired(self) -> None:
+        expired = Example.expires_at <= time.time()
+        async with self._database.read() as db:
+            if await db.scalar(select(Example.id).where(expired).limit(1)) is None:
+                return
+        async with self._database.write() as db:
+            await db.execute(delete(Example).where(expired))
+
+    async def forget(self, user: str) -> None:
+        async with self._database.write() as db:
+            await db.execute(delete(Example).filter_by(user_id=user))
+
+
+def _shown(result: Result) -> dict[str, str | None]:
+    data = None if result.data is None else cut(compact(result.data), _EXAMPLE_CHARS)
+    return {"status": result.status, "answer": cut(result.answer, _EXAMPLE_CHARS), "data": data}

@@ -1,0 +1,119 @@
+"""Reading the ledger: finding turns, and summing what they cost."""
+
+import json
+from collections import defaultdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from sqlalchemy import ColumnElement, select
+
+from bulkheads.admin.feedback import Rating
+from bulkheads.admin.statuses import FAULTS, WORST_FIRST
+from bulkheads.admin.tables import LedgerRow
+from bulkheads.contract import Usage
+from bulkheads.server.access import Operator
+from bulkheads.storage.database import Database
+
+_Text = Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")]
+
+
+class Search(BaseModel):
+    """A turn must match all that is given. Times are Unix times."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    user: _Text = ""
+    name: _Text = ""
+    """Words that the user's id must hold, in any letter case."""
+    thread: _Text = ""
+    trace: _Text = ""
+    expert: _Text = ""
+    revision: _Text = ""
+    """A trace's id and a revision may be given by their beginning."""
+    status: _Text = ""
+    feedback: Rating | None = None
+    since: float = 0
+    until: float | None = None
+    limit: int = Field(default=20, ge=1, le=1000)
+
+    @field_validator("status")
+    @classmethod
+    def _is_known(cls, status: str) -> str:
+        if status not in ("", *WORST_FIRST):
+            raise ValueError(f"A turn's status is one of: {', '.join(WORST_FIRST)}")
+        return status
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        # The text of [expert, revision], as far as they are given.
+        who = json.dumps([self.expert, self.revision])[:-2].removeprefix('[""')
+        statuses = FAULTS if self.status == "failed" else [self.status]
+        asked = [
+            (True, LedgerRow.started_at >= self.since),
+            (self.until is not None, LedgerRow.started_at < (self.until or 0)),
+            (self.user, LedgerRow.user_id == self.user),
+            *((True, LedgerRow.user_id.icontains(w, autoescape=True)) for w in self.name.split()),
+            (self.thread, LedgerRow.thread_id == self.thread),
+            (self.trace, LedgerRow.trace_id.startswith(self.trace, autoescape=True)),
+            (self.expert or self.revision, LedgerRow.experts.contains(who, autoescape=True)),
+            (self.status, LedgerRow.status.in_(statuses)),
+            (self.feedback, LedgerRow.feedback == self.feedback),
+        ]
+        return [condition for is_given, condition in asked if is_given]
+
+
+async def find_turns(database: Database, search: Search) -> list[LedgerRow]:
+    """The latest that match, oldest first."""
+    latest = select(LedgerRow).where(*search.conditions()).order_by(LedgerRow.started_at.desc())
+    async with database.read() as db:
+        return list(await db.scalars(latest.limit(search.limit)))[::-1]
+
+
+async def _summary(database: Database, since: float) -> dict[str, Any]:
+    total, by_expert, by_width = _Sum(), defaultdict[str, _Sum](_Sum), defaultdict[int, _Sum](_Sum)
+    rows = select(LedgerRow.width, LedgerRow.cost).where(LedgerRow.started_at >= since)
+    async with database.read() as db:
+        async for width, cost in await db.stream(rows.execution_options(yield_per=500)):
+            total.add(cost)
+            by_width[width].add(cost)
+            for expert, usage in cost["by_expert"].items():
+                by_expert[expert].add(usage)
+    return {
+        "turns": total.turns,
+        "total": total.json(),
+        "by_expert": {expert: each.json() for expert, each in sorted(by_expert.items())},
+        "by_width": {str(width): each.json() for width, each in sorted(by_width.items())},
+    }
+
+
+class _Sum:
+    def __init__(self) -> None:
+        self.turns = 0
+        self._usage = Usage()
+
+    def add(self, usage: dict[str, Any]) -> None:
+        self.turns += 1
+        self._usage += Usage.model_validate(usage)
+
+    def json(self) -> dict[str, Any]:
+        return {"turns": self.turns} | self._usage.model_dump()
+
+
+def ledger_routes(database: Database) -> APIRouter:
+    router = APIRouter(prefix="/ledger")
+
+    @router.get("")
+    async def turns(_: Operator, search: Annotated[Search, Query()]) -> list[dict[str, Any]]:
+        """The latest turns that match, oldest first."""
+        return [
+            {"thread_id": row.thread_id, "user": row.user_id, "trace": row.trace, "cost": row.cost}
+            | {"status": row.status, "feedback": row.feedback}
+            for row in await find_turns(database, search)
+        ]
+
+    @router.get("/summary")
+    async def summary(_: Operator, since: float = 0) -> dict[str, Any]:
+        """Cost since a Unix time: in all, by expert, and by width (experts in a request)."""
+        return await _summary(database, since)
+
+    return router

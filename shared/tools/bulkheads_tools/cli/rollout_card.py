@@ -1,0 +1,87 @@
+"""Showing a rollout. An older orchestrator gives fewer keys, hence each `get`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.table import Table
+
+from bulkheads.admin.rollouts.stages import stage_name
+from bulkheads_tools.cli import times
+from bulkheads_tools.cli.terminal import out, print_json
+from bulkheads_tools.cli.turns import plain
+
+Rollout = dict[str, Any]
+
+_ALWAYS = ("calls", "users", "errors", "typical_ms")
+_IF_ANY = ("slow", "refusals", "questions", "empty", "rejected", "abandoned", "tokens")
+
+
+def show(rollout: Rollout, as_json: bool) -> None:
+    if as_json:
+        print_json(rollout)
+        return
+    stages = [
+        f"[{stage_name(stage)}]" if stage == rollout["stage"] else stage_name(stage)
+        for stage in rollout["plan"]["stages"]
+    ]
+    state = rollout["state"].replace("_", " ")
+    out.print(f"{rollout['expert']}: {state}   {' → '.join(stages)}", style="bold")
+    out.print(_figures(rollout))
+    for line in _findings(rollout):
+        out.print(plain(f"  {line}"), soft_wrap=True)
+    for fault in filter(None, [rollout["reason"], rollout.get("warning")]):
+        out.print(plain(fault), style="red")
+    if state == "running":
+        out.print(plain("{outcome}: {reason}".format(**rollout["evidence"]["verdict"])))
+        out.print(plain(f"Next: {_next_step(rollout)}"), soft_wrap=True)
+
+
+def _figures(rollout: Rollout) -> Table:
+    stable, candidate = (rollout["evidence"][side] for side in ("stable", "candidate"))
+    names = [*_ALWAYS, *(name for name in _IF_ANY if stable.get(name) or candidate.get(name))]
+    table = Table("", "revision", *(name.replace("_", " ") for name in names), box=None)
+    for side, revision in (("stable", "stable_revision"), ("candidate", "revision")):
+        figures = (rollout["evidence"][side].get(name) for name in names)
+        cells = ("" if figure is None else str(figure) for figure in figures)
+        table.add_row(side, plain(rollout[revision]), *cells)
+    return table
+
+
+def _findings(rollout: Rollout) -> Iterator[str]:
+    evidence, accepted = rollout["evidence"], rollout.get("accepted", {})
+    if trial := rollout.get("trial"):
+        yield "of {cases} cases it passed {candidate}, and stable {stable}".format(**trial)
+    for kind, count in evidence["differences"].items():
+        by = f" (accepted by {accepted[kind]})" if kind in accepted else ""
+        yield f"differed {count} × in {kind}{by}"
+    if noise := evidence.get("noise"):
+        yield f"noise, as stable differs from itself too: {'; '.join(noise)}"
+    if judge := evidence.get("judge"):
+        yield (
+            "the judge read {read} of {pairs} pairs: lost {lost}, won {won} "
+            "({model_calls} model calls, {tokens:,} tokens)"
+        ).format(**judge)
+    for thumbs in rollout.get("feedback", []):
+        yield "users' thumbs on {revision}: {up} up, {down} down".format(**thumbs)
+
+
+def _next_step(rollout: Rollout) -> str:
+    expert = rollout["expert"]
+    if rollout["stage"] == 100:
+        deploy = f"deploy {rollout['revision']} at the manifest's URL"
+        return f"{deploy}, then `bulkheads rollout finish {expert}`."
+    if rollout["evidence"].get("unaccepted"):
+        return f"`bulkheads rollout accept {expert}` if those differences are meant, or `abort`."
+    if due_at := rollout.get("moves_on_at"):
+        return f"it moves on by itself once it passes, from {times.shown(due_at)}."
+    return f"`bulkheads rollout promote {expert}`, once it passes."
+
+
+def show_example(example: dict[str, Any]) -> None:
+    out.print(plain(example["kind"]), style="bold")
+    out.print(plain(f"  task: {example['task']}"))
+    for side in ("stable", "candidate"):
+        result = example[side]
+        out.print(plain(f"  {side} ({result['status']}): {result['answer']}"))
+        if result["data"] and example["stable"]["data"] != example["candidate"]["data"]:
+            out.print(plain(f"    {result['data']}"), style="dim")

@@ -1,0 +1,10 @@
+import pytest
+
+from bulkheads.admin.rollouts import control, record, watch
+
+
+@pytest.fixture(autouse=True)
+def _one_replica_that_looks_when_told(monkeypatch):
+    for module in (control, record):
+        monkeypatch.setattr(module, "NOTICE_SECONDS", 0)
+    monkeypatch.setattr(watch, "_TICK_SECONDS", 3600)

@@ -1,0 +1,203 @@
+"""What a rollout makes of the two revisions' answers to the same tasks."""
+
+import asyncio
+import random
+import uuid
+
+import pytest
+
+from bulkheads import BulkheadsError, NeedsInput, Refused, Reply, Result, Task
+from bulkheads.admin.rollouts.differences import unlike
+from tests.fleets import statuses, task
+from tests.unit.rollouts.tills import REFUND, TOTAL, USERS, in_turn, raising, rolling, till, verdict
+
+AUTO = {"auto": True, "stage_seconds": 0}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ({"city": "Oslo", "kg": 1}, {"kg": 1.0, "city": "Oslo"}, set()),
+        ({"to": {"city": "Oslo", "kg": 1}}, {"to": {"city": "Bern", "kg": 1}}, {"data.to.city"}),
+        ([{"kg": 1}, {"kg": 2}], [{"kg": 2}, {"kg": 1}], {"data.kg"}),
+        ({"kg": 1}, {"kg": "1"}, {"data.kg"}),
+        ({"kg": None}, {}, {"data.kg", "data"}),
+        ({"card_4411": {"left": 5}}, {"card_4411": {"left": 6}}, {"data"}),
+        ({"card_4411": 5}, {"card_4412": 5}, {"data"}),
+    ],
+)
+def test_a_difference_names_fields_and_never_a_value_or_an_id(old, new, names):
+    asked = Task(expert="post", operation="track")
+    assert unlike(asked, *(Result.of(asked, "ok", data=each) for each in (old, new))) == names
+
+
+async def test_an_unchanged_candidate_reaches_everyone_with_no_question_though_it_has_a_clock():
+    async with rolling(till()) as rollout:
+        await rollout.start(stages=["shadow", 50, 100], **AUTO)
+        for _ in range(3):
+            status = await rollout.use(TOTAL, REFUND, users=[*USERS, "gil", "hal"])
+            assert status["evidence"]["differences"] == {}
+    assert (status["state"], status["stage"]) == ("running", 100)
+    assert [(each["action"], each["by"]) for each in status["history"]] == [
+        ("promoted", "--auto")
+    ] * 2
+    assert "total: data.as_of" in status["evidence"]["noise"]
+
+
+async def test_auto_keeps_to_the_stated_time_and_without_it_nothing_moves():
+    async with rolling(till()) as rollout:
+        for how in ({"auto": True, "stage_seconds": 3600}, {"stage_seconds": 0}):
+            await rollout.start(**how)
+            status = await rollout.use(TOTAL)
+            assert (status["stage"], verdict(status)[0]) == ("shadow", "pass")
+            due_at = status["started_at"] + 3600 if "auto" in how else None
+            assert status["moves_on_at"] == due_at
+            await rollout.post("/abort")
+
+
+@pytest.mark.parametrize("stages", [["shadow", 100], [50, 100]])
+@pytest.mark.parametrize(
+    ("candidate", "kinds"),
+    [
+        (
+            {"amount": "24,400.00"},
+            ["total: answer", "total: data.total", "total: figures in answer"],
+        ),
+        ({"words": "That makes"}, ["total: answer"]),
+        ({"refund": "180.00"}, ["refund: figures in proposal", "refund: proposal"]),
+        ({"first": in_turn(Reply("Ask us.", {"total": "244.00"}))}, None),
+    ],
+)
+async def test_a_real_difference_holds_the_stage_beside_any_noise(candidate, kinds, stages):
+    async with rolling(till(**candidate)) as rollout:
+        await rollout.start(stages=stages, **AUTO)
+        status = await rollout.use(TOTAL, REFUND, users=[*USERS, "gil", "hal"])
+        lost_a_field = ["total: answer", "total: data.as_of", "total: figures in answer"]
+        assert status["evidence"]["unaccepted"] == (kinds or lost_a_field)
+        assert (status["stage"], verdict(status)[0]) == (stages[0], "wait")
+        with pytest.raises(BulkheadsError, match="An operator must accept"):
+            await rollout.post("/promote")
+        assert "244" not in str(status["evidence"]["differences"])
+        assert (await rollout.chat().send(task("till", "refunds")))["results"][0]["data"] == 0
+
+
+async def test_new_words_are_accepted_once_and_that_accepts_no_wrong_amount():
+    async def wrong_for_zed(call):
+        if call.user == "zed":
+            return Reply("That makes $999.00, as of 1.", {"total": "244.00", "as_of": 1})
+        return None
+
+    async with rolling(till("That makes", first=wrong_for_zed)) as rollout:
+        await rollout.start(stages=["shadow", 50, 100], **AUTO)
+        await rollout.use(TOTAL)
+        with pytest.raises(BulkheadsError, match="These wait: total: answer"):
+            await rollout.post("/accept", {"kinds": ["total: everything"]})
+        await rollout.post("/accept", {"kinds": ["total: answer"]})
+        await rollout.status()
+        status = await rollout.use(TOTAL, users=[*USERS, "gil", "hal"], times=2)
+        assert (status["stage"], status["accepted"]) == (100, {"total: answer": "olga"})
+        assert list(status["evidence"]["differences"]) == ["total: answer"]
+
+        status = await rollout.use(TOTAL, users=["zed"])
+        assert status["evidence"]["unaccepted"] == ["total: figures in answer"]
+        await rollout.post("/abort")
+        assert (await rollout.start())["evidence"]["differences"] == {}
+
+
+async def test_a_random_choice_and_a_random_id_are_noise():
+    rng = random.Random(1)
+
+    async def greet(call):
+        hello = rng.choice(["Hello", "Hi"])
+        return Reply(f"{hello}, see {uuid.UUID(int=rng.getrandbits(128))}", {"hello": hello})
+
+    async with rolling(till(first=greet), till(first=greet)) as rollout:
+        await rollout.start()
+        status = await rollout.use(TOTAL, times=5)
+    assert (verdict(status)[0], status["evidence"]["differences"]) == ("pass", {})
+    assert "total: data.hello" in status["evidence"]["noise"]
+
+
+async def test_a_write_between_the_two_answers_is_no_difference_and_hides_none_later():
+    before, after, wrong = (Reply("Here.", {"left": each}) for each in (5, 4, 400))
+    stable, candidate = in_turn(before, *[after] * 99), in_turn(after, *[wrong] * 99)
+    async with rolling(till(first=candidate), till(first=stable)) as rollout:
+        await rollout.start()
+        assert (await rollout.use(TOTAL, users=["ann"]))["evidence"]["differences"] == {}
+        assert (await rollout.use(TOTAL))["evidence"]["unaccepted"] == ["total: data.left"]
+
+
+async def test_a_field_that_is_new_on_each_call_is_learnt_and_then_costs_no_further_call():
+    asked = []
+
+    async def stamped(call):
+        asked.append(call.user)
+        return Reply("Here.", {"as_of": uuid.uuid4().hex})
+
+    async with rolling(till(first=stamped), till(first=stamped)) as rollout:
+        await rollout.start()
+        for user in USERS:
+            await rollout.use(TOTAL, users=[user])
+    assert [asked.count(user) for user in USERS] == [3, 3, 3, 2, 2, 2]
+
+
+async def test_a_wrong_proposal_is_seen_though_its_user_approves_at_once():
+    async with rolling(till(refund="180.00")) as rollout:
+        await rollout.start()
+        ann, ask_stable = rollout.chat("ann"), rollout.admin.transport._experts.send
+        approved = asyncio.Event()
+
+        async def slow_to_ask_again(asked, *more):
+            if asked.shadow:
+                await approved.wait()
+            return await ask_stable(asked, *more)
+
+        await ann.send(REFUND)
+        rollout.admin.transport._experts.send = slow_to_ask_again
+        assert statuses(await ann.decide("approve")) == ["ok"]
+        approved.set()
+        assert "refund: figures in proposal" in (await rollout.status())["evidence"]["unaccepted"]
+        assert (await ann.send(task("till", "refunds")))["results"][0]["data"] == 1
+
+
+@pytest.mark.parametrize("stages", [["shadow", 100], [5, 100]])
+@pytest.mark.parametrize(
+    ("first", "why"),
+    [(raising(Refused("No.")), "refusals"), (raising(NeedsInput("Which?")), "questions")],
+)
+async def test_a_candidate_that_never_answers_is_rolled_back_at_its_first_stage(first, why, stages):
+    async with rolling(till(first=first)) as rollout:
+        await rollout.start(stages=stages, **AUTO)
+        users = USERS if "shadow" in stages else [*await rollout.moved(4), *USERS]
+        status = await rollout.use(*[TOTAL] * 3, users=users)
+    assert (status["state"], status["stage"]) == ("rolled_back", stages[0])
+    assert why in status["reason"]
+
+
+async def test_one_users_crash_ends_no_rollout_but_is_shown_to_the_operator():
+    async with rolling(till(first=raising(KeyError(), "ann"))) as rollout:
+        await rollout.start(**AUTO)
+        await rollout.use(*[TOTAL] * 20, users=["ann"])
+        status = await rollout.use(TOTAL)
+    assert (status["state"], status["stage"]) == ("running", "shadow")
+    assert status["evidence"]["unaccepted"] == ["total: status ok → failed"]
+
+
+async def test_a_crash_that_the_candidate_has_mended_asks_nobody():
+    async with rolling(till(), till(first=raising(KeyError(), "ann"))) as rollout:
+        await rollout.start()
+        assert verdict(await rollout.use(TOTAL))[0] == "pass"
+
+
+@pytest.mark.parametrize(("stages", "state"), [([50, 100], "rolled_back"), ([100], "running")])
+async def test_rejected_proposals_count_while_both_revisions_have_users(stages, state):
+    async with rolling(till()) as rollout:
+        await rollout.start(stages=stages)
+        moved = await rollout.moved(4)
+        for user in dict.fromkeys([*moved, *(f"user-{n}" for n in range(8))]):
+            chat = rollout.chat(user)
+            await chat.send(*[REFUND] * 4)
+            await chat.decide(*["reject" if user in moved else "approve"] * 4)
+        status = await rollout.status()
+    assert status["state"] == state
+    assert ("rejected proposals" in verdict(status)[1]) == (state == "rolled_back")
