@@ -1,11 +1,14 @@
 """The tables of the ledger and of rollouts. The orchestrator's migrations create them."""
 
+import time
 from typing import Any
 
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bulkheads.orchestrator.tables import Base
+
+_OPEN_SECONDS = 180
 
 
 class LedgerRow(Base):
@@ -59,6 +62,13 @@ class Difference(Base):
     """One of stable's own answers was the odd one out."""
     noise: Mapped[int] = mapped_column(default=0)
     """No answer was the odd one out, as with a clock."""
+    met_at: Mapped[float] = mapped_column(default=time.time)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has just been met, and the revisions are still being asked again."""
+        is_counted = self.differed or self.wavered or self.noise
+        return not is_counted and time.time() < self.met_at + _OPEN_SECONDS
 
     @property
     def is_real(self) -> bool:

@@ -54,14 +54,14 @@ async def test_from_a_customers_name_and_the_hour_to_the_failed_turn_and_its_cau
         ("turns", "--name", "mei", "--since", "1h", "--status", "failed"),
         ("turns", trace[:8]),
         ("trace", "--user", "mei_kovacs"),
-        ("trace", "--user", "mei"),
+        ("trace", "--user", "kovacs"),
     ]
     runs = (asyncio.to_thread(fleet.cli, *each, check=False) for each in commands)
     listed, drawn, latest, nobody = await asyncio.gather(*runs)
     assert (trace[:8] in listed.stdout, "sam" in listed.stdout) == (True, False)
     assert f"{cause} knowledge_base: {fleet.processes()['knowledge_base'].log}" in drawn.stdout
     assert ("mei_kovacs" in latest.stdout, "sam" in latest.stdout) == (True, False)
-    assert (nobody.stdout, "No turn of mei" in nobody.stderr) == ("", True)
+    assert (nobody.stdout, "No turn of kovacs" in nobody.stderr) == ("", True)
 
 
 async def test_a_thumb_outlasts_a_reload_and_leads_the_operator_to_its_turn(fleet, visit):

@@ -31,7 +31,7 @@ class Operator:
 
     def candidate(self, fault):
         """The URL of a candidate that is "good", or has one of jar.py's faults and a bad prompt."""
-        (copy_of(self.fleet, "jar", "bad") / "src/jar/fault").write_text(fault)
+        (copy_of(self.fleet, "jar", "bad") / "fault").write_text(fault)
         return self.fleet.processes()["jar-good" if fault == "good" else "jar-bad"].url
 
     async def start(self, fault, auto=False, **plan):

@@ -1,6 +1,6 @@
 """The expert that these tests roll out.
 
-A copy has the fault that the file `fault` beside it names, so one process plays many candidates.
+A copy has the fault that the file `fault` in its folder names, so one process can play many.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ numbers = itertools.count()
 
 
 async def fault() -> str:
-    file = Path(__file__).with_name("fault")
+    file = Path(__file__).parents[2] / "fault"
     found = await asyncio.to_thread(lambda: file.read_text() if file.exists() else "")
     if found == "refusing":
         raise Refused("I cannot help with that.")

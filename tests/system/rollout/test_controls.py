@@ -136,9 +136,7 @@ async def test_calls_that_users_give_up_on_at_a_frozen_candidate_are_counted(fle
         asking = asyncio.create_task(call(fleet, user, "visit"))
         log = fleet.processes()["jar"].log
         before = log.read_text().count("task ended")
-        await eventually(
-            lambda: log.read_text().count("task ended") > before
-        )  # its copy, at stable
+        await eventually(lambda: log.read_text().count("task ended") > before)  # its copy
         asking.cancel()
 
         async def recorded():

@@ -3,12 +3,13 @@
 import asyncio
 import random
 import uuid
+from collections import Counter
 
 import pytest
 
 from bulkheads import BulkheadsError, NeedsInput, Refused, Reply, Result, Task
 from bulkheads.admin.rollouts.differences import unlike
-from tests.fleets import statuses, task
+from tests.fleets import eventually, statuses, task
 from tests.unit.rollouts.tills import REFUND, TOTAL, USERS, in_turn, raising, rolling, till, verdict
 
 AUTO = {"auto": True, "stage_seconds": 0}
@@ -201,3 +202,22 @@ async def test_rejected_proposals_count_while_both_revisions_have_users(stages, 
         status = await rollout.status()
     assert status["state"] == state
     assert ("rejected proposals" in verdict(status)[1]) == (state == "rolled_back")
+
+
+async def test_no_stage_passes_while_a_difference_is_being_looked_into():
+    asked, go_on = Counter(), asyncio.Event()
+
+    async def slow_to_repeat(call):
+        asked[call.user] += 1
+        if asked[call.user] > 1:
+            await go_on.wait()
+
+    async with rolling(till(amount="1.00"), till(first=slow_to_repeat)) as rollout:
+        await rollout.start(**AUTO)
+        for user in USERS:
+            await rollout.chat(user).send(TOTAL)
+        await eventually(lambda: asked.total() == 2 * len(USERS))
+        with pytest.raises(BulkheadsError, match="being asked for again"):
+            await rollout.post("/promote")
+        go_on.set()
+        assert (await rollout.status())["evidence"]["unaccepted"]

@@ -2,10 +2,10 @@
 
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
 from bulkheads.admin.rollouts.record import Rollout
 from bulkheads.admin.tables import Difference, Example
@@ -26,15 +26,18 @@ class Findings:
         async with self._database.read() as db:
             return {row.kind: row for row in await db.scalars(own)}
 
+    async def meet(self, rollout: Rollout, kinds: Collection[str]) -> None:
+        async with self._database.write() as db:
+            for kind in sorted(kinds):
+                row = self._database.insert(Difference).values(rollout_id=rollout.id, kind=kind)
+                await db.execute(row.on_conflict_do_nothing())
+
     async def count(self, rollout: Rollout, found: Mapping[str, str]) -> None:
         """For each kind, add one to the column that it names."""
-        key = ["rollout_id", "kind"]
         async with self._database.write() as db:
             for kind, column in sorted(found.items()):  # in one order, or two could deadlock
-                row = self._database.insert(Difference)
-                row = row.values({"rollout_id": rollout.id, "kind": kind, column: 1})
-                more = {column: getattr(Difference, column) + 1}
-                await db.execute(row.on_conflict_do_update(index_elements=key, set_=more))
+                row = update(Difference).filter_by(rollout_id=rollout.id, kind=kind)
+                await db.execute(row.values({column: getattr(Difference, column) + 1}))
 
     async def keep_example(
         self, rollout: Rollout, kind: str, who: tuple[str, float], task: Task, *pair: Result

@@ -67,22 +67,24 @@ class Learner:
         return lesson
 
     async def learn(self, lesson: Lesson, real: Try) -> None:
-        rollout, tries = lesson.rollout, {real.side: real}
+        """A doubt is on record before its sample, so no stage passes while it is looked into."""
+        tries = {real.side: real}
         # Nothing copies a job or a wrapped graph, and an older expert's copy proposes nothing.
         if lesson.copy and (copied := await lesson.copy).result.status != "skipped":
             tries[copied.side] = copied
+        pair = self._pair(lesson, tries)
+        suspects = await pair.suspects() if pair else {}
+        judge = pair and self._judge_for(pair)
+        if pair and judge:
+            await self._add(lesson, {JUDGED: Tally(calls=1, unlike=int(not pair.is_alike))})
+
         counted = tries.values() if lesson.copy_is_sample else [real]
         if not any(map(_is_idle, counted)):
             await self._add(lesson, {each.side: self._tally(lesson, each) for each in counted})
-        if len(tries) < 2 or not all(is_comparable(t.side, t.result) for t in tries.values()):
-            return
-        is_sealed = lesson.revisions.clients["stable"].manifests[rollout.expert].sealed
-        results = tries["stable"].result, tries["candidate"].result
-        pair = Pair(rollout, lesson.revisions, self._findings, lesson.task, *results, is_sealed)
-        await pair.record_differences()
-        is_for_judge = lesson.task.instruction and not (is_sealed or has_failed(pair.candidate))
-        if self._judge and is_for_judge and not self._has_plenty(rollout, JUDGED, "instructions"):
-            await self._add(lesson, {JUDGED: await pair.judged(self._judge)})
+        if pair and judge and not (pair.is_alike or judge.is_busy):
+            self._background.start(self._have_judged(lesson, pair, judge))
+        if pair:
+            await pair.settle(suspects)
 
     async def learn_abandonment(self, lesson: Lesson, waited_ms: float) -> None:
         """The copy counts as abandoned too, if it took as long as its user would wait."""
@@ -100,6 +102,22 @@ class Learner:
             tally = {"candidate" if is_moved else "stable": Tally(rejected=1)}
             number = await self._rollouts.number(rollout, user)
             await self._samples.add(rollout, number, _operation(task), tally)
+
+    def _pair(self, lesson: Lesson, tries: dict[str, Try]) -> Pair | None:
+        if len(tries) < 2 or not all(is_comparable(t.side, t.result) for t in tries.values()):
+            return None
+        rollout, revisions = lesson.rollout, lesson.revisions
+        is_sealed = revisions.clients["stable"].manifests[rollout.expert].sealed
+        results = tries["stable"].result, tries["candidate"].result
+        return Pair(rollout, revisions, self._findings, lesson.task, *results, is_sealed)
+
+    def _judge_for(self, pair: Pair) -> Judge | None:
+        if not pair.task.instruction or pair.is_sealed or has_failed(pair.candidate):
+            return None
+        return None if self._has_plenty(pair.rollout, JUDGED, "instructions") else self._judge
+
+    async def _have_judged(self, lesson: Lesson, pair: Pair, judge: Judge) -> None:
+        await self._add(lesson, {JUDGED: await pair.judged(judge)})
 
     def _tally(self, lesson: Lesson, tried: Try) -> Tally:
         rollout = lesson.rollout

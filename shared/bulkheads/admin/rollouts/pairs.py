@@ -34,31 +34,41 @@ class Pair:
     candidate: Result
     is_sealed: bool
 
-    async def record_differences(self) -> None:
+    @property
+    def is_alike(self) -> bool:
+        return all(
+            getattr(self.stable, n) == getattr(self.candidate, n) for n in ("status", "answer")
+        )
+
+    async def suspects(self) -> dict[str, bool]:
+        """The parts that differ and may matter, each with whether it is known to be real."""
         names = differences.unlike(self.task, self.stable, self.candidate, sealed=self.is_sealed)
-        kinds = {name: self._kind(name) for name in names}
-        known = await self.findings.differences(self.rollout) if kinds else {}
+        if not (
+            kinds := {n: k for n in names if (k := self._kind(n)) not in self.rollout.accepted}
+        ):
+            return {}
+        known = await self.findings.differences(self.rollout)
+        if unknown := set(kinds.values()) - known.keys():
+            await self.findings.meet(self.rollout, unknown)
         old, new = self._parts(self.stable), self._parts(self.candidate)
-        for name, kind in list(kinds.items()):
+        return {
+            name: kind in known and known[kind].is_real
+            for name, kind in kinds.items()
             # Beside a clock, a longer text or a list may hold something that matters.
-            is_clock = kind in known and known[kind].is_noise and len(old[name] + new[name]) == 2
-            if is_clock or kind in self.rollout.accepted:
-                del kinds[name]
-        new_names = {n for n, kind in kinds.items() if not (kind in known and known[kind].is_real)}
-        if kinds and (found := await self._confirm(set(kinds), new_names)):
-            await self.findings.count(self.rollout, {kinds[n]: what for n, what in found.items()})
-            for name in (name for name, what in found.items() if what == "differed"):
-                await self._keep_example(kinds[name])
+            if not (
+                kind in known and known[kind].is_noise and len(old[name]) == len(new[name]) == 1
+            )
+        }
+
+    async def settle(self, suspects: dict[str, bool]) -> None:
+        new_names = {name for name, is_real in suspects.items() if not is_real}
+        if suspects and (found := await self._confirm(set(suspects), new_names)):
+            await self.findings.count(self.rollout, {self._kind(n): c for n, c in found.items()})
+            for name in (name for name, column in found.items() if column == "differed"):
+                await self._keep_example(self._kind(name))
 
     async def judged(self, judge: Judge) -> Tally:
-        if (self.stable.status, self.stable.answer) == (
-            self.candidate.status,
-            self.candidate.answer,
-        ):
-            return Tally(calls=1)
-        tally = Tally(calls=1, unlike=1)
-        if not judge.is_busy:
-            tally.add(await judge.weigh(self.task, self.stable, self.candidate))
+        tally = await judge.weigh(self.task, self.stable, self.candidate)
         if tally["lost"]:
             await self._keep_example("instructions: judged worse")
         return tally

@@ -54,10 +54,11 @@ class Review:
         except CountersUnreachable:
             why = "Redis, which holds the samples, does not answer."
             evidence = Evidence(verdict=Verdict("wait", why))
-        for kind, found in (await self._findings.differences(rollout)).items():
+        met = await self._findings.differences(rollout)
+        for kind, found in met.items():
             if found.is_real or kind in rollout.accepted:
                 evidence.differences[kind] = found.differed
-            else:
+            elif found.wavered or found.noise:
                 evidence.noise.append(kind)
         evidence.unaccepted = [
             kind for kind in evidence.differences if kind not in rollout.accepted
@@ -65,6 +66,8 @@ class Review:
         if evidence.unaccepted and evidence.verdict.outcome != "worse":
             why = "The revisions answer differently. An operator must accept that, or abort."
             evidence.verdict = Verdict("wait", why)
+        elif evidence.verdict.outcome == "pass" and any(each.is_open for each in met.values()):
+            evidence.verdict = Verdict("wait", "Two answers differ, and are being asked for again.")
         return evidence
 
 

@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("rollout_id", sa.String, primary_key=True),
         sa.Column("kind", sa.String, primary_key=True),
         *(sa.Column(name, sa.Integer, nullable=False) for name in ("differed", "wavered", "noise")),
+        sa.Column("met_at", sa.Double, nullable=False),
     )
     op.create_table(
         "rollout_examples",
