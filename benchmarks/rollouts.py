@@ -115,7 +115,10 @@ class Rollout:
             tokens = round(own.cost * rng.lognormvariate(7, 0.5), -2) if typical > 1_000 else 0
             status: Status = "refused" if is_refused or rng.random() < own.refusals else "ok"
             status = "failed" if rng.random() < own.error_rate else status
-            tally = tally_of(result(status, int(tokens)), ms, typical * TAIL * PLAN.max_slowdown)
+            # At a live stage, the copy to stable shows which refusals are the user's own doing.
+            copy = result("refused", 0) if is_refused and sides == ["candidate"] else None
+            slow_ms = typical * TAIL * PLAN.max_slowdown
+            tally = tally_of(result(status, int(tokens)), ms, slow_ms, copy)
             for sheet in sheets:
                 sheet.add(group, side, operation, tally)
         if self.judge and "candidate" in sides and len(self.judged) < PLENTY * PLAN.min_samples:
@@ -173,8 +176,8 @@ def main() -> None:
             show(f"worse on 30% from {stage_name(stages[0])}, {name}", ends)
             met.append(at_most("got past 5%", 100 - stopped_early(ends) / 10, 5, "%"))
     show("equal", simulate(Revision()))
-    show("equal, 10% errors", simulate(Revision(0.1), Revision(0.1)))
-    show("equal, 3 times the samples", simulate(Revision(), linger=3))
+    show("equal, 10% errors", simulate(Revision(0.1), Revision(0.1), rollouts=200))
+    show("equal, 3 times the samples", simulate(Revision(), linger=3, rollouts=200))
     for name, candidate in {
         "fails 30%": Revision(0.3),
         "fails 10%": Revision(0.1),
@@ -184,7 +187,7 @@ def main() -> None:
         "stalls in 10%": Revision(stalls=0.1),
         "costs 3 times as much": Revision(cost=3),
     }.items():
-        show(name, simulate(candidate, stages=LIVE))
+        show(name, simulate(candidate, stages=LIVE, rollouts=200))
     sys.exit(not all(met))
 
 

@@ -79,7 +79,7 @@ class RolloutPlan(BaseModel):
     """The same for what a task costs."""
     max_absence_seconds: PositiveFloat = 15
     """How long the candidate may be missing from its address before it is rolled back."""
-    stage_seconds: float = Field(default=600, ge=0)
+    stage_seconds: float = Field(default=600, ge=0, le=30 * 24 * 3600)
     """The least time at each stage, for a rollout that moves on by itself."""
     example_seconds: float = Field(default=0, ge=0, le=24 * 3600)
     """How long a few pairs of answers that differ are kept for operators. By default none are."""

@@ -72,8 +72,17 @@ class Difference(Base):
 
     @property
     def is_real(self) -> bool:
-        """Chance makes stable the odd one out at least as often as the candidate."""
-        return self.differed > 3 * self.wavered
+        """By chance alone, stable is the odd one out about eight times as often, or more.
+
+        One that could never be looked into is left to a person.
+        """
+        if self.wavered:
+            return self.differed >= max(3, self.wavered / 2)
+        return bool(self.differed) or not (self.noise or self.is_open)
+
+    @property
+    def is_certain(self) -> bool:
+        return self.differed >= 3 and not self.wavered
 
     @property
     def is_noise(self) -> bool:

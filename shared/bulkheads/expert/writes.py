@@ -60,10 +60,10 @@ async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any
 
 def _session(attempt: Attempt, handler: Handler) -> AbstractAsyncContextManager[AsyncSession]:
     database = attempt.service.database
-    if attempt.task.shadow:  # it only proposes, and must not hold up its user's own writes
-        return database.read()
     if handler.outside:  # it must hold no lock while it waits for the other system
         return database._write_late() if attempt.caller.approval else database.read()
+    if attempt.task.shadow:  # it only proposes, so it needs no lock on its user
+        return database._rehearse()
     return database.write(lock=f"user {attempt.caller.user}")
 
 

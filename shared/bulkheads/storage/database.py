@@ -77,6 +77,10 @@ class Database:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
+    def _rehearse(self) -> AbstractAsyncContextManager[AsyncSession]:
+        """As `write`, but nothing is kept."""
+        return self._session("BEGIN IMMEDIATE", keep=False)
+
     def _write_late(self) -> AbstractAsyncContextManager[AsyncSession]:
         """As `write`, but with no lock and no snapshot until the block first changes something."""
         return self._session(None, keep=True)

@@ -56,9 +56,9 @@ async def test_the_shadow_stage_copies_no_approved_write_and_reports_differences
     (visited,) = await call(fleet, "sam", "visit")
     assert (await call(fleet, "sam"))[0]["data"] == {"coins": 1}
 
-    await operator.until(lambda now: now["evidence"]["stable"]["calls"] == 4)
+    await operator.until(lambda now: now["evidence"]["candidate"]["calls"] == 3)
     evidence = (await operator.until(lambda now: now["evidence"]["differences"]))["evidence"]
-    assert (evidence["candidate"]["calls"], evidence["differences"]["visit: data.pid"]) == (3, 1)
+    assert (evidence["stable"]["calls"], evidence["differences"]["visit: data.pid"]) == (3, 1)
     assert visited["data"]["pid"] != fleet.processes()["jar-good"].pid
     memory = (await operator.request("GET", "/memory", params={"user": "sam"})).json()["memory"]
     assert memory["jar"] == {str(visited["data"]["pid"]): "visited"}

@@ -212,7 +212,7 @@ async def test_its_log_says_where_it_broke_but_not_in_what_words(model, caplog, 
 def test_a_rollout_names_no_field_of_its_data():
     asked = Task(expert="payroll", operation="data")
     old, new = (Result.of(asked, "ok", data={key: 1}) for key in ("on_leave", "fired"))
-    assert unlike(asked, old, new, sealed=True) == {"data"}
+    assert unlike(asked, old, new, unnamed=True) == {"data"}
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,29 @@
 
 import asyncio
 import random
+import time
 import uuid
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
-from bulkheads import BulkheadsError, NeedsInput, Refused, Reply, Result, Task
+from bulkheads import BulkheadsError, Reply, Result, Task
+from bulkheads.admin import tables
+from bulkheads.admin.rollouts import pairs
 from bulkheads.admin.rollouts.differences import unlike
+from bulkheads.admin.rollouts.revisions import Revisions
 from tests.fleets import eventually, statuses, task
-from tests.unit.rollouts.tills import REFUND, TOTAL, USERS, in_turn, raising, rolling, till, verdict
-
-AUTO = {"auto": True, "stage_seconds": 0}
+from tests.unit.rollouts.tills import (
+    AUTO,
+    REFUND,
+    TOTAL,
+    USERS,
+    in_turn,
+    rolling,
+    till,
+    verdict,
+)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +36,7 @@ AUTO = {"auto": True, "stage_seconds": 0}
         ({"kg": 1}, {"kg": "1"}, {"data.kg"}),
         ({"kg": None}, {}, {"data.kg", "data"}),
         ({"card_4411": {"left": 5}}, {"card_4411": {"left": 6}}, {"data"}),
+        ({"paid": {"my_lawyer": 5, "rent": None}}, {"paid": {"my_lawyer": 6}}, {"data.paid"}),
         ({"card_4411": 5}, {"card_4412": 5}, {"data"}),
     ],
 )
@@ -161,49 +174,6 @@ async def test_a_wrong_proposal_is_seen_though_its_user_approves_at_once():
         assert (await ann.send(task("till", "refunds")))["results"][0]["data"] == 1
 
 
-@pytest.mark.parametrize("stages", [["shadow", 100], [5, 100]])
-@pytest.mark.parametrize(
-    ("first", "why"),
-    [(raising(Refused("No.")), "refusals"), (raising(NeedsInput("Which?")), "questions")],
-)
-async def test_a_candidate_that_never_answers_is_rolled_back_at_its_first_stage(first, why, stages):
-    async with rolling(till(first=first)) as rollout:
-        await rollout.start(stages=stages, **AUTO)
-        users = USERS if "shadow" in stages else [*await rollout.moved(4), *USERS]
-        status = await rollout.use(*[TOTAL] * 3, users=users)
-    assert (status["state"], status["stage"]) == ("rolled_back", stages[0])
-    assert why in status["reason"]
-
-
-async def test_one_users_crash_ends_no_rollout_but_is_shown_to_the_operator():
-    async with rolling(till(first=raising(KeyError(), "ann"))) as rollout:
-        await rollout.start(**AUTO)
-        await rollout.use(*[TOTAL] * 20, users=["ann"])
-        status = await rollout.use(TOTAL)
-    assert (status["state"], status["stage"]) == ("running", "shadow")
-    assert status["evidence"]["unaccepted"] == ["total: status ok → failed"]
-
-
-async def test_a_crash_that_the_candidate_has_mended_asks_nobody():
-    async with rolling(till(), till(first=raising(KeyError(), "ann"))) as rollout:
-        await rollout.start()
-        assert verdict(await rollout.use(TOTAL))[0] == "pass"
-
-
-@pytest.mark.parametrize(("stages", "state"), [([50, 100], "rolled_back"), ([100], "running")])
-async def test_rejected_proposals_count_while_both_revisions_have_users(stages, state):
-    async with rolling(till()) as rollout:
-        await rollout.start(stages=stages)
-        moved = await rollout.moved(4)
-        for user in dict.fromkeys([*moved, *(f"user-{n}" for n in range(8))]):
-            chat = rollout.chat(user)
-            await chat.send(*[REFUND] * 4)
-            await chat.decide(*["reject" if user in moved else "approve"] * 4)
-        status = await rollout.status()
-    assert status["state"] == state
-    assert ("rejected proposals" in verdict(status)[1]) == (state == "rolled_back")
-
-
 async def test_no_stage_passes_while_a_difference_is_being_looked_into():
     asked, go_on = Counter(), asyncio.Event()
 
@@ -221,3 +191,75 @@ async def test_no_stage_passes_while_a_difference_is_being_looked_into():
             await rollout.post("/promote")
         go_on.set()
         assert (await rollout.status())["evidence"]["unaccepted"]
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+async def test_amounts_that_are_swapped_beside_a_clock_are_a_difference(sealed):
+    def bill(paid, owed):
+        async def first(call):
+            now = time.time_ns()
+            data = {"paid": paid, "owed": owed, "as_of": now}
+            return Reply(f"You paid ${paid} and owe ${owed}, as of {now}.", data)
+
+        return till(first=first)
+
+    async with rolling(bill(10, 244), bill(244, 10), manifest={"sealed": sealed}) as rollout:
+        await rollout.start()
+        kinds = (await rollout.use(TOTAL))["evidence"]["unaccepted"]
+    fields = ["total: data"] if sealed else ["total: data.owed", "total: data.paid"]
+    assert kinds == ["total: answer", *fields]
+
+
+async def test_a_wrong_total_for_some_users_is_not_outvoted_by_a_random_figure_beside_it():
+    rng = random.Random(0)
+
+    def bill(*wronged):
+        async def first(call):
+            return (
+                f"It is ${24400 if call.user in wronged else 244}. Allow {rng.choice('23')} days."
+            )
+
+        return till(first=first)
+
+    async with rolling(bill("ann", "bob"), bill()) as rollout:
+        await rollout.start()
+        for user in USERS * 4:
+            status = await rollout.use(TOTAL, users=[user])
+    assert "total: figures in answer" in status["evidence"]["unaccepted"]
+
+
+async def test_keys_that_are_data_make_no_end_of_kinds(monkeypatch):
+    monkeypatch.setattr(pairs, "_MOST_KINDS", 2)
+
+    def by_user(amount):
+        async def first(call):
+            return Reply("Here.", {call.user: amount})
+
+        return till(first=first)
+
+    async with rolling(by_user(1), by_user(2)) as rollout:
+        await rollout.start()
+        for user in USERS:
+            status = await rollout.use(TOTAL, users=[user])
+    assert status["evidence"]["unaccepted"] == ["total: data", "total: data.ann", "total: data.bob"]
+
+
+@pytest.mark.parametrize(("status", "asked"), [("skipped", REFUND), ("unavailable", TOTAL)])
+async def test_a_difference_waits_for_a_person_where_stable_cannot_be_asked_again(
+    monkeypatch, status, asked
+):
+    """An expert of an older release skips the copy of a write."""
+    async with rolling(till(amount="1.00", refund="180.00")) as rollout:
+        await rollout.start(**AUTO)
+        copy = Revisions.copy
+
+        async def not_to_stable(self, side, task):
+            tried = await copy(self, side, task)
+            return replace(tried, result=Result.of(task, status)) if side == "stable" else tried
+
+        monkeypatch.setattr(Revisions, "copy", not_to_stable)
+        now = await rollout.use(asked)
+        assert bool(now["evidence"]["unaccepted"]) == (status == "skipped")
+        monkeypatch.setattr(tables, "_OPEN_SECONDS", 0)
+        now = await rollout.status()
+    assert (now["stage"], bool(now["evidence"]["unaccepted"])) == ("shadow", True)

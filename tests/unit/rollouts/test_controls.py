@@ -6,7 +6,8 @@ import pytest
 
 from bulkheads import BulkheadsError
 from bulkheads.admin.rollouts.tally import Tally
-from tests.unit.rollouts.tills import TOTAL, raising, rolling, till, verdict
+from bulkheads.admin.tables import RolloutRow
+from tests.unit.rollouts.tills import TOTAL, others, raising, rolling, till, verdict
 
 
 @pytest.fixture
@@ -93,9 +94,7 @@ async def test_calls_that_users_give_up_on_count_against_the_candidate(stages):
     async with rolling(till(first=hang)) as rollout:
         await rollout.start(stages=stages)
         moved = await rollout.moved(4)
-        await rollout.use(
-            *[TOTAL] * 4, users=[] if stages == [100] else await others(rollout, moved)
-        )
+        await rollout.use(*[TOTAL] * 4, users=[] if stages == [100] else others(moved))
         for user in moved:
             turn = asyncio.create_task(rollout.chat(user).send(*[TOTAL] * 4))
             for _ in range(4):
@@ -108,11 +107,14 @@ async def test_calls_that_users_give_up_on_count_against_the_candidate(stages):
     assert (status["state"], status["evidence"]["candidate"]["abandoned"]) == ("rolled_back", 16)
 
 
-async def others(rollout, moved):
-    everyone = [f"user-{n}" for n in range(int(moved[-1].partition("-")[2]))]
-    return [user for user in everyone if user not in moved]
-
-
 async def test_a_url_without_a_scheme_is_refused_in_plain_words(rollout):
     with pytest.raises(BulkheadsError, match="must begin with http:// or https://"):
         await rollout.post(json={"url": "till:8000"})
+
+
+async def test_a_replica_of_the_first_release_can_read_the_stored_plan(rollout):
+    await rollout.start(min_users=1, example_seconds=5)
+    async with rollout.admin.findings._database.read() as db:
+        record = (await db.get(RolloutRow, "till")).record
+    assert set(record["plan"]) == {"stages", "min_samples", "max_extra_errors", "max_slowdown"}
+    assert (await rollout.status())["plan"]["min_users"] == 1

@@ -80,8 +80,9 @@ async def test_the_judge_reads_the_cases_in_words(model, judge, why):
 
 def wrapped(amount, paid, **options):
     def pay(state):
-        whom = interrupt("To whom?")
-        call = {"name": "pay", "args": {"to": whom, "amount": amount}}
+        if state["messages"][-1].text == "Ask first" and interrupt("Pay?") == "yes":
+            paid.append(amount)
+        call = {"name": "pay", "args": {"to": "bo", "amount": amount}}
         review = {"action_name": "pay", "allowed_decisions": ["approve", "reject"]}
         interrupt({"action_requests": [call], "review_configs": [review]})
         paid.append(amount)
@@ -95,11 +96,25 @@ def wrapped(amount, paid, **options):
 @pytest.mark.parametrize("job", [False, True])
 async def test_a_wrapped_graph_is_checked_up_to_its_approval(job):
     paid, write = [], {"operation": "pay", "arguments": {"to": "Bo", "amount": 5}}
-    cases = [{"id": "pay", "instruction": "Pay", "then": ["bo"], "writes": [write]}]
+    cases = [
+        {"id": "pay", "instruction": "Pay", "writes": [write]},
+        {"id": "asks", "instruction": "Ask first", "then": ["yes"]},
+    ]
     async with rolling(wrapped(50, paid, job=job), wrapped(5, paid, job=job)) as rollout:
         with pytest.raises(BulkheadsError, match="did not propose pay as expected"):
             await rollout.start(cases=cases)
+        assert (await rollout.start(cases=cases[1:]))["stage"] == 5
     assert paid == []
+
+
+async def test_a_question_of_the_experts_own_is_answered_by_what_the_case_says_next():
+    async def asks(call):
+        if call._attempt.task.reply_to is None:
+            raise NeedsInput("Since when?")
+
+    cases = [{"id": "1", "operation": "total", "then": ["The total spent"], "tell": ["244"]}]
+    async with rolling(till(first=asks), till(first=asks)) as rollout:
+        assert (await rollout.start(cases=cases))["trial"]["candidate"] == 1
 
 
 def test_the_files_of_eval_are_read_as_this_experts_cases(tmp_path):

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from sqlalchemy import func, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from bulkheads import Call, Expert, Orchestrator, Reply
+from bulkheads import Call, Expert, Orchestrator, Refused, Reply
 from bulkheads.testing import run_orchestrator
 from bulkheads.testing.harness import make_service
 from tests.fleets import task
@@ -17,6 +17,7 @@ URL = "http://candidate.invalid"
 USERS = ["ann", "bob", "cy", "dee", "eli", "fay"]
 TOTAL, REFUND = task("till", "total"), task("till", "refund")
 ASK = {"expert": "till", "instruction": "How much have I spent?"}
+AUTO = {"auto": True, "stage_seconds": 0}
 QUICK = {"min_samples": 4, "max_slowdown": 1000}
 
 
@@ -50,6 +51,8 @@ def till(words="You have spent", amount="244.00", refund="18.00", first=None, **
 
     async def give_back(call: Call) -> str:
         """Give some money back."""
+        if refund is None:
+            raise Refused("No.")
         await call.confirm(f"Refund ${refund}")
         call.db.add(Refund(owner=call.user))
         return "Refunded."
@@ -131,3 +134,9 @@ async def rolling(candidate, stable=None, *, model=None, judge=None, manifest=No
 
 def verdict(status):
     return tuple(status["evidence"]["verdict"].values())
+
+
+def others(moved):
+    """The users who came before the last of these, and are on stable."""
+    everyone = [f"user-{n}" for n in range(int(moved[-1].partition("-")[2]))]
+    return [user for user in everyone if user not in moved]

@@ -13,7 +13,7 @@ from tests.fleets import ROOT
 
 async def test_the_stable_revision_runs_on_a_database_that_a_candidate_migrated(tmp_path):
     folder = shutil.copytree(Path(orders.__file__).with_name("migrations"), tmp_path / "newer")
-    documented = re.search(r"```python\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
+    documented = re.search(r"```python\n(.*?)```", (ROOT / "docs/rollouts.md").read_text(), re.S)
     (folder / "0003_delivery_note.py").write_text(documented[1])
     candidate = Expert("orders", "Keeps a note for the courier.", migrations=folder)
     shared = {"database_url": f"sqlite:///{tmp_path}/orders.db"}

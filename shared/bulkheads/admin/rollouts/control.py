@@ -64,6 +64,9 @@ class Control:
         stable, candidate = await self._card(expert), await self._card(expert, url)
         if faults := incompatibilities(stable, candidate, manifest.granted):
             raise Refused(f"The candidate is not compatible: {'; '.join(faults)}.")
+        is_wrapped = [each.name for each in candidate.operations] == ["ask", "run_tools"]
+        if is_wrapped and (given.auto or given.cases):  # with no copies, it would wait for ever
+            plan = plan.model_copy(update={"stages": [s for s in plan.stages if s != "shadow"]})
         trial = await self._trial.run(stable, expert, url, given.cases, by) if given.cases else None
         rollout = Rollout(
             id=uuid.uuid4().hex,

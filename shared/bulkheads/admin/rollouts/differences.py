@@ -15,37 +15,43 @@ _TOKEN = re.compile(r"[-$€£¥]*\w+(?:[-+.,:/]\w+)*%?|\S")
 _FIELD = re.compile(r"[a-z_][A-Za-z_]{0,39}")
 _MOST_FIELDS = 40
 _DEEPEST = 3
+_FIGURES = "figures in"
 
 Values = list[str]
 Parts = dict[str, Values]
 """What a result says, by the name of each part that is compared on its own."""
 
 
-def parts(task: Task, result: Result, *, sealed: bool = False) -> Parts:
+def parts(task: Task, result: Result, *, unnamed: bool = False) -> Parts:
     """Figures are a part of their own, so that accepting new words accepts no new amount."""
     found: Parts = defaultdict(list, status=[result.status])
     name = "proposal" if result.proposals else "answer"
     tokens = _TOKEN.findall("\n".join(each.effect for each in result.proposals) or result.answer)
-    found[f"figures in {name}"] = sorted(each for each in tokens if re.search(r"\d", each))
+    found[f"{_FIGURES} {name}"] = sorted(each for each in tokens if re.search(r"\d", each))
     for each in result.proposals:
         found["proposed arguments"] += [each.operation, json.dumps(each.arguments, sort_keys=True)]
         found["who approves"] += [json.dumps([each.required, each.approver, each.approver_role])]
     if result.handoff:
         found["handoff"] = [result.handoff.expert]
-    is_own_words = task.instruction and result.usage.model_calls
-    if result.proposals or not is_own_words:  # a model seldom says a thing twice in the same way
+    # A model seldom says a thing twice in the same way.
+    if result.proposals or not (task.instruction and result.usage.model_calls):
         found[name] = tokens
-    if not is_own_words:
-        for path, value in _leaves(result.data, "data", 0 if sealed else _DEEPEST):
-            found[path] += _TOKEN.findall(value) if isinstance(value, str) else [f"={value!r}"]
+    for path, value in _leaves(result.data, "data", 0 if unnamed else _DEEPEST):
+        found[path] += _TOKEN.findall(value) if isinstance(value, str) else [f"={value!r}"]
     return found
 
 
 def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """A key is named only if it looks like a field. Any other may be someone's data."""
     if isinstance(value, dict) and value:
+        types = {
+            float if type(each) is int else type(each)
+            for each in value.values()
+            if each is not None
+        }
+        is_record = len(value) <= _MOST_FIELDS and (len(types) > 1 or path == "data")
         for key, each in sorted(value.items()):
-            # Any other key is likely to be an id, and so someone's data.
-            if depth and len(value) <= _MOST_FIELDS and _FIELD.fullmatch(key):
+            if depth and is_record and _FIELD.fullmatch(key):
                 yield from _leaves(each, f"{path}.{key}", depth - 1)
             else:
                 yield path, key
@@ -57,23 +63,25 @@ def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
         yield path, int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def unlike(task: Task, stable: Result, candidate: Result, *, sealed: bool = False) -> set[str]:
+def unlike(task: Task, stable: Result, candidate: Result, *, unnamed: bool = False) -> set[str]:
     """The names of the parts that differ. Where the status does, nothing else is comparable."""
     if stable.status != candidate.status:
         return {"status"}
-    old, new = (parts(task, each, sealed=sealed) for each in (stable, candidate))
+    old, new = (parts(task, each, unnamed=unnamed) for each in (stable, candidate))
     names = old.keys() | new.keys()
     if task.instruction and (stable.usage.model_calls or candidate.usage.model_calls):
-        names = old.keys() & new.keys()
+        names = old.keys() & new.keys()  # the data is that of whichever tool the model used last
     return {name for name in names if old[name] != new[name]}
 
 
-def departs(values: Values, others: Sequence[Values]) -> bool:
+def departs(name: str, values: Values, others: Sequence[Values]) -> bool:
     """Whether it breaks with what the others agree on. So a clock in a text hides no amount."""
     if values in others:
         return False
-    if all(each == others[0] for each in others):
-        return True
-    agreed = reduce(operator.and_, map(Counter, others))
-    lengths = set(map(len, others))
-    return bool(agreed - Counter(values)) or (len(lengths) == 1 and len(values) not in lengths)
+    if len(set(map(len, others))) == 1:
+        if len(values) != len(others[0]):
+            return True
+        if not name.startswith(_FIGURES):  # those are sorted, so a random id moves the rest
+            places = zip(values, *others, strict=True)
+            return any(len(set(theirs)) == 1 and own != theirs[0] for own, *theirs in places)
+    return bool(reduce(operator.and_, map(Counter, others)) - Counter(values))

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,8 +13,15 @@ from bulkheads.admin.rollouts.pairs import Pair, is_comparable
 from bulkheads.admin.rollouts.record import Rollout, Rollouts
 from bulkheads.admin.rollouts.revisions import Revisions, Try
 from bulkheads.admin.rollouts.samples import Samples
-from bulkheads.admin.rollouts.tally import JUDGED, Tally, has_failed, tally_of
-from bulkheads.contract import Task
+from bulkheads.admin.rollouts.tally import (
+    JUDGED,
+    Tally,
+    has_failed,
+    shortfall,
+    tally_of,
+    was_passed_over,
+)
+from bulkheads.contract import Result, Task
 
 TAIL = 4
 """A call is very slow at this many times `max_slowdown` times the stable revision's usual time."""
@@ -30,6 +38,7 @@ class Lesson:
     task: Task
     side: str
     operation: str
+    is_approved: bool
     is_timed: bool
     copy: asyncio.Task[Try] | None = None
 
@@ -59,7 +68,7 @@ class Learner:
         operation = _operation(task) + (" (approved)" if is_approved else "")
         # Calls of one request queue behind each other, so only the first one's time is evidence.
         is_timed = next(self._call_numbers(task.trace_id, task.expert, operation)) == 0
-        lesson = Lesson(rollout, revisions, task, side, operation, is_timed)
+        lesson = Lesson(rollout, revisions, task, side, operation, is_approved, is_timed)
         wants_pairs = side == "candidate" and not self._has_plenty(rollout, side, operation)
         if not is_approved and (lesson.copy_is_sample or wants_pairs):
             other = "stable" if side == "candidate" else "candidate"
@@ -68,22 +77,21 @@ class Learner:
 
     async def learn(self, lesson: Lesson, real: Try) -> None:
         """A doubt is on record before its sample, so no stage passes while it is looked into."""
-        tries = {real.side: real}
-        # Nothing copies a job or a wrapped graph, and an older expert's copy proposes nothing.
-        if lesson.copy and (copied := await lesson.copy).result.status != "skipped":
-            tries[copied.side] = copied
-        pair = self._pair(lesson, tries)
-        suspects = await pair.suspects() if pair else {}
-        judge = pair and self._judge_for(pair)
-        if pair and judge:
+        tries = await self._both(lesson, real)
+        if (pair := self._pair(lesson, tries)) is None:
+            await self._count(lesson, tries)
+            return
+        suspects = await pair.suspects()
+        if judge := self._judge_for(pair):
             await self._add(lesson, {JUDGED: Tally(calls=1, unlike=int(not pair.is_alike))})
-
-        counted = tries.values() if lesson.copy_is_sample else [real]
-        if not any(map(_is_idle, counted)):
-            await self._add(lesson, {each.side: self._tally(lesson, each) for each in counted})
-        if pair and judge and not (pair.is_alike or judge.is_busy):
-            self._background.start(self._have_judged(lesson, pair, judge))
-        if pair:
+            if not (pair.is_alike or judge.is_busy):
+                self._background.start(self._have_judged(lesson, pair, judge))
+        # The copy may have come after the write that was proposed, and been refused for that.
+        if real.result.proposals and "status" in suspects:
+            if "status" in await pair.settle(suspects):
+                await self._count(lesson, tries)
+        else:
+            await self._count(lesson, tries)
             await pair.settle(suspects)
 
     async def learn_abandonment(self, lesson: Lesson, waited_ms: float) -> None:
@@ -103,6 +111,26 @@ class Learner:
             number = await self._rollouts.number(rollout, user)
             await self._samples.add(rollout, number, _operation(task), tally)
 
+    async def _both(self, lesson: Lesson, real: Try) -> dict[str, Try]:
+        copy: Awaitable[Try] | None = lesson.copy
+        falls_short = real.side == "candidate" and shortfall(real.result) not in (None, "errors")
+        if copy is None and falls_short and not lesson.is_approved:  # stable may excuse it
+            copy = lesson.revisions.copy("stable", lesson.task)
+        # Nothing copies a job or a wrapped graph, and an older expert's copy proposes nothing.
+        if copy is None or was_passed_over((copied := await copy).result):
+            return {real.side: real}
+        return {real.side: real, copied.side: copied}
+
+    async def _count(self, lesson: Lesson, tries: dict[str, Try]) -> None:
+        counted = [*tries.values()] if lesson.copy_is_sample else [tries[lesson.side]]
+        # Stable alone has those at first, and they would thin out its shares.
+        if lesson.is_approved and lesson.rollout.stage == "shadow":
+            return
+        is_excusable = len(counted) < len(tries)
+        stables = tries["stable"].result if is_excusable else None
+        if not any(map(_is_idle, counted)):
+            await self._add(lesson, {t.side: self._tally(lesson, t, stables) for t in counted})
+
     def _pair(self, lesson: Lesson, tries: dict[str, Try]) -> Pair | None:
         if len(tries) < 2 or not all(is_comparable(t.side, t.result) for t in tries.values()):
             return None
@@ -119,11 +147,11 @@ class Learner:
     async def _have_judged(self, lesson: Lesson, pair: Pair, judge: Judge) -> None:
         await self._add(lesson, {JUDGED: await pair.judged(judge)})
 
-    def _tally(self, lesson: Lesson, tried: Try) -> Tally:
+    def _tally(self, lesson: Lesson, tried: Try, stables: Result | None = None) -> Tally:
         rollout = lesson.rollout
         usual = self._samples.so_far(rollout, "stable", lesson.operation).typical("ms")
         slow_ms = usual and usual * TAIL * rollout.plan.max_slowdown
-        return tally_of(tried.result, tried.ms if lesson.is_timed else None, slow_ms)
+        return tally_of(tried.result, tried.ms if lesson.is_timed else None, slow_ms, stables)
 
     def _has_plenty(self, rollout: Rollout, side: str, operation: str) -> bool:
         tally = self._samples.so_far(rollout, side, operation)
@@ -140,4 +168,5 @@ def _operation(task: Task) -> str:
 
 def _is_idle(tried: Try) -> bool:
     """A task that was never worked on is no sign of health."""
-    return tried.result.status in ("denied", "skipped") and not has_failed(tried.result)
+    is_denied = tried.result.status == "denied" and not has_failed(tried.result)
+    return is_denied or was_passed_over(tried.result)

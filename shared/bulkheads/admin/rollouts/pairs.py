@@ -9,19 +9,21 @@ from bulkheads.admin.rollouts.findings import Findings
 from bulkheads.admin.rollouts.judge import Judge
 from bulkheads.admin.rollouts.record import Rollout
 from bulkheads.admin.rollouts.revisions import Revisions
-from bulkheads.admin.rollouts.tally import Tally, has_failed
+from bulkheads.admin.rollouts.tally import Tally, has_failed, was_passed_over
 from bulkheads.contract import Result, Task
 
 _AGAIN = ("stable", "candidate", "stable", "stable", "stable")
 """Whom to ask again, in order, for as long as a new difference holds up. The candidate's answer
 then lies between two of stable's, so a clock or a write that comes between fools nobody."""
+_MOST_KINDS = 200
+"""Past this many, the keys of the data are likely to be data themselves."""
 
 
 def is_comparable(side: str, result: Result) -> bool:
     """A fault on the way is left to the error rate. A crash of the candidate's own is compared."""
     if has_failed(result):
         return side == "candidate" and result.status == "failed"
-    return result.status not in ("skipped", "pending")
+    return result.status != "pending" and not was_passed_over(result)
 
 
 @dataclass
@@ -33,39 +35,40 @@ class Pair:
     stable: Result
     candidate: Result
     is_sealed: bool
+    names_fields: bool = True
 
     @property
     def is_alike(self) -> bool:
-        return all(
-            getattr(self.stable, n) == getattr(self.candidate, n) for n in ("status", "answer")
-        )
+        old, new = self.stable, self.candidate
+        return old.status == new.status and old.answer == new.answer
 
     async def suspects(self) -> dict[str, bool]:
-        """The parts that differ and may matter, each with whether it is known to be real."""
-        names = differences.unlike(self.task, self.stable, self.candidate, sealed=self.is_sealed)
-        if not (
-            kinds := {n: k for n in names if (k := self._kind(n)) not in self.rollout.accepted}
-        ):
+        """The parts that differ and may matter, each with whether it is beyond doubt already."""
+        if self.is_alike and not self._unlike():
             return {}
         known = await self.findings.differences(self.rollout)
+        self.names_fields = len(known) < _MOST_KINDS
+        kinds = {name: self._kind(name) for name in self._unlike()}
         if unknown := set(kinds.values()) - known.keys():
             await self.findings.meet(self.rollout, unknown)
-        old, new = self._parts(self.stable), self._parts(self.candidate)
-        return {
-            name: kind in known and known[kind].is_real
-            for name, kind in kinds.items()
+        old, new, suspects = self._parts(self.stable), self._parts(self.candidate), {}
+        for name, kind in kinds.items():
+            row = known.get(kind)
             # Beside a clock, a longer text or a list may hold something that matters.
-            if not (
-                kind in known and known[kind].is_noise and len(old[name]) == len(new[name]) == 1
-            )
-        }
+            is_clock = row and row.is_noise and len(old[name]) == len(new[name]) == 1
+            if not (is_clock or kind in self.rollout.accepted):
+                suspects[name] = bool(row and row.is_certain)
+        return suspects
 
-    async def settle(self, suspects: dict[str, bool]) -> None:
-        new_names = {name for name, is_real in suspects.items() if not is_real}
-        if suspects and (found := await self._confirm(set(suspects), new_names)):
-            await self.findings.count(self.rollout, {self._kind(n): c for n, c in found.items()})
-            for name in (name for name, column in found.items() if column == "differed"):
-                await self._keep_example(self._kind(name))
+    async def settle(self, suspects: dict[str, bool]) -> set[str]:
+        """Put on record what they turn out to be, and return those in which the two do differ."""
+        doubtful = {name for name, is_certain in suspects.items() if not is_certain}
+        if not (suspects and (found := await self._confirm(set(suspects), doubtful))):
+            return set()
+        await self.findings.count(self.rollout, {self._kind(n): c for n, c in found.items()})
+        for name in (real := {name for name, column in found.items() if column == "differed"}):
+            await self._keep_example(self._kind(name))
+        return real
 
     async def judged(self, judge: Judge) -> Tally:
         tally = await judge.weigh(self.task, self.stable, self.candidate)
@@ -73,18 +76,19 @@ class Pair:
             await self._keep_example("instructions: judged worse")
         return tally
 
-    async def _confirm(self, names: set[str], new_names: set[str]) -> dict[str, str]:
+    async def _confirm(self, names: set[str], doubtful: set[str]) -> dict[str, str]:
         """Ask again, and give each part its column in `Difference`. Nothing, if that fails."""
         answers = {"stable": [self._parts(self.stable)], "candidate": [self._parts(self.candidate)]}
         both_propose = self.stable.status == self.candidate.status == "needs_approval"
         for side in _AGAIN:
             again = (await self.revisions.copy(side, self.task)).result
+            # Its user has had it done by now, or this older expert proposes nothing in a copy.
+            if both_propose and again.status in ("ok", "refused", "skipped"):
+                break
             if not is_comparable(side, again):
                 return {}
-            if both_propose and again.status in ("ok", "refused"):  # its user has had it done
-                break
             answers[side].append(self._parts(again))
-            if not any(_column(name, **answers) == "differed" for name in new_names):
+            if not any(_column(name, **answers) == "differed" for name in doubtful):
                 break
         return {name: _column(name, **answers) for name in names}
 
@@ -94,7 +98,14 @@ class Pair:
         return f"{self.task.operation or 'instructions'}: {name}"
 
     def _parts(self, result: Result) -> Parts:
-        return differences.parts(self.task, result, sealed=self.is_sealed)
+        return differences.parts(self.task, result, unnamed=self._is_unnamed)
+
+    def _unlike(self) -> set[str]:
+        return differences.unlike(self.task, self.stable, self.candidate, unnamed=self._is_unnamed)
+
+    @property
+    def _is_unnamed(self) -> bool:
+        return self.is_sealed or not self.names_fields
 
     async def _keep_example(self, kind: str) -> None:
         if self.rollout.plan.example_seconds and not self.is_sealed:
@@ -106,8 +117,8 @@ class Pair:
 
 def _column(name: str, stable: list[Parts], candidate: list[Parts]) -> str:
     old, new = [each[name] for each in stable], [each[name] for each in candidate]
-    if all(departs(each, old) for each in new):
+    if all(departs(name, each, old) for each in new):
         return "differed"
-    if len(old) > 1 and (departs(old[0], [old[1], new[0]]) or departs(old[1], [old[0], new[0]])):
+    if len(old) > 1 and any(departs(name, old[n], [old[1 - n], new[0]]) for n in (0, 1)):
         return "wavered"
     return "noise"

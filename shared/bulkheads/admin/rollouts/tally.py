@@ -11,6 +11,7 @@ USER_GROUPS = 32
 SIDES = ("stable", "candidate")
 JUDGED = "judged"
 """Beside the two sides: the pairs of answers to tasks in words, and what the judge made of them."""
+_SHORTFALLS = {"refused": "refusals", "skipped": "refusals", "needs_input": "questions"}
 
 
 class Tally(dict[str, float]):
@@ -55,21 +56,35 @@ def has_failed(result: Result) -> bool:
     return is_shut_out or result.status in FAILURES | {"unknown"}
 
 
+def was_passed_over(result: Result) -> bool:
+    """As the copy of a job is. One that has used up its model calls is `skipped` too."""
+    return result.status == "skipped" and not result.usage.model_calls
+
+
 def shortfall(result: Result) -> str | None:
     """How a result leaves its user without an answer, if it does."""
     if has_failed(result):
         return "errors"
     if result.status == "ok":
         return "empty" if not result.answer.strip() or result.data in ([], {}) else None
-    return {"refused": "refusals", "needs_input": "questions"}.get(result.status)
+    return _SHORTFALLS.get(result.status)
 
 
-def tally_of(result: Result, ms: float | None, slow_ms: float | None = None) -> Tally:
-    """One call. `ms` is None for one that was not timed; over `slow_ms`, it is in the tail."""
+def tally_of(
+    result: Result, ms: float | None, slow_ms: float | None = None, stables: Result | None = None
+) -> Tally:
+    """One call.
+
+    Args:
+        ms: None for a call that was not timed. Over `slow_ms`, it is very slow.
+        stables: What stable made of the same task, where the two have different users. A refusal
+            that both give tells of the user, and is excused.
+    """
     tokens = result.usage.input_tokens + result.usage.output_tokens
     tally = Tally({"calls": 1, "all tokens": tokens})
     if outcome := shortfall(result):  # failing or refusing at once must not pass for speed
-        return tally.add({outcome: 1})
+        is_shared = stables is not None and outcome == shortfall(stables) != "errors"
+        return tally.add({outcome: 1} | ({f"excused {outcome}": 1} if is_shared else {}))
     if ms is not None:
         tally.measure("ms", max(ms, 0.1))
         if slow_ms and ms > slow_ms:

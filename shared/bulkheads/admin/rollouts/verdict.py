@@ -127,7 +127,11 @@ def _base(what: str) -> str:
 
 def _rate(what: str, tally: Tally) -> float:
     count = tally[_base(what)]
-    return min(max(tally[what], 0) / count, 1) if count > 1e-6 else 0
+    return min(_counted(what, tally) / count, 1) if count > 1e-6 else 0
+
+
+def _counted(what: str, tally: Tally) -> float:
+    return max(tally[what] - tally[f"excused {what}"], 0)
 
 
 def _losses(judged: Tally) -> Iterator[tuple[float, str]]:
@@ -150,7 +154,7 @@ def _judged_pairs(judged: Tally) -> float:
 
 def _rate_in_words(what: str, old: Tally, new: Tally) -> str:
     ours, theirs = (
-        f"{_rate(what, each):.1%} ({max(each[what], 0):.0f} of {each[_base(what)]:.0f})"
+        f"{_rate(what, each):.1%} ({_counted(what, each):.0f} of {each[_base(what)]:.0f})"
         for each in (new, old)
     )
     return f"The candidate's {RATES[what]} is {ours}, against {theirs}."

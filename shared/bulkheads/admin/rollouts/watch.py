@@ -37,7 +37,7 @@ class Watch:
     async def look(self) -> None:
         every = await self._rollouts.every_latest()
         await asyncio.gather(*(self._act(each) for each in every if each.state == "running"))
-        if any(each.plan.example_seconds for each in every):
+        if every:
             await self._findings.drop_expired()
 
     async def _act(self, rollout: Rollout) -> None:

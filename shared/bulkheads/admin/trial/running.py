@@ -8,7 +8,14 @@ from bulkheads.admin.rollouts import significance
 from bulkheads.admin.rollouts.judge import Judge
 from bulkheads.admin.rollouts.record import TrialScore
 from bulkheads.admin.rollouts.revisions import Revisions
-from bulkheads.admin.rollouts.tally import SIDES, Tally, has_failed, shortfall, total
+from bulkheads.admin.rollouts.tally import (
+    SIDES,
+    Tally,
+    has_failed,
+    shortfall,
+    total,
+    was_passed_over,
+)
 from bulkheads.admin.trial.cases import Case, misses
 from bulkheads.admin.trial.operations import Operations
 from bulkheads.contract import Card, Result, Task
@@ -110,7 +117,9 @@ async def _play(
 async def _converse(revisions: Revisions, side: str, task: Task, then: list[str]) -> list[Result]:
     results = [await _ask(revisions, side, task)]
     for words in then:
-        following = Task(expert=task.expert, instruction=words, reply_to=results[-1].question)
+        if (asked := results[-1].question) and asked.thread_id:
+            break  # a wrapped graph may make its change on the reply
+        following = Task(expert=task.expert, instruction=words, reply_to=asked)
         results.append(await _ask(revisions, side, following))
     return results
 
@@ -118,7 +127,7 @@ async def _converse(revisions: Revisions, side: str, task: Task, then: list[str]
 async def _ask(revisions: Revisions, side: str, task: Task) -> Result:
     """A wrapped graph and a job take no copy, so they get the task itself."""
     task = task.model_copy(update={"trace_id": uuid.uuid4().hex})
-    if (result := (await revisions.copy(side, task)).result).status == "skipped":
+    if was_passed_over(result := (await revisions.copy(side, task)).result):
         result = (await revisions.ask(side, task)).result
     client = revisions.clients[side]
     for _ in range(int(client.manifests[task.expert].limits.job_seconds / _POLL_SECONDS)):
