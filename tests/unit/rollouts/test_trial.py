@@ -7,6 +7,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from bulkheads import BulkheadsError, Expert, NeedsInput, Refused
+from bulkheads.models.chat import chat_model
+from bulkheads.settings import Settings
 from bulkheads_tools.checks.evaluation.for_candidate import read_for_candidate
 from tests.fleets import ROOT, task
 from tests.unit.rollouts.test_judge import prefers_the_helpful, talking
@@ -107,13 +109,14 @@ async def test_a_wrapped_graph_is_checked_up_to_its_approval(job):
     assert paid == []
 
 
-async def test_a_question_of_the_experts_own_is_answered_by_what_the_case_says_next():
+async def test_a_question_of_the_experts_own_is_answered_by_what_the_case_says_next(model):
     async def asks(call):
-        if call._attempt.task.reply_to is None:
-            raise NeedsInput("Since when?")
+        raise NeedsInput("Since when?")
 
-    cases = [{"id": "1", "operation": "total", "then": ["The total spent"], "tell": ["244"]}]
-    async with rolling(till(first=asks), till(first=asks)) as rollout:
+    cases = [{"id": "1", "operation": "total", "then": ["Last May"], "tell": ["244"]}]
+    model.script(lambda request: "244." if "Since when?" in str(request) else "What?")
+    chat = chat_model(Settings.only(model="scripted", openai_base_url=model.url))
+    async with rolling(*(till(first=asks, model=chat) for _ in range(2))) as rollout:
         assert (await rollout.start(cases=cases))["trial"]["candidate"] == 1
 
 

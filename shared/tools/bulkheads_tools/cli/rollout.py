@@ -138,7 +138,7 @@ def examples(expert: Name = None, as_json: AsJson = False) -> None:
     for example in found:
         show_example(example)
     if not found:
-        out.print("No examples. They are kept only with `rollout start --keep-examples 1h`.")
+        out.print("No examples yet. They are kept only with `rollout start --keep-examples 1h`.")
 
 
 @app.command()

@@ -32,7 +32,9 @@ def show(rollout: Rollout, as_json: bool) -> None:
     for fault in filter(None, [rollout["reason"], rollout.get("warning")]):
         out.print(plain(fault), style="red")
     if state == "running":
-        out.print(plain("{outcome}: {reason}".format(**rollout["evidence"]["verdict"])))
+        out.print(
+            plain("{outcome}: {reason}".format(**rollout["evidence"]["verdict"])), soft_wrap=True
+        )
         out.print(plain(f"Next: {_next_step(rollout)}"), soft_wrap=True)
 
 
@@ -50,7 +52,7 @@ def _figures(rollout: Rollout) -> Table:
 def _findings(rollout: Rollout) -> Iterator[str]:
     evidence, accepted = rollout["evidence"], rollout.get("accepted", {})
     if trial := rollout.get("trial"):
-        yield "of {cases} cases it passed {candidate}, and stable {stable}".format(**trial)
+        yield "cases: it passed {candidate} of {cases}, and stable {stable}".format(**trial)
     for kind, count in evidence["differences"].items():
         by = f" (accepted by {accepted[kind]})" if kind in accepted else ""
         yield f"differed {count} × in {kind}{by}"
@@ -82,6 +84,6 @@ def show_example(example: dict[str, Any]) -> None:
     out.print(plain(f"  task: {example['task']}"))
     for side in ("stable", "candidate"):
         result = example[side]
-        out.print(plain(f"  {side} ({result['status']}): {result['answer']}"))
-        if result["data"] and example["stable"]["data"] != example["candidate"]["data"]:
+        out.print(plain(f"  {side} ({result['status']}): {result['answer']}"), soft_wrap=True)
+        if result["data"] and ": data" in example["kind"]:
             out.print(plain(f"    {result['data']}"), style="dim")

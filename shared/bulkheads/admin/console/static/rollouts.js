@@ -131,7 +131,7 @@ function differences({ evidence, accepted }) {
 
 function notes({ trial, feedback, evidence: { noise, judge } }) {
   return [
-    trial && `Of ${trial.cases} cases it passed ${trial.candidate}, and stable ${trial.stable}.`,
+    trial && `Cases: it passed ${trial.candidate} of ${trial.cases}, and stable ${trial.stable}.`,
     noise.length > 0 && `Noise, as stable differs from itself too: ${noise.join("; ")}.`,
     judge &&
       `The judge read ${judge.read} of ${count(judge.pairs, "pair")}: the candidate lost ` +
@@ -143,7 +143,7 @@ function notes({ trial, feedback, evidence: { noise, judge } }) {
 function example({ kind, task, stable, candidate }) {
   const side = (name, { status, answer, data }) => [
     h("b", `${name} (${status})`),
-    h("pre", [answer, stable.data !== candidate.data && data].filter(Boolean).join("\n")),
+    h("pre", [answer, kind.includes(": data") && data].filter(Boolean).join("\n")),
   ];
   return h("div", h("h4", kind), h("pre", task), side("Stable", stable), side("Candidate", candidate));
 }
