@@ -1,6 +1,7 @@
 """Pairs of answers for the operator, which are users' data."""
 
 import time
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import func, select
@@ -26,6 +27,7 @@ async def stored(rollout):
 
 
 async def test_none_is_kept_unless_the_operator_asks(rollout):
+    rollout.admin.findings.drop_expired = AsyncMock()  # not even for a moment
     await rollout.start()
     assert (await rollout.use(TOTAL))["evidence"]["unaccepted"]
     assert await stored(rollout) == 0

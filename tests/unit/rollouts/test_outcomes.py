@@ -150,3 +150,15 @@ async def test_a_candidate_that_refuses_what_stable_proposes_is_rolled_back():
     async with rolling(till(refund=None)) as rollout:
         await rollout.start()
         assert "refusals" in (await rollout.use(*[REFUND] * 3))["reason"]
+
+
+async def test_rejecting_what_stable_proposed_is_not_held_against_the_candidate():
+    async with rolling(till()) as rollout:
+        await rollout.start(stages=["shadow", 99, 100])
+        chats = [rollout.chat(user) for user in USERS]
+        for chat in chats:
+            await chat.send(REFUND)
+        await rollout.post("/promote", force=True)
+        for chat in chats:
+            await chat.decide("reject")
+        assert (await rollout.status())["evidence"]["candidate"]["rejected"] == 0
