@@ -58,6 +58,8 @@ class Difference(Base):
     kind: Mapped[str] = mapped_column(primary_key=True)
     differed: Mapped[int] = mapped_column(default=0)
     """The candidate kept to its answer, and stable to another."""
+    slipped: Mapped[int] = mapped_column(default=0)
+    """The candidate's was the odd one out, but it did not repeat it."""
     wavered: Mapped[int] = mapped_column(default=0)
     """One of stable's own answers was the odd one out."""
     noise: Mapped[int] = mapped_column(default=0)
@@ -67,7 +69,7 @@ class Difference(Base):
     @property
     def is_open(self) -> bool:
         """Whether it has just been met, and the revisions are still being asked again."""
-        is_counted = self.differed or self.wavered or self.noise
+        is_counted = self.differed or self.slipped or self.wavered or self.noise
         return not is_counted and time.time() < self.met_at + _OPEN_SECONDS
 
     @property
@@ -78,7 +80,9 @@ class Difference(Base):
         """
         if self.wavered:
             return self.differed >= max(3, self.wavered / 2)
-        return bool(self.differed) or not (self.noise or self.is_open)
+        # Stable's crashes are not compared, so the candidate's chance ones are left to the rates.
+        is_erratic = self.slipped >= 6 and not self.kind.endswith("failed")
+        return bool(self.differed) or is_erratic or not (self.slipped or self.noise or self.is_open)
 
     @property
     def is_certain(self) -> bool:
@@ -87,7 +91,7 @@ class Difference(Base):
     @property
     def is_noise(self) -> bool:
         """Whether it is known to be new on each call."""
-        return self.noise >= 3 and not (self.differed or self.wavered)
+        return self.noise >= 3 and not (self.differed or self.slipped or self.wavered)
 
 
 class Example(Base):

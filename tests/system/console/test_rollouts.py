@@ -7,12 +7,13 @@ from tests.fleets import eventually, statuses, task
 from tests.system.console.pages import button, fits
 from tests.system.rollout.candidates import candidate
 
+ORDERS = task("orders", "list_orders")
 PRODUCT = task("orders", "get_product", product_id="1000000003")
 
 
 @pytest.fixture(scope="module")
 def failing(fleet):
-    """A candidate for orders that fails three calls in ten."""
+    """A candidate for orders that fails three calls of `get_product` in ten."""
     with candidate(fleet, "orders", "failing") as url:
         yield url
 
@@ -34,10 +35,10 @@ async def begin(fleet, failing, visit):
     await operator.request("POST", "/rollouts/orders/abort")
 
 
-async def read_until(fleet, card, words, at_once):
+async def read_until(fleet, card, words, tasks=(ORDERS,), users=("demo",)):
     async def shown():
-        for user in ("demo", "robin", "nobody"):
-            output = await fleet.chat(user).send(*[PRODUCT] * at_once)
+        for user in users:
+            output = await fleet.chat(user).send(*tasks)
             assert set(statuses(output)) == {"ok"}
         return words in await card.inner_text()
 
@@ -46,7 +47,7 @@ async def read_until(fleet, card, words, at_once):
 
 async def test_a_bad_rollout_is_seen_to_roll_back(fleet, begin):
     card = await begin()
-    await read_until(fleet, card, "rolled back", at_once=8)
+    await read_until(fleet, card, "rolled back", [PRODUCT] * 8, ["demo", "robin", "nobody"])
     await expect(card).to_contain_text("error rate")
     stable, bad = await card.locator("[data-label=Failed]").all_inner_texts()
     assert float(stable.strip("%")) == 0 < float(bad.strip("%"))
@@ -55,13 +56,13 @@ async def test_a_bad_rollout_is_seen_to_roll_back(fleet, begin):
 
 
 async def test_by_keyboard_a_stage_is_promoted_only_once_passed_and_then_aborted(fleet, begin):
-    card = await begin(min_samples=1, max_extra_errors=0.9)
+    card = await begin(min_samples=1, min_users=1)
     keyboard = card.page.keyboard
     await button(card, "Promote").focus()
     await keyboard.press("Enter")
     await expect(card.get_by_role("alert")).to_contain_text("must wait at shadow")
 
-    await read_until(fleet, card, "passed", at_once=1)
+    await read_until(fleet, card, "passed")
     await keyboard.press("Enter")  # the redraws have left the focus where it was
     await expect(card).to_contain_text("promoted by olga")
     await expect(button(card, "Finish")).to_be_focused()
@@ -75,7 +76,7 @@ async def test_a_card_that_has_gone_stale_promotes_no_other_rollout(fleet, begin
     await card.page.route("**/rollouts", lambda route: route.abort())
     await expect(card.page.get_by_text("keeps trying")).to_be_visible()
     await operator.request("POST", "/rollouts/orders/abort")
-    await read_until(fleet, await begin(min_samples=1, max_extra_errors=0.9), "passed", at_once=1)
+    await read_until(fleet, await begin(min_samples=1, min_users=1), "passed")
 
     await button(card, "Promote").click()
     await expect(card.get_by_role("alert")).to_contain_text("another has begun")

@@ -15,7 +15,7 @@ import dataclasses, itertools
 
 def _wrap(function, numbers=itertools.count()):
     async def wrapped(call, **arguments):
-        if next(numbers) % 10 in (1, 4, 8):
+        if arguments and next(numbers) % 10 in (1, 4, 8):
             raise RuntimeError("a bug")
         return await function(call, **arguments)
     return wrapped
@@ -26,7 +26,7 @@ for _name, _handler in _handlers.items():
 """
 KINDS = {
     "good": "\n# A change that changes nothing.\n",
-    "failing": _FAILING,  # three calls in every ten
+    "failing": _FAILING,  # three in every ten calls that have arguments
     "bad": "\nexpert._blueprint.prompt = 'Be curt.'\n",
 }
 

@@ -263,3 +263,12 @@ async def test_a_difference_waits_for_a_person_where_stable_cannot_be_asked_agai
         monkeypatch.setattr(tables, "_OPEN_SECONDS", 0)
         now = await rollout.status()
     assert (now["stage"], bool(now["evidence"]["unaccepted"])) == ("shadow", True)
+
+
+async def test_a_wrong_value_that_comes_and_goes_is_not_learnt_as_noise():
+    right, wrong = (Reply("Here.", {"left": each}) for each in (4, 400))
+    async with rolling(till(first=in_turn(wrong, right)), till(first=in_turn(right))) as rollout:
+        await rollout.start()
+        seen = [(await rollout.use(TOTAL, users=[user]))["evidence"] for user in USERS]
+    assert [each["unaccepted"] for each in seen] == [[]] * 5 + [["total: data.left"]]
+    assert not any(each["noise"] for each in seen)

@@ -159,6 +159,7 @@ async def test_rejecting_what_stable_proposed_is_not_held_against_the_candidate(
         for chat in chats:
             await chat.send(REFUND)
         await rollout.post("/promote", force=True)
+        await rollout.status()
         for chat in chats:
             await chat.decide("reject")
         assert (await rollout.status())["evidence"]["candidate"]["rejected"] == 0

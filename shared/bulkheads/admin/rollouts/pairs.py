@@ -121,4 +121,4 @@ def _column(name: str, stable: list[Parts], candidate: list[Parts]) -> str:
         return "differed"
     if len(old) > 1 and any(departs(name, old[n], [old[1 - n], new[0]]) for n in (0, 1)):
         return "wavered"
-    return "noise"
+    return "slipped" if departs(name, new[0], old) else "noise"

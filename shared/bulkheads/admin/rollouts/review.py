@@ -57,7 +57,7 @@ class Review:
         met = await self._findings.differences(rollout)
         for kind, found in met.items():
             if found.is_real or kind in rollout.accepted:
-                evidence.differences[kind] = max(found.differed, 1)
+                evidence.differences[kind] = max(found.differed + found.slipped, 1)
             elif found.wavered or found.noise:
                 evidence.noise.append(kind)
         evidence.unaccepted = [

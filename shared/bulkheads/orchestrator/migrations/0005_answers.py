@@ -8,6 +8,7 @@ from alembic import op
 revision = "0005"
 down_revision = "0004"
 
+_COUNTS = ("differed", "slipped", "wavered", "noise")
 _FAULTS = ("unknown", "failed", "timeout", "unavailable")
 
 
@@ -21,7 +22,7 @@ def upgrade() -> None:
         "rollout_differences",
         sa.Column("rollout_id", sa.String, primary_key=True),
         sa.Column("kind", sa.String, primary_key=True),
-        *(sa.Column(name, sa.Integer, nullable=False) for name in ("differed", "wavered", "noise")),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in _COUNTS),
         sa.Column("met_at", sa.Double, nullable=False),
     )
     op.create_table(
