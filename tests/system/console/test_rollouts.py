@@ -13,7 +13,7 @@ PRODUCT = task("orders", "get_product", product_id="1000000003")
 
 @pytest.fixture(scope="module")
 def failing(fleet):
-    """A candidate for orders that fails three calls of `get_product` in ten."""
+    """A candidate for orders that fails three calls of `get_product` in ten, and rewords a read."""
     with candidate(fleet, "orders", "failing") as url:
         yield url
 
@@ -82,3 +82,14 @@ async def test_a_card_that_has_gone_stale_promotes_no_other_rollout(fleet, begin
     await expect(card.get_by_role("alert")).to_contain_text("another has begun")
     (rollout,) = await operator.request("GET", "/rollouts")
     assert rollout["stage"] == "shadow"
+
+
+async def test_a_difference_is_read_in_its_example_and_accepted_on_the_card(fleet, begin):
+    card = await begin(min_samples=1, min_users=1, example_seconds=60)
+    await read_until(fleet, card, "needs you", [task("orders", "get_customer")])
+    await card.get_by_text("Examples").click()
+    await expect(card).to_contain_text("<b>Hello</b>")
+    assert await fits(card.page)
+    await button(card, "Accept the differences").click()
+    await expect(card.get_by_role("list", name="Differences")).to_contain_text("accepted by olga")
+    await expect(card).to_contain_text("passed")

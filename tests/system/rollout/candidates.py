@@ -17,7 +17,8 @@ def _wrap(function, numbers=itertools.count()):
     async def wrapped(call, **arguments):
         if arguments and next(numbers) % 10 in (1, 4, 8):
             raise RuntimeError("a bug")
-        return await function(call, **arguments)
+        value = await function(call, **arguments)
+        return "<b>Hello</b>" if function.__name__ == "get_customer" else value
     return wrapped
 
 _handlers = expert._blueprint.handlers
@@ -26,7 +27,7 @@ for _name, _handler in _handlers.items():
 """
 KINDS = {
     "good": "\n# A change that changes nothing.\n",
-    "failing": _FAILING,  # three in every ten calls that have arguments
+    "failing": _FAILING,  # three in every ten calls that have arguments, and one other answer
     "bad": "\nexpert._blueprint.prompt = 'Be curt.'\n",
 }
 
