@@ -9,7 +9,7 @@ import pytest
 
 from tests.fleets import ROOT, UV
 from tests.packaging.decoy import decoy_index
-from tests.packaging.shell import OUTSIDE, copy_checkout, run
+from tests.packaging.shell import OUTSIDE, copy_checkout, lend_bytecode, run
 
 
 @pytest.fixture(scope="session")
@@ -88,6 +88,7 @@ def install(installed, shell):
     def install(source):
         only = ("--exact", "--reinstall-package", "bulkheads", "--constraints", pins)
         run(UV, "pip", "install", "--python", installed, *only, source, env=shell, cwd=pins.parent)
+        lend_bytecode(installed)
 
     return install
 
@@ -101,6 +102,7 @@ def set_up(shell, tmp_path_factory):
     def set_up(project):
         (project / ".venv").symlink_to(venv)
         run("make", "setup", env=shell | {"CI": "1"}, cwd=project)  # a stale lock then fails
+        lend_bytecode(venv)
 
     return set_up
 

@@ -2,6 +2,9 @@
 
 import shutil
 import subprocess
+import sys
+import sysconfig
+from pathlib import Path
 
 from tests.fleets import ROOT, SHELL
 
@@ -22,6 +25,19 @@ def run(*command, env=OUTSIDE, cwd=None):
     done = attempt(*command, env=env, cwd=cwd)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def lend_bytecode(venv):
+    """Spare it compiling the packages that we have too. Python checks each against its source."""
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = venv / ours.relative_to(sys.prefix)
+    for file in ours.rglob(f"*.{sys.implementation.cache_tag}.pyc"):
+        link = theirs / file.relative_to(ours)
+        if (
+            link.parent.parent / f"{file.name.partition('.')[0]}.py"
+        ).exists() and not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(file)
 
 
 def contents(folder):
