@@ -9,7 +9,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.admin.background import Background
-from bulkheads.admin.statuses import WORST_FIRST
+from bulkheads.admin.statuses import FAULTS, WORST_FIRST
 from bulkheads.admin.tables import LedgerRow
 from bulkheads.manifest import Manifest
 from bulkheads.orchestrator import output
@@ -31,10 +31,13 @@ class Ledger:
         self._unrecorded: OrderedDict[str, list[Span]] = OrderedDict()
 
     async def record(self, user: str, thread: str, turn: Turn) -> None:
-        self._unrecorded.pop(turn.trace_id, None)
+        heard = self._unrecorded.pop(turn.trace_id, [])
         spans = [self._bare(span) for span in turn.all_spans()]
         try:
             async with self._database.write() as db:
+                if any(span.status in FAULTS for span in spans):  # a thread holds no error's kind
+                    row = await db.get(LedgerRow, turn.trace_id)
+                    _restore_errors(spans, [*(_spans(row) if row else []), *heard])
                 await self._store(db, user, thread, turn, spans, _status(turn))
         except SQLAlchemyError:  # the user's answer matters more
             logger.exception("ledger row lost: trace=%s", turn.trace_id)
@@ -63,9 +66,9 @@ class Ledger:
     ) -> None:
         bare = turn.model_copy(update={"steps": [], "spans": spans})
         trace, cost = output.trace(bare), output.cost(bare)
-        for span in trace["spans"]:
-            del span["steps"]
-            span["operation"] = span.pop("task")["operation"]
+        for span, shown in zip(bare.all_spans(), trace["spans"], strict=True):
+            del shown["steps"]
+            shown |= {"operation": shown.pop("task")["operation"], "error": span.error}
         values: dict[str, Any] = {
             "width": len(set(cost["by_expert"]) - {ORCHESTRATOR}),
             "trace": trace,
@@ -91,6 +94,12 @@ def _spans(row: LedgerRow) -> list[Span]:
         Span(**span, started_at=row.started_at + span["start_ms"] / 1000, task=span)
         for span in row.trace["spans"]
     ]
+
+
+def _restore_errors(spans: list[Span], known: list[Span]) -> None:
+    errors = {(each.expert, each.status, each.ms): each.error for each in known}
+    for span in spans:
+        span.error = errors.get((span.expert, span.status, span.ms))
 
 
 def _status(turn: Turn) -> str:

@@ -51,7 +51,7 @@ async def call_expert(
     span = Span.of(kind, task, result, started)
     span.steps = result.steps if manifest and manifest.return_steps else []
     _report(run, task, span)
-    return without_unstorable(result).model_copy(update={"steps": []}), span
+    return without_unstorable(result).model_copy(update={"steps": [], "error": None}), span
 
 
 def _report(run: Run, task: Task, span: Span) -> None:

@@ -7,7 +7,7 @@ approvals from the database.
 import time
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bulkheads.contract import Proposal, Question, Result, Task, Usage, fingerprint
 
@@ -29,7 +29,8 @@ class Span(BaseModel):
     revision: str = ""
     retries: int = 0
     usage: Usage = Usage()
-    error: str | None = None
+    error: str | None = Field(default=None, exclude=True)
+    """For operators alone, so it reaches the listeners and never the thread."""
     task: dict[str, Any] | None = None
     """Exactly what the expert received, but for the content of the files that `attach` names."""
     steps: list[dict[str, Any]] = []

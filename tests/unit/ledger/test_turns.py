@@ -124,6 +124,16 @@ async def test_users_rate_only_their_own_turns_and_each_counts_once_by_revision(
         await fleet.chat("sam").request("GET", "/ledger/feedback")
 
 
+async def test_an_errors_kind_outlasts_an_approval_and_never_reaches_the_user():
+    async with run_orchestrator(Orchestrator(), desk("post"), role="operator") as chat:
+        outputs = [await chat.send(do("post", "crash"), task("post", "send"))]
+        outputs.append(await chat.decide("reject"))
+        (turn,) = await chat.request("GET", "/ledger")
+        thread = await chat._graph.aget_state({"configurable": {"thread_id": chat.thread}})
+    assert {span["error"] for span in turn["trace"]["spans"]} == {"KeyError", None}
+    assert "KeyError" not in str([outputs, chat.streamed, thread.values])
+
+
 async def test_the_planners_failure_is_named_too(model):
     model.script(model.error(401))
     async with run_orchestrator(Orchestrator(), desk("post"), model=model, role="operator") as chat:

@@ -91,7 +91,7 @@ async def test_users_whom_both_revisions_refuse_do_not_count_against_the_candida
         await rollout.start(stages=[50, 100], min_samples=min_samples)
         moved = await rollout.moved(6)
         refused += moved[2:]
-        await rollout.use(*[TOTAL] * 5, users=dict.fromkeys([*moved[:2], *others(moved)]))
+        await rollout.use(*[TOTAL] * 2, users=[*moved[:2], *others(moved)], times=3)
         await rollout.use(*[TOTAL] * 6, users=moved[:2])
         status = await rollout.use(*[TOTAL] * 10, users=refused)
     assert (status["evidence"]["candidate"]["refusals"], verdict(status)[0]) == (40, "pass")

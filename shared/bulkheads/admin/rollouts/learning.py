@@ -87,7 +87,7 @@ class Learner:
             if not (pair.is_alike or judge.is_busy):
                 self._background.start(self._have_judged(lesson, pair, judge))
         # The copy may have come after the write that was proposed, and been refused for that.
-        if real.result.proposals and "status" in suspects:
+        if real.result.proposals and "status" in suspects and not has_failed(pair.candidate):
             if "status" in await pair.settle(suspects):
                 await self._count(lesson, tries)
         else:

@@ -119,7 +119,7 @@ class Follower:
     async def _take(self, row: Work, result: Result) -> None:
         """Move a row on by what its expert has said."""
         change: states.Change
-        result = without_unstorable(result)
+        error, result = result.error, without_unstorable(result).model_copy(update={"error": None})
         again = next((each for each in result.proposals if each.key == row.proposal["key"]), None)
         if result.status == "pending" and row.expert in self.experts.manifests:
             change = states.running(result, self.experts.manifests[row.expert].limits)
@@ -137,7 +137,7 @@ class Follower:
             change = states.closed(result)
         is_billed = row.state != "unknown" and change.get("state") in ("closed", "unknown")
         if await self.tickets.move(row, **change) and is_billed and row.is_meant_to_wait:
-            await self._bill(row, result)
+            await self._bill(row, result.model_copy(update={"error": error}))
 
     async def _end(self, row: Work, status: Status, answer: str, **more: Any) -> bool:
         change = states.closed(Result.of(row.task, status, answer))
