@@ -47,13 +47,10 @@ async def run_import(
     """All of the import or none of it. Returns the importer's summary."""
     if not path.exists():
         raise BulkheadsError(f"There is no file or folder {path}.")
-    async with database.write(lock="import") as db:
+    async with (database._rehearse if dry_run else database.write)(lock="import") as db:
         summary = await importer(ImportJob(path, db, replace, progress, options))
-        if dry_run:
-            await db.flush()
-            await db.rollback()
-        else:
-            await db.merge(Mark(name=_FIRST_START))  # real data is never joined by the sample
+        await db.merge(Mark(name=_FIRST_START))  # real data is never joined by the sample
+        await db.flush()
     return summary
 
 
@@ -64,5 +61,6 @@ async def load_sample(
     async with database.write(lock="import") as db:
         if await db.get(Mark, _FIRST_START) is None:
             db.add(Mark(name=_FIRST_START))
+            await db.commit()  # so that an importer's rollback leaves the mark
             if wanted and importer and sample:
                 await importer(ImportJob(sample, db))

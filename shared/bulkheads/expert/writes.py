@@ -31,6 +31,13 @@ class _Stop(BaseException):
         self.result = result
 
 
+class _Declined(Exception):
+    """The outside system has said no. That is recorded once the author's changes are undone."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
 class _Halt(BaseException):
     """Carries any other error in `confirm` past the author's code, for the same reason."""
 
@@ -47,6 +54,9 @@ async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any
             result = await write.run(db)
     except _Stop as stop:
         result = stop.result
+    except _Declined as declined:
+        async with attempt.service.database.write() as own:
+            result = await write.finish(own, declined.result)
     except Refused:
         if not (handler.outside and write.record and write.record.state == "started"):
             raise
@@ -83,6 +93,7 @@ class _Write:
             if earlier.state == "started" and self._becomes_a_job:
                 return await as_a_job(db, earlier.user_id, earlier.key) or repeat
             return repeat
+        await db.commit()  # from here on, the author's rollback leaves our transaction and its lock
         async with self._attempt.deadline():
             value = await self._call_function(db)
             if self.record is None:
@@ -92,7 +103,7 @@ class _Write:
                 )
             await db.flush()
             reply = await loaded_reply(db, value, self.record.effect)
-            return await self._finish(db, self._result("ok", reply.answer, reply.data))
+            return await self.finish(db, self._result("ok", reply.answer, reply.data))
 
     @property
     def _becomes_a_job(self) -> bool:
@@ -124,10 +135,8 @@ class _Write:
         except _Halt as halt:
             raise halt.error from None
         except Refused as refusal:
-            if self.record and outside:  # the outside system said no
-                await db.rollback()
-                async with self._attempt.service.database.write() as own:
-                    await self._finish(own, self._result("refused", str(refusal)))
+            if self.record and outside:
+                raise _Declined(self._result("refused", str(refusal))) from None
             raise
         except (Handoff, NeedsInput) as turned:
             # Nothing may take the place of an approved change, or hide one that was made outside.
@@ -145,12 +154,10 @@ class _Write:
             result = self._result("unknown", f"{mistake} It may have been done.")
         return _Stop(result.model_copy(update={"error": "MisusedConfirm"}))
 
-    async def _finish(self, db: AsyncSession, result: Result) -> Result:
+    async def finish(self, db: AsyncSession, result: Result) -> Result:
         assert self.record
         self.record.state, self.record.result = "done", result.model_dump(mode="json")
         await db.merge(self.record)
-        if self._handler.outside:
-            await db.commit()  # only a flush, unless the author has rolled our transaction back
         return result
 
     async def _confirm(

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import MetaData, text
+from sqlalchemy import Executable, MetaData, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DataError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, AsyncSession, create_async_engine
@@ -17,8 +17,13 @@ from bulkheads.settings import Settings
 from bulkheads.storage.connecting import WAIT_SECONDS, connect_args, database_url, waiting_for_room
 from bulkheads.storage.memory import Memory
 from bulkheads.storage.migrate import migrate
+from bulkheads.storage.transaction import guard, transaction
 
 _KEPT_OPEN = 5
+_BEGIN, _BEGIN_WRITING = text("BEGIN"), text("BEGIN IMMEDIATE")
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtextextended(:lock, 0))")
+_LIMIT_IDLING = text("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+"""A frozen replica must not hold a lock for ever."""
 
 
 class Database:
@@ -49,23 +54,16 @@ class Database:
             for engine in self._engines:
                 await engine.dispose()
 
-    @asynccontextmanager
-    async def read(self) -> AsyncIterator[AsyncSession]:
+    def read(self) -> AbstractAsyncContextManager[AsyncSession]:
         """A session whose changes are never kept, even if it commits."""
-        async with self._session("BEGIN", keep=False) as session:
-            yield session
+        return self._session([] if self.postgres else [_BEGIN], keep=False)
 
-    @asynccontextmanager
-    async def write(self, lock: str | None = None) -> AsyncIterator[AsyncSession]:
-        """One transaction, committed if the block ends well. Those with one `lock` run singly."""
-        async with self._session("BEGIN IMMEDIATE", keep=True) as session:
-            if lock and self.postgres:  # on SQLite, all writers run singly
-                # A frozen replica must not hold the lock for ever.
-                await session.execute(text("SET LOCAL idle_in_transaction_session_timeout = '60s'"))
-                await session.execute(
-                    text("SELECT pg_advisory_xact_lock(hashtextextended(:lock, 0))"), {"lock": lock}
-                )
-            yield session
+    def write(self, lock: str | None = None) -> AbstractAsyncContextManager[AsyncSession]:
+        """One transaction, committed if the block ends well. Those with one `lock` run singly.
+
+        Within it, the session's `commit` only marks the point that its `rollback` goes back to.
+        """
+        return self._session(self._writing(lock), keep=True)
 
     def insert(self, table: Any) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
@@ -84,6 +82,7 @@ class Database:
             pool_timeout=WAIT_SECONDS,
             hide_parameters=True,
         )
+        guard(self._engine.sync_engine)
         self._engines.append(self._engine)
 
     def _split(self) -> "Database":
@@ -93,35 +92,31 @@ class Database:
         self._use_pool(left)
         return twin
 
-    def _rehearse(self) -> AbstractAsyncContextManager[AsyncSession]:
+    def _rehearse(self, lock: str | None = None) -> AbstractAsyncContextManager[AsyncSession]:
         """As `write`, but nothing is kept."""
-        return self._session("BEGIN IMMEDIATE", keep=False)
+        return self._session(self._writing(lock), keep=False)
 
     def _write_late(self) -> AbstractAsyncContextManager[AsyncSession]:
         """As `write`, but with no lock and no snapshot until the block first changes something."""
-        return self._session(None, keep=True)
+        return self._session([], keep=True)
+
+    def _writing(self, lock: str | None) -> list[Executable]:
+        if not self.postgres:  # there, all writers run singly
+            return [_BEGIN_WRITING]
+        return [_LIMIT_IDLING, _LOCK.bindparams(lock=lock)] if lock else []
 
     @asynccontextmanager
     async def _session(
-        self, sqlite_begin: str | None, *, keep: bool
+        self, opening: list[Executable], *, keep: bool
     ) -> AsyncIterator[AsyncSession]:
-        async with AsyncExitStack() as stack:
-            connection = await _enter(stack, self._engine)
-            transaction = await connection.begin()
-            if sqlite_begin and not self.postgres:
-                await connection.exec_driver_sql(sqlite_begin)
-            async with AsyncSession(
-                connection, expire_on_commit=False, join_transaction_mode="rollback_only"
-            ) as session:
-                try:
-                    yield session
-                    if keep and transaction.is_active:  # unless the block rolled back
-                        await session.flush()
-                        await transaction.commit()
-                except DataError as error:
-                    if "NUL (0x00)" not in str(error.orig):
-                        raise
-                    raise Refused("Postgres cannot hold text with a NUL character.") from None
+        try:
+            async with AsyncExitStack() as stack:
+                connection = await _enter(stack, self._engine)
+                yield await stack.enter_async_context(transaction(connection, opening, keep=keep))
+        except DataError as error:
+            if "NUL (0x00)" not in str(error.orig):
+                raise
+            raise Refused("Postgres cannot hold text with a NUL character.") from None
 
 
 @waiting_for_room

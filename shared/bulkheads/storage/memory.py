@@ -48,8 +48,6 @@ class Memory:
     ) -> None:
         """Keep the keys that a task changed, beside whatever other tasks changed meanwhile."""
         async with self.editing(user, since=since) as memory:
-            if before and not memory:  # a revision has erased it without noting the time
-                return
             for key in before.keys() - after.keys():
                 memory.pop(key, None)
             memory.update({k: v for k, v in after.items() if k not in before or before[k] != v})
