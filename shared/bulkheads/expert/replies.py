@@ -22,7 +22,11 @@ def as_reply(value: Any, effect: str | None = None) -> Reply:
     if isinstance(value, Reply):
         return Reply(value.answer, _as_json(_plain(value.data)))
     plain = _plain(value)
-    return Reply(f"Done: {effect}" if effect else _in_words(plain), _as_json(plain))
+    words = _in_words(plain)
+    if effect:
+        says_more = not isinstance(plain, bool) and plain not in (None, [], {})
+        words = f"Done: {effect}\n\n{words}" if says_more else f"Done: {effect}"
+    return Reply(words, _as_json(plain))
 
 
 async def loaded_reply(db: AsyncSession, value: Any, effect: str | None = None) -> Reply:

@@ -18,6 +18,7 @@ from bulkheads.contract.schema import Schema
 from bulkheads.errors import BulkheadsError, Refused
 from bulkheads.expert.call import Call, Reply
 from bulkheads.expert.operations import Handler, schema_check, schema_handler
+from bulkheads.expert.replies import as_reply
 from bulkheads.expert.service import Unreachable
 
 
@@ -78,6 +79,8 @@ class McpTools:
             text = "\n".join(map(_in_words, result.content))
             if result.isError:
                 raise Refused(text or f"{name} reported an error.")
+            if not text and result.structuredContent:
+                text = as_reply(result.structuredContent).answer
             return Reply(
                 text or ("Nothing found." if is_read else "Done."), result.structuredContent
             )
