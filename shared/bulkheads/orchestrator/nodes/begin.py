@@ -5,6 +5,7 @@ import uuid
 from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage
+from langgraph.config import get_config
 from pydantic import ValidationError
 
 from bulkheads.contract import Result, Task, fingerprint
@@ -22,6 +23,7 @@ from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.state import State, new_message
 from bulkheads.orchestrator.turn import Active, Asked, Step, Turn, undecided
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.storage.owners import begin_thread, beginning_of
 
 _NOTHING = "There is nothing to do: send a message, or a list of tasks."
 _TOO_LATE = (
@@ -41,7 +43,7 @@ async def begin(state: State, run: Run) -> State:
         return publish(earlier) | update  # type: ignore[no-any-return]
 
     message = None if tasks is not None or for_news else new_message(messages)
-    turn = _new_turn(run, state, previous, message, for_news)
+    turn = await _new_turn(run, state, previous, message, for_news)
     waiting = await standing.take_over(run, earlier) if earlier and earlier.id != turn.id else None
     if earlier and message and earlier.id != turn.id:
         turn.standing = waiting
@@ -102,13 +104,14 @@ def _readable(previous: dict[str, Any]) -> Turn | None:
         return None
 
 
-def _new_turn(
+async def _new_turn(
     run: Run, state: State, previous: dict[str, Any], message: HumanMessage | None, for_news: bool
 ) -> Turn:
     # Each id hashes the one before it and the input. So a replay or a regeneration gets the id
     # of the turn that it repeats, and the same words said again get a new one.
     last = _last_request(previous)
-    turn_id = fingerprint(last.id, message.text if message else state.get("tasks"))
+    before = last.id or await _beginning(run)
+    turn_id = fingerprint(before, message.text if message else state.get("tasks"))
     if for_news:
         turn_id = fingerprint(previous.get("id"), "news", None)
     elif message and last.id and _is_sent_twice(message, last):
@@ -128,6 +131,13 @@ def _new_turn(
         conversation=str(previous.get("conversation") or uuid.uuid4().hex)[:32],
         sealed={name: each.shares_with for name, each in manifests.items() if each.sealed},
     )
+
+
+async def _beginning(run: Run) -> float | None:
+    """The same for a replay of a thread's first request, and new once the thread is deleted."""
+    if get_config()["metadata"]["langgraph_step"] == 1:  # no checkpoint is older than this run
+        await begin_thread(run.parts.database, run.thread, run.user, run.received_at)
+    return await beginning_of(run.parts.database, run.thread)
 
 
 def _last_request(previous: dict[str, Any]) -> Asked:
