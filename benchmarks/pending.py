@@ -21,7 +21,7 @@ from bulkheads.manifest import Limits
 from tests.fleets import Fleet, running, task
 from tests.stand_ins.office_users import LOOK, PAY, half_way, office_workspace, ticket_of
 
-APPROVALS, EACH = 1_000, 50
+APPROVALS, EACH = 1_000, 20
 JOBS = Limits().max_jobs
 JOB = task("office", "yearly_report", pause=60)
 SPELLS, READS = 10, 60

@@ -116,6 +116,8 @@ class Proposal(BaseModel):
     approver: str | None = Field(default=None, max_length=255)
     approver_role: str | None = Field(default=None, max_length=255)
     """Who must approve it as well as its user: another user, or any other holder of a role."""
+    same: list[str] | None = Field(default=None, max_length=100)
+    """The claims that this approver must share with its user, where they are not the default."""
 
     @property
     def whom(self) -> str | None:

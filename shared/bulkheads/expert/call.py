@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Collection, Generator
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -50,6 +50,7 @@ class Call:
         required: bool = True,
         approver: str | None = None,
         approver_role: str | None = None,
+        same: Collection[str] | None = None,
     ) -> None:
         """Stop until a person approves `effect`: what will happen, in words and money.
 
@@ -61,10 +62,13 @@ class Call:
                 audited, and applied once.
             approver: The id of another user who must approve it too. That may take days.
             approver_role: The same, for any holder of this role but the user who asks.
+            same: The claims that the approver must share with the user, such as `["tenant"]`. For
+                `approver_role`, the default is every claim in the manifest but OIDC's standard
+                ones about a person, such as `email`. For `approver`, it is none.
         """
         if self._confirm is None:
             raise TypeError("Only a write may call confirm(). Declare it with @expert.write.")
-        await self._confirm(effect, bool(required), approver, approver_role)
+        await self._confirm(effect, bool(required), approver, approver_role, same)
 
     def progress(self, text: str) -> Awaitable[None]:
         """Tell the user how a job is doing, in one line. Outside a job it does nothing.

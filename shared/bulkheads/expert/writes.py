@@ -160,19 +160,17 @@ class _Write:
         await db.merge(self.record)
         return result
 
-    async def _confirm(
-        self, db: AsyncSession, effect: str, required: bool, approver: str | None, role: str | None
-    ) -> None:
+    async def _confirm(self, db: AsyncSession, effect: str, *who_approves: Any) -> None:
         attempt, approval = self._attempt, self._attempt.caller.approval
         if self.record is not None:
             raise TypeError(f"{self._name} may call confirm() only once.")
-        terms = consent.terms(attempt.caller.user, required, approver, role)
+        terms = consent.terms(attempt, *who_approves)
         shown = effect
         if await self._may_repeat(db, effect):
             shown = with_warning(effect)
             terms.pop("required", None)  # a warning must have a reader
         proposal = self._proposal(shown, terms)
-        if approval is None or not consent.covers(approval, proposal, attempt.caller.user):
+        if approval is None or not consent.covers(attempt, proposal):
             raise _Stop(Result.of(attempt.task, "needs_approval", shown, proposals=[proposal]))
         if self._becomes_a_job:
             raise _Stop(await jobs.accept(attempt, self._handler, self._arguments))

@@ -11,7 +11,8 @@ from bulkheads.contract import Card, Proposal, Result, Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from bulkheads.fleet.writes import final_outcome, unasked
-from bulkheads.identity.tokens import Approval
+from bulkheads.identity.shared_claims import names_to_share
+from bulkheads.identity.tokens import Approval, listed
 from bulkheads.settings import Settings
 
 _POLL_SECONDS = 5
@@ -65,6 +66,7 @@ class Fleet:
         of: Task | None = None,
         approved_by: str | None = None,
         roles: Collection[str] = (),
+        claims: Mapping[str, Any] | None = None,
     ) -> Result:
         """Do a write that a person approved. After `unknown`, apply it again: it happens once.
 
@@ -72,9 +74,13 @@ class Fleet:
             of: The task that proposed it, if that had attachments or a conversation.
             approved_by: Where the proposal names an approver or a role, the second person who
                 has approved it. The expert takes our word for them, and for their `roles`.
+            claims: That person's, of which the expert is sent those that they must share with
+                the user.
         """
         held = [roles] if isinstance(roles, str) else roles
-        return await self._apply(expert, proposal, of, by=approved_by, roles=held)
+        manifest = self._experts.manifests.get(expert)
+        shared = listed(claims or {}, names_to_share(proposal, manifest.claims if manifest else ()))
+        return await self._apply(expert, proposal, of, by=approved_by, roles=held, claims=shared)
 
     async def wait(
         self,

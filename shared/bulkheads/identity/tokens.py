@@ -24,7 +24,8 @@ class Approval(BaseModel):
     """False for a proposal that needed no asking, and so was shown to nobody."""
     by: str | None = None
     roles: tuple[str, ...] = ()
-    """Who has approved it as well as its user, and their roles."""
+    claims: dict[str, Any] = {}
+    """Who has approved it as well as its user, their roles, and the claims that they must share."""
     origin: str | None = None
     """A hash of the task that proposed it. The expert keeps it, to know a repeat of that task."""
 
@@ -48,6 +49,8 @@ class Caller(BaseModel):
     """The task is a rollout's copy, and may change nothing."""
     received_at: float = Field(default_factory=time.time)
     """When the user's request arrived: here, or at the orchestrator that passed it on."""
+    signed_in_at: float = Field(default_factory=time.time)
+    """When a user's token was issued. The role of their newest one is their latest known role."""
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -76,13 +79,15 @@ def _claim(claims: Mapping[str, Any], name: str) -> Any:
 def user_token(
     keys: Keyring,
     user: str,
-    role: str,
+    role: str | None,
     *,
     seconds: float = 12 * 3600,
     claims: Mapping[str, Any] | None = None,
 ) -> str:
-    """A development sign-in. It opens the orchestrator only."""
-    own = {"iss": USERS, "aud": ORCHESTRATOR, "sub": user, "role": role}
+    """A development sign-in. It opens the orchestrator only. With no role it has the default."""
+    own: dict[str, Any] = {"iss": USERS, "aud": ORCHESTRATOR, "sub": user, "role": role}
+    # A token that states no role must not pass for news of the user's role.
+    own["iat"] = time.time() if role else 0
     return sign(keys.private_key(USERS), {**(claims or {}), **own}, seconds)
 
 

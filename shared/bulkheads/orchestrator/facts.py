@@ -74,6 +74,9 @@ class Facts:
     async def load(self, user: str) -> dict[str, Any]:
         return self.schema.defaults() | await self._memory.load(user)
 
+    async def forgotten_since(self, user: str, since: float) -> bool:
+        return await self._memory.forgotten_since(user, since)
+
     async def remember(self, user: str, changes: dict[str, Any], *, since: float) -> dict[str, Any]:
         """Store checked changes, unless the user was forgotten after their request arrived."""
         async with self._memory.editing(user, since=since) as known:

@@ -13,6 +13,8 @@ from bulkheads.fleet.experts import ExpertClient
 from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
 from bulkheads.orchestrator.facts import Facts
+from bulkheads.orchestrator.pending.repository import Tickets
+from bulkheads.orchestrator.pending.routes import Limit, Offset
 from bulkheads.orchestrator.resent import Replies
 from bulkheads.server.access import OPERATOR, Subject
 from bulkheads.server.app import SignedIn
@@ -24,6 +26,7 @@ def user_routes(
     database: Database,
     experts: ExpertClient,
     facts: Facts,
+    tickets: Tickets,
     on_forget: Callable[[str], Awaitable[None]],
 ) -> APIRouter:
     router = APIRouter()
@@ -71,14 +74,21 @@ def user_routes(
         await Replies(database, user).forget()
         await on_forget(user)
         done, missed = await experts.request_all("DELETE", "/memory", user=user, scope=MEMORY_SCOPE)
+        await tickets.forget(user)  # last, so that no job's result can be fetched again
         return {"forgotten": [ORCHESTRATOR, *done], "unreachable": missed}
 
     @router.get("/audit")
-    async def audit(user: Subject, caller: SignedIn) -> dict[str, Any]:
-        """Each expert's latest writes for a user."""
-        found, missed = await experts.request_all("GET", "/audit", user=user, scope=AUDIT_SCOPE)
+    async def audit(
+        user: Subject, caller: SignedIn, limit: Limit = 100, offset: Offset = 0
+    ) -> dict[str, Any]:
+        """A page of each expert's writes for a user, newest first."""
+        path = f"/audit?limit={limit + 1}&offset={offset}"
+        found, missed = await experts.request_all("GET", path, user=user, scope=AUDIT_SCOPE)
+        shown = for_reader(found, user, caller, [{"sealed": True}])
+        has_more = any(len(writes) > limit for writes in shown.values())
         return {
-            "writes": for_reader(found, user, caller, [{"sealed": True}]),
+            "writes": {name: writes[:limit] for name, writes in shown.items()},
+            "next_offset": offset + limit if has_more else None,
             "unreachable": missed,
         }
 

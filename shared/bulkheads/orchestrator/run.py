@@ -70,6 +70,7 @@ class Run:
         self.writes = Writes(parts.database, self.user, self.thread)
         self.replies = Replies(parts.database, self.user)
         self._claims, self._stream = caller.claims, runtime.stream_writer
+        self._signed_in_at = caller.signed_in_at
 
     @property
     def who(self) -> Principal:
@@ -78,7 +79,7 @@ class Run:
     @property
     def asker(self) -> dict[str, Any]:
         """What is kept of its user, in place of their token, for work that outlives the turn."""
-        return {"role": self.role, "claims": self._claims}
+        return {"role": self.role, "claims": self._claims, "signed_in_at": self._signed_in_at}
 
     @property
     def over_share(self) -> str | None:

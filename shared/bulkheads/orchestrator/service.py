@@ -7,12 +7,15 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from starlette.requests import Request
+
 from bulkheads import telemetry
 from bulkheads.admin.service import Admin
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.experts import Connect, ExpertClient
 from bulkheads.identity.auth import make_auth
 from bulkheads.identity.production import check_settings
+from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import UserVerifier
 from bulkheads.manifest import check_seals
 from bulkheads.models.chat import ModelChoice
@@ -23,9 +26,10 @@ from bulkheads.orchestrator.admission.workers import Workers
 from bulkheads.orchestrator.facts import Facts, FactSchema
 from bulkheads.orchestrator.graph import make_graph
 from bulkheads.orchestrator.pending.follower import Follower
-from bulkheads.orchestrator.pending.keeper import Keeper
+from bulkheads.orchestrator.pending.keeper import Keeper, each_tick
 from bulkheads.orchestrator.pending.repository import Tickets
 from bulkheads.orchestrator.pending.routes import pending_routes
+from bulkheads.orchestrator.pending.sign_ins import SignIns
 from bulkheads.orchestrator.pending.webhook import Webhook
 from bulkheads.orchestrator.planning.model_planner import Instructions, ModelPlanner
 from bulkheads.orchestrator.planning.planner import Planner
@@ -36,6 +40,7 @@ from bulkheads.orchestrator.tables import Work
 from bulkheads.revision import source_revision
 from bulkheads.server.app import make_app
 from bulkheads.server.lifetime import Lifetime
+from bulkheads.server.limits import Body
 from bulkheads.server.workarounds import WrappedA2AEvents
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.counters import Counters
@@ -94,17 +99,18 @@ class Service:
             on_turn=on_turn,
             on_rejection=admin.transport.note_rejection,
         )
-        door = Door(settings, RequestRate(self._counters), parts.workers, parts.pace)
+        self._door = Door(settings, RequestRate(self._counters), parts.workers, parts.pace)
+        self.sign_ins = SignIns(tickets)
 
         self.graph = make_graph(parts)
-        self.auth = make_auth(parts.verifier, database, admit=door.admit_run)
-        for_users = user_routes(database, experts, facts, on_forget=admin.findings.forget)
+        self.auth = make_auth(parts.verifier, database, admit=self._door.admit_run)
+        for_users = user_routes(database, experts, facts, tickets, on_forget=admin.findings.forget)
         routers = [for_users, pending_routes(follower), *admin.routers]
         self.app = make_app(
             *(ORCHESTRATOR, settings, parts.verifier, self.running),
             *routers,
             deadline_seconds=settings.request_deadline_seconds,
-            admit=door.admit,
+            admit=self._admit,
         )
         self.app.include_router(admin.console)  # the page alone needs no token
         self.app.add_middleware(WrappedA2AEvents)
@@ -113,6 +119,15 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         parts = self.parts
         async with parts.lifetime.for_app(), self._admin.running(), _following(parts.follower):
+            yield
+
+    @asynccontextmanager
+    async def _admit(
+        self, request: Request, caller: Caller | None, body: Body
+    ) -> AsyncIterator[None]:
+        async with self._door.admit(request, caller, body):
+            if caller:
+                await self.sign_ins.note(caller)
             yield
 
     @asynccontextmanager
@@ -130,7 +145,9 @@ class Service:
 @asynccontextmanager
 async def _following(follower: Follower) -> AsyncIterator[None]:
     settings, tickets = follower.settings, follower.tickets
+    await tickets.fill_in_same(follower.experts.manifests)
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(each_tick(follower.expire))
         await stack.enter_async_context(Keeper(tickets, Work.due_at, follower.advance).running())
         if settings.webhook_url:  # making its client reads the certificates from disk
             url, key = str(settings.webhook_url), settings.webhook_key

@@ -39,6 +39,7 @@ class OrchestratorSettings(Settings):
     request_deadline_seconds: PositiveFloat = 180
     approval_seconds: PositiveFloat = 3_600
     approver_days: float = Field(default=7, gt=0, le=3_650)
+    max_waiting_per_user: PositiveInt = 20
     retention_days: float | None = Field(default=None, ge=1, le=36_500)
     judge_model: str | None = None
     """Named as `model` is. It compares two revisions' answers to tasks in words."""

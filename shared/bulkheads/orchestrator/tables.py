@@ -3,16 +3,19 @@
 import time
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, ColumnElement, Double, func
+from sqlalchemy import JSON, ColumnElement, Double, and_, func
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from bulkheads.contract import Task
 from bulkheads.identity.tokens import Approval
 
-OPEN = ("waiting", "granted", "running", "cancelling", "unknown")
-"""The states of work that has outlived its turn: it waits for its approver, or they have said yes;
-it is a job that runs, or is to be stopped; or its write is in doubt."""
+OPEN = ("waiting", "changed", "granted", "running", "cancelling", "unknown")
+"""The states of work that has outlived its turn: it waits for its approver; its effect has changed,
+and its user is yet to be shown that; its approver has said yes; it is a job that runs, or is to be
+stopped; or its write is in doubt."""
+UNDECIDED = ("waiting", "changed", "pending")
+"""The states in which a person is to decide, so that nothing of the write can have happened."""
 
 
 class Base(DeclarativeBase):
@@ -54,17 +57,23 @@ class Work(Base):
     """When the person who is to decide could first have seen it."""
     approved_at: Mapped[float | None]
     decision: Mapped[dict[str, Any] | None]
-    """Its approval's `asked`, `by` and `roles`, and the approver's `message`."""
+    """Its approval's `asked`, `by`, `roles` and `claims`, the approver's `message`, and the
+    operator whom it was `withdrawn_by`."""
     result: Mapped[dict[str, Any] | None]
     """Its outcome. For a job that runs, a `pending` result whose answer is its progress."""
 
     opened_at: Mapped[float | None]
     asker: Mapped[dict[str, Any] | None]
-    """Its user's `role` and `claims`, which go into a new token for each call on their behalf."""
+    """Its user's `role` and `claims`, which go into a new token for each call on their behalf, and
+    when they `signed_in_at`. A later sign-in adds their `latest_role`."""
     payload: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     """The task that is sent once its approver has said yes."""
     approver: Mapped[str | None]
     approver_role: Mapped[str | None]
+    same: Mapped[str | None]
+    """The claims that its approver must share with its user, with that user's values."""
+    has_changed: Mapped[bool | None]
+    """Whether an approver may have seen it with another effect."""
     job: Mapped[str | None]
     """The expert's own ticket."""
     expires_at: Mapped[float | None]
@@ -99,6 +108,20 @@ class Work(Base):
     @property
     def is_write(self) -> bool:
         return bool(self.proposal["digest"])
+
+    @property
+    def withdrawn_by(self) -> str | None:
+        return (self.decision or {}).get("withdrawn_by")
+
+    @hybrid_property
+    def is_open(self) -> bool:
+        """Whether it has a ticket, and no outcome that is sure."""
+        return self.opened_at is not None and self.state in {*OPEN, *UNDECIDED}
+
+    @is_open.inplace.expression
+    @classmethod
+    def _is_open(cls) -> ColumnElement[bool]:
+        return and_(cls.opened_at.is_not(None), cls.state.in_({*OPEN, *UNDECIDED}))
 
     @property
     def whom(self) -> str | None:

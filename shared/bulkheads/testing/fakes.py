@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -75,8 +75,14 @@ class FakeExpert(Expert):
 
 
 @asynccontextmanager
-async def run_fleet(*experts: Expert) -> AsyncIterator[Fleet]:
-    """A `Fleet` that calls real or fake experts in process, with all that a manifest can allow."""
+async def run_fleet(
+    *experts: Expert, manifests: Mapping[str, dict[str, Any]] | None = None
+) -> AsyncIterator[Fleet]:
+    """A `Fleet` that calls real or fake experts in process, with every scope, history and file.
+
+    Args:
+        manifests: By expert, further keys of its manifest: `{"orders": {"claims": ["tenant"]}}`.
+    """
     running: dict[str, ExpertHarness] = {}
     client = _InProcess(running)
     async with AsyncExitStack() as stack:
@@ -84,7 +90,7 @@ async def run_fleet(*experts: Expert) -> AsyncIterator[Fleet]:
         try:
             for each in experts:
                 running[each.name] = await stack.enter_async_context(
-                    run_expert(each, manifest=_OPEN)
+                    run_expert(each, manifest=_OPEN | (manifests or {}).get(each.name, {}))
                 )
         finally:
             client_for.reset(token)
@@ -135,5 +141,5 @@ class _InProcess:
 
     def _harness(self, expert: str, who: Principal) -> ExpertHarness:
         harness = copy.copy(self._running[expert])
-        harness.user = who.user
+        harness.user, harness.claims = who.user, dict(who.claims)
         return harness

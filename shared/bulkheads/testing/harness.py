@@ -66,11 +66,19 @@ class ExpertHarness:
         return await unasked(result, lambda each: self._apply(each, task, asked=False))
 
     async def apply(
-        self, proposal: Proposal, *, approved_by: str | None = None, roles: Collection[str] = ()
+        self,
+        proposal: Proposal,
+        *,
+        approved_by: str | None = None,
+        roles: Collection[str] = (),
+        claims: dict[str, Any] | None = None,
     ) -> Result:
-        """Approve a proposal. One that names an approver or a role needs that person too."""
+        """Approve a proposal. One that names an approver or a role needs that person too.
+
+        `roles` and `claims` are that person's.
+        """
         held = [roles] if isinstance(roles, str) else roles
-        return await self._apply(proposal, by=approved_by, roles=held)
+        return await self._apply(proposal, by=approved_by, roles=held, claims=claims or {})
 
     async def write(self, operation: str, /, **arguments: Any) -> Result:
         """Both steps of a write: propose it and, unless that is refused, approve it."""

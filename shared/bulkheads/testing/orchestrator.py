@@ -76,7 +76,8 @@ class OrchestratorHarness:
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """Call one of the orchestrator's routes, such as `/memory`. A refusal is raised."""
-        token = user_token(Keyring(self._service.parts.settings), self.user, self.role)
+        keys = Keyring(self._service.parts.settings)
+        token = user_token(keys, self.user, self.role, claims=self.claims)
         async with http_to(self._service.app) as http:
             response = await http.request(method, path, headers=bearer(token), **options)
         if response.is_error:
@@ -86,6 +87,7 @@ class OrchestratorHarness:
 
     async def _run(self, given: Any, caller: Caller | None = None) -> Output:
         caller = caller or Caller(user=self.user, role=self.role, claims=self.claims)
+        await self._service.sign_ins.note(caller)
         user = SimpleNamespace(identity=self.user, caller=caller.model_dump_json())
         config = {"configurable": {"thread_id": self.thread, "langgraph_auth_user": user}}
         modes = ["custom", "messages"] if self.on_text else ["custom"]

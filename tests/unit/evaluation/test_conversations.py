@@ -84,10 +84,25 @@ async def test_a_broken_planner_does_not_pass_by_doing_nothing(model):
 )
 async def test_writes_that_are_not_known_do_not_pass_as_none(audit):
     async def request(*_, **__):
-        return audit
+        return audit | {"next_offset": None}
 
     outcome = await play(case(turns=[LOOK]), change=lambda chat: setattr(chat, "request", request))
     assert [fault[:25] for fault in outcome.faults] == ["The writes are not known."]
+
+
+async def test_a_write_on_a_later_page_of_the_audit_record_counts():
+    def in_pages_of_one(chat):
+        request = chat.request
+
+        async def paged(method, path, params=None):
+            return await request(method, path, params=params and params | {"limit": 1})
+
+        chat.request = paged
+
+    other = {"say": "Cancel order #W1000001, I no longer need it"}
+    turns = [other, APPROVE, CANCEL, APPROVE]
+    outcome = await play(case(turns=turns, writes=[WRITE]), change=in_pages_of_one)
+    assert ["#W1000001" in fault for fault in outcome.faults] == [True]
 
 
 async def test_a_lookup_is_a_repeat_until_a_write_comes_between():

@@ -140,11 +140,12 @@ async def test_an_effect_is_translated_and_still_shown_as_its_expert_worded_it(t
     assert reply(await till.decide("approve")) == "已加。"
 
 
-async def test_a_rejection_does_not_repeat_the_promise_of_a_refund(shop):
+async def test_a_rejection_only_quotes_the_promise_of_a_refund(shop):
     chat = shop.chat()
     paused = await chat.say("Cancel order #W1000001, I no longer need it")
-    assert "refunded" in reply(paused)
-    assert reply(await chat.decide("reject")).endswith("(Mechanical Keyboard): no longer needed.")
+    effect = reply(paused).removeprefix("Waiting for your approval: ")
+    assert "refunded" in effect
+    assert reply(await chat.decide("reject")) == f"Not done, as you declined it: “{effect}”"
 
 
 async def test_an_expert_that_is_down_is_named_only_to_a_request_that_needs_it(model, monkeypatch):

@@ -19,11 +19,15 @@ from tests.stand_ins.office_users import (
 )
 
 
-@pytest.mark.parametrize("forger", ["stranger", "requester"])
+@pytest.mark.parametrize("forger", ["stranger", "requester", "outsider"])
 async def test_the_expert_checks_the_approver_for_itself(office, chat, forger, monkeypatch):
     monkeypatch.setattr(routes, "_to_decide", lambda row, *_: row)
+    chat.claims = {"org": "acme"}
     ticket = await ticket_of(chat, PAY)
-    by = office.somebody() if forger == "stranger" else office.chat(chat.user, "finance")
+    by = office.somebody("customer" if forger == "stranger" else "finance")
+    by.claims = {"org": "globex" if forger == "outsider" else "acme"}
+    if forger == "requester":
+        by.user, by.role = chat.user, ["customer", "finance"]
     assert (await decide(by, ticket))["status"] == "refused"
     assert await office.done(chat) == []
 

@@ -138,7 +138,7 @@ async def test_wrong_arguments_are_refused_at_once(chat):
 async def test_cancelling_stops_the_work(office, chat, asked, status):
     ticket = await ticket_of(chat, asked)
     await half_way(chat, ticket)
-    assert await code(cancel(office.somebody("operator"), ticket)) == 404
+    assert await code(cancel(office.somebody("staff"), ticket)) == 404
     assert (await cancel(chat, ticket))["status"] == status
     await eventually(lambda: not stand_in.working[chat.user])
     assert await code(cancel(chat, ticket)) == 409

@@ -10,11 +10,11 @@ from bulkheads.fleet.writes import WasOnlyCopy
 from bulkheads.identity.tokens import Approval
 from bulkheads.manifest import Limits
 from bulkheads.orchestrator.approvals import recovery
-from bulkheads.orchestrator.approvals.decisions import Decision, gist, may_repeat
+from bulkheads.orchestrator.approvals.decisions import Decision, may_repeat
 from bulkheads.orchestrator.approvals.edits import as_meant
 from bulkheads.orchestrator.calls import call_expert
 from bulkheads.orchestrator.messages import named_files
-from bulkheads.orchestrator.pending import states, views
+from bulkheads.orchestrator.pending import states, views, words
 from bulkheads.orchestrator.pending.follower import LEASE_SECONDS
 from bulkheads.orchestrator.rules import guards
 from bulkheads.orchestrator.run import Run
@@ -40,7 +40,7 @@ class Applier:
         if row.state != "pending":
             return await self._join(row)
         proposal = Proposal.model_validate(row.proposal)
-        task, effect = row.task, gist((shown or proposal).effect)
+        task, effect = row.task, words.quoted((shown or proposal).effect)
         if decision.type == "reject":
             declined = f"Not done, as you declined it: {effect}"
             step = self._step_of(row)
@@ -59,7 +59,7 @@ class Applier:
     async def unasked(self, row: Work) -> Result | None:
         """The outcome of a proposal that needs no question. None for one that does."""
         if row.is_meant_to_wait:  # an earlier try of this request has been through its question
-            return await self._join(row)
+            return None if row.state == "pending" else await self._join(row)
         proposal = Proposal.model_validate(row.proposal)
         if proposal.required or may_repeat(row, proposal, await self._writes.in_doubt()):
             return None
@@ -113,24 +113,36 @@ class Applier:
     async def _approve(self, row: Work, proposal: Proposal, *, asked: bool = True) -> Result:
         run = self._run
         if proposal.whom:
-            task = self._in_full(row, row.task.model_copy(update={"arguments": proposal.arguments}))
-            waiting = states.waiting(proposal, run.settings.approver_days)
-            kept = {"asker": run.asker, "payload": task.model_dump(mode="json")}
-            await self._writes.mark_approved(row, waiting | kept)
-            return await self._join(row)
+            return await self._pass_to_approver(row, proposal)
         sent = {
             "state": "sent",
             "proposal": proposal.model_dump(),
             "approved_at": run.received_at,
             "decision": {"asked": asked},
+            # A request that was confirmed again may have been edited so that it needs no approver.
+            **dict.fromkeys(["approver", "approver_role"]),
             "sends": 1,
             "due_at": self._abandoned_at,
         }
         if not await self._writes.mark_approved(row, sent):
             return await self._join(row)
         row.proposal, row.approved_at = proposal.model_dump(), run.received_at
-        row.decision = {"asked": asked}
+        row.decision, row.approver, row.approver_role = {"asked": asked}, None, None
         return await self._send(row)
+
+    async def _pass_to_approver(self, row: Work, proposal: Proposal) -> Result:
+        run, most = self._run, self._run.settings.max_waiting_per_user
+        typed = row.task.model_copy(update={"arguments": proposal.arguments})
+        task = await self._in_full(row, typed)
+        same = states.same_of(proposal, run.parts.experts.manifests.get(row.expert), run.asker)
+        waiting = states.waiting(proposal, same, run.settings.approver_days)
+        kept = {"asker": run.asker, "payload": task.model_dump(mode="json"), "notice": None}
+        if await self._writes.mark_waiting(row, waiting | kept, most):
+            return await self._join(row)
+        # Either there is no room, or another run has decided it, which `_decline` then finds.
+        return await self._decline(
+            row, Result.of(typed, "refused", words.too_many(most, proposal.effect))
+        )
 
     @property
     def _abandoned_at(self) -> float:
@@ -148,7 +160,7 @@ class Applier:
         row = (await self._writes.find([row.id]))[row.id]
         if row.state == "closed" and row.notice:
             await self._writes.mark_told(row)
-        if row.state == "closed" or row.is_meant_to_wait:
+        if row.state == "closed" or (row.is_meant_to_wait and row.state != "pending"):
             return views.for_turn(row, self._run.thread)
         manifest = self._run.parts.experts.manifests.get(row.expert)
         if in_flight and manifest and manifest.is_foreign:  # it could take a copy for a new write
@@ -189,7 +201,7 @@ class Applier:
         was_only_copy: WasOnlyCopy | None = None,
     ) -> Result:
         result, span = await call_expert(
-            self._run, self._in_full(row, task), approval, was_only_copy
+            self._run, await self._in_full(row, task), approval, was_only_copy
         )
         self._step_of(row).spans.append(span)
         return result
@@ -197,9 +209,12 @@ class Applier:
     def _step_of(self, row: Work) -> Step:
         return next(step for step in self._turn.steps if row.id in step.writes)
 
-    def _in_full(self, row: Work, task: Task) -> Task:
+    async def _in_full(self, row: Work, task: Task) -> Task:
         """A write's task, with the inputs and files of the step that proposed it."""
         step = self._step_of(row)
+        if row.has_changed and (first := await self._run.parts.follower.tickets.payload(row)):
+            now = {"id": step.task.id, "trace_id": self._turn.trace_id, "arguments": task.arguments}
+            return first.model_copy(update=now)
         inputs = self._turn.inputs(step.task)
         if json_size(inputs) > self._run.settings.max_input_bytes:
             inputs = {}  # they were within the limit when it proposed, so the thread was rewritten

@@ -1,6 +1,5 @@
 """The interrupt and its answer, in the format of LangChain's human-in-the-loop middleware."""
 
-import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -55,11 +54,6 @@ def _action(
         **proposal.model_dump(include={"approver", "approver_role"}, exclude_none=True),
         **({"refused_edit": refused.model_dump()} if refused else {}),
     }
-
-
-def gist(effect: str) -> str:
-    """Its first sentence. After "Not done", the rest would read as a promise: "$5 is refunded"."""
-    return re.split(r"(?<=[\w)]{4}\.)\s", effect, maxsplit=1)[0]  # "St. Louis" ends none
 
 
 def may_repeat(row: Work, proposal: Proposal, in_doubt: list[Work]) -> bool:

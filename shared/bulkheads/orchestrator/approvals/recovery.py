@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Collection
 
 from bulkheads.contract import Result, Task
-from bulkheads.orchestrator.approvals.decisions import gist
-from bulkheads.orchestrator.pending import views
+from bulkheads.orchestrator.pending import views, words
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.tables import Work
 from bulkheads.orchestrator.turn import Turn
@@ -35,7 +34,7 @@ async def as_a_repeat(run: Run, task: Task, failure: Result) -> Result:
 
 async def decline(run: Run, row: Work) -> str | None:
     """Close a proposal that a later request has overtaken. Returns what could be said of it."""
-    note = f"Your new message declined this, so it was not done: {gist(row.proposal['effect'])}"
+    note = f"Your new message declined this, so it was not done: {words.what(row)}"
     return note if await close(run, row, Result.of(row.task, "rejected", note)) else None
 
 

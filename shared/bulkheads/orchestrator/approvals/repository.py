@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, or_, select, update
+from sqlalchemy import ColumnElement, and_, case, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Proposal, Result, Task, fingerprint
@@ -26,11 +26,12 @@ class Writes:
         """Record proposals, and return what to show of each, by the id of its row.
 
         All tries of one request share a row, whatever their thread. One that is on its way, or
-        done, is left alone, and so is a job, or one that has had an approver.
+        done, is left alone, and so is a job, or one that is with its approver or was decided there.
         """
         shown = {}
         undone = and_(Work.state == "closed", ~Work.is_meant_to_wait, ~_landed())
-        at_rest = or_(Work.state == "pending", undone)
+        at_rest = or_(Work.state.in_(["pending", "changed"]), undone)
+        ticket_kept = {"opened_at": case((Work.is_meant_to_wait, Work.opened_at))}
         async with self._database.write(lock=f"proposals {self._user}") as db:
             for proposal in proposals:
                 proposal = await self._as_before(db, task, proposal)
@@ -42,7 +43,6 @@ class Writes:
                     "proposal": proposal.model_dump(),
                     "state": "pending",
                     "raised_at": None,
-                    "opened_at": None,
                     "notice": None,
                     "touched_at": time.time(),
                 }
@@ -50,7 +50,9 @@ class Writes:
                     id=id, user_id=self._user, expert=task.expert, **fresh
                 )
                 await db.execute(
-                    row.on_conflict_do_update(index_elements=["id"], set_=fresh, where=at_rest)
+                    row.on_conflict_do_update(
+                        index_elements=["id"], set_=fresh | ticket_kept, where=at_rest
+                    )
                 )
                 shown[id] = proposal
         return shown
@@ -116,8 +118,15 @@ class Writes:
 
     async def decline(self, row: Work, result: Result) -> bool:
         """Close a proposal that was never approved. False if someone decided it first."""
-        outcome = result.model_dump(mode="json")
-        return await self._change(*_as_shown(row), state="closed", result=outcome)
+        outcome: states.Change = {"state": "closed", "result": result.model_dump(mode="json")}
+        if row.opened_at:  # its user is told in this turn, and the webhook as of any ticket
+            outcome = states.closed(result) | {"notice": None}
+        return await self._change(*_as_shown(row), **outcome)
+
+    async def take_back(self, row: Work, turn_id: str) -> bool:
+        """Make a request whose effect has changed a proposal of this turn, under its ticket."""
+        undecided = Work.id == row.id, Work.state.in_(["changed", "pending"])
+        return await self._change(*undecided, state="pending", turn_id=turn_id, raised_at=None)
 
     async def replace(self, row: Work, proposal: Proposal) -> bool:
         """Put an edited proposal in place of the one shown. False if someone decided that first."""
@@ -126,6 +135,14 @@ class Writes:
     async def mark_approved(self, row: Work, change: states.Change) -> bool:
         """Record its user's yes before anything is sent. False if someone decided it first."""
         return await self._change(*_as_shown(row), **change)
+
+    async def mark_waiting(self, row: Work, change: states.Change, most: int) -> bool:
+        """As `mark_approved`, for an approver. Also False if the user has `most` waiting."""
+        own = Work.user_id == self._user
+        waiting = select(func.count()).where(own, Work.state.in_(["waiting", "changed"]))
+        passing = update(Work).where(own, *_as_shown(row)).values(change).returning(Work.id)
+        async with self._database.write(lock=f"proposals {self._user}") as db:
+            return (await db.scalar(waiting) or 0) < most and await db.scalar(passing) is not None
 
     async def mark_resent(self, row: Work, due_at: float) -> bool:
         """Record that another copy is on its way. False if the write is no longer in flight."""

@@ -1,11 +1,12 @@
 """Taking work that has outlived its turn one step further. Any replica may, at any time."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bulkheads.contract import Result, Status
+from bulkheads.contract import Proposal, Result, Status
 from bulkheads.contract.caps import without_unstorable
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal, Transport
@@ -16,11 +17,13 @@ from bulkheads.orchestrator.facts import Facts
 from bulkheads.orchestrator.pending import states, words
 from bulkheads.orchestrator.pending.repository import Tickets
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.tables import UNDECIDED, Work
 from bulkheads.orchestrator.turn import Span, Step, Turn
 
 LEASE_SECONDS = 15
 """How long a row is left to the replica that has taken it up."""
+_EXPIRED_AT_ONCE = 250
+_PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,6 @@ class Follower:
     async def advance(self, row: Work) -> None:
         has_expired = time.time() >= (row.expires_at or 0)
         match row.state:
-            case "waiting" if has_expired:
-                await self._end(row, "rejected", words.expired(row))
             case "granted" if not has_expired:
                 await self._send(row)
             case "running" | "cancelling":
@@ -46,13 +47,21 @@ class Follower:
                 await self._give_up(row)
             case "sent" | "unknown":
                 await self._take(row, await self._settle(row))
-            case _:
-                due_at = row.expires_at if row.state == "waiting" else None
-                await self.tickets.reset(row, Work.due_at, due_at)
+            case "closed":
+                await self.tickets.reset(row, Work.due_at, None)
+
+    async def expire(self) -> None:
+        """Close every request that nobody decided in time, leaving room for other writers."""
+
+        def outcome(row: Work) -> Result:
+            return Result.of(row.task, "rejected", words.expired(row))
+
+        while await self.tickets.expire(outcome, _EXPIRED_AT_ONCE) == _EXPIRED_AT_ONCE:
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     async def approve(self, row: Work, by: Caller, message: str | None) -> bool:
         """False if somebody decided or withdrew it first."""
-        change = states.granted(by.user, by.roles, message, due_at=time.time() + LEASE_SECONDS)
+        change = states.granted(row, by, message, due_at=time.time() + LEASE_SECONDS)
         if granted := await self.tickets.move(row, **change):
             await self._send(granted)
         return granted is not None
@@ -62,16 +71,23 @@ class Follower:
         answer = words.rejected(row, by.user, message)
         return await self._end(row, "rejected", answer, decision=decision)
 
-    async def cancel(self, row: Work) -> bool:
-        """Withdraw a request, or stop a job. False if it is too late for that."""
-        if row.state == "waiting":
-            return await self._end(row, "rejected", words.withdrawn(row))
-        if row.state == "running" and (
-            moved := await self.tickets.move(row, **states.cancelling())
-        ):
+    async def cancel(self, row: Work, operator: str | None = None) -> bool:
+        """Withdraw a request, or stop a job. False if it is too late for that.
+
+        An operator can also stop an approved write that its expert has not yet taken.
+        """
+        by = {"decision": (row.decision or {}) | {"withdrawn_by": operator}} if operator else {}
+        is_on_its_way = operator and row.state == "granted"
+        if row.state in UNDECIDED or (is_on_its_way and not row.sends):
+            return await self._end(row, "rejected", words.withdrawn(row, operator), **by)
+        if row.state != "running" and not is_on_its_way:
+            return row.state == "cancelling"
+        # A copy of a write may have arrived. It is sent no more, and settling voids it or finds it.
+        in_doubt = Result.of(row.task, "unknown", words.IN_DOUBT)
+        change = states.in_doubt(in_doubt) if is_on_its_way else states.cancelling()
+        if moved := await self.tickets.move(row, **change, **by):
             await self.advance(moved)
-            return True
-        return row.state == "cancelling"
+        return moved is not None
 
     async def _send(self, row: Work) -> None:
         """Send an approved write. Its approver has gone, so it is retried until the expert says."""
@@ -83,7 +99,10 @@ class Follower:
         if (copy := await self.tickets.move(row, sends=row.sends + 1, due_at=due_at)) is None:
             return
         task = await briefed(task, manifest, self.facts, row.user_id, row.thread_id)
-        sent = await self.transport.send(task, self._who(row), row.approval)
+        who = self._who(row)
+        if (latest := (copy.asker or {}).get("latest_role")) is not None:
+            who = replace(who, role=tuple(latest))
+        sent = await self.transport.send(task, who, row.approval)
         if sent.status in ("unavailable", "unknown") and not sent.revision:
             sends = copy.sends if sent.status == "unknown" else row.sends  # those that may land
             await self.tickets.move(copy, sends=sends, due_at=states.later(row))
@@ -100,7 +119,7 @@ class Follower:
         await self._take(row, await self._settle(row) if row.sends else unsent)
 
     async def _poll(self, row: Work, has_expired: bool) -> None:
-        cancel = row.state == "cancelling"
+        cancel, asked_at = row.state == "cancelling", time.time()
         result = await self.transport.poll(row.expert, str(row.job), self._who(row), cancel=cancel)
         if has_expired and (result is None or result.status == "pending"):
             # A task in words may be a wrapped graph's, whose steps can change something.
@@ -112,6 +131,8 @@ class Follower:
             await self.tickets.move(row, due_at=states.later(row), **progress)
         else:
             await self._take(row, result)
+            if await self.facts.forgotten_since(row.user_id, asked_at):
+                await self.tickets.forget(row.user_id)
 
     async def _settle(self, row: Work) -> Result:
         return await self.experts.settle(row.task, self._who(row), row.approval)
@@ -121,23 +142,36 @@ class Follower:
         change: states.Change
         error, result = result.error, without_unstorable(result).model_copy(update={"error": None})
         again = next((each for each in result.proposals if each.key == row.proposal["key"]), None)
+        spent = {"usage": result.usage}
         if result.status == "pending" and row.expert in self.experts.manifests:
             change = states.running(result, self.experts.manifests[row.expert].limits)
+            change |= states.cancelling() if row.withdrawn_by else {}
         elif result.status == "unknown" and row.state == "unknown":
             is_old = time.time() > (row.approved_at or 0) + states.SETTLE_FOR_SECONDS
             change = {"due_at": None if is_old else states.later(row)}
         elif result.status == "unknown" and row.is_write:
             change = states.in_doubt(result) | {"announce_at": time.time()}
-        elif again and again.whom and row.whom:  # its effect or its approver has changed
-            change = states.waiting(again, self.settings.approver_days) | {"notice": "due"}
+        elif row.withdrawn_by and (again or result.status in ("rejected", "failed")):
+            answer = words.withdrawn(row, row.withdrawn_by)
+            change = states.closed(result := Result.of(row.task, "rejected", answer, **spent))
+        elif again and again.whom and row.whom:
+            change = self._asked_again(row, again)
         elif again:
-            result = Result.of(row.task, "rejected", words.outdated(row), usage=result.usage)
+            result = Result.of(row.task, "rejected", words.outdated(row), **spent)
             change = states.closed(result)
         else:
             change = states.closed(result)
         is_billed = row.state != "unknown" and change.get("state") in ("closed", "unknown")
         if await self.tickets.move(row, **change) and is_billed and row.is_meant_to_wait:
             await self._bill(row, result.model_copy(update={"error": error}))
+
+    def _asked_again(self, row: Work, proposal: Proposal) -> states.Change:
+        """A new effect goes back to its user. If only its approver has changed, it goes to them."""
+        days = self.settings.approver_days
+        if proposal.effect != row.proposal["effect"]:
+            return states.changed(proposal, days)
+        same = states.same_of(proposal, self.experts.manifests.get(row.expert), row.asker)
+        return states.waiting(proposal, same, days) | {"notice": "due"}
 
     async def _end(self, row: Work, status: Status, answer: str, **more: Any) -> bool:
         change = states.closed(Result.of(row.task, status, answer))

@@ -8,14 +8,33 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from bulkheads.orchestrator.pending.follower import LEASE_SECONDS
-from bulkheads.orchestrator.pending.repository import Clock, Tickets
+from bulkheads.orchestrator.pending.repository import Clock, Lane, Tickets
 from bulkheads.orchestrator.tables import Work
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1
 _AT_ONCE = 16
-"""The rows in hand for each expert, so that a frozen one holds up none but its own."""
+"""The rows in hand for each expert and state, so that a backlog holds up none but its own."""
+_READ_AT_ONCE = 4 * _AT_ONCE
+
+
+@asynccontextmanager
+async def each_tick(step: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def keep() -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            try:
+                await step()
+            except Exception as error:  # such as a database that is away for a while
+                logger.warning("Pending work could not be read: %s", type(error).__name__)
+
+    loop = asyncio.create_task(keep())
+    try:
+        yield
+    finally:
+        loop.cancel()
+        await asyncio.gather(loop, return_exceptions=True)
 
 
 class Keeper:
@@ -25,36 +44,33 @@ class Keeper:
         self, tickets: Tickets, clock: Clock, work: Callable[[Work], Awaitable[None]]
     ) -> None:
         self._tickets, self._clock, self._work = tickets, clock, work
-        self._in_hand: dict[asyncio.Task[None], str] = {}
+        self._in_hand: dict[asyncio.Task[None], Lane] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        loop = asyncio.create_task(self._keep())
         try:
-            yield
+            async with each_tick(self._take_up):
+                yield
         finally:
-            for task in (tasks := [loop, *self._in_hand]):
+            for task in (tasks := list(self._in_hand)):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _keep(self) -> None:
-        while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            try:
-                await self._take_up()
-            except Exception as error:  # such as a database that is away for a while
-                logger.warning("Pending work could not be read: %s", type(error).__name__)
-
     async def _take_up(self) -> None:
-        busy = Counter(self._in_hand.values())
-        full = [expert for expert, count in busy.items() if count >= _AT_ONCE]
-        rows = await self._tickets.due(self._clock, full, limit=4 * _AT_ONCE)
-        for row in rows:
-            if busy[row.expert] < _AT_ONCE:
-                busy[row.expert] += 1
-                task = asyncio.create_task(self._do(row))
-                self._in_hand[task] = row.expert
-                task.add_done_callback(self._in_hand.pop)
+        """Read on past each lane that fills, since other lanes' rows may lie behind its own."""
+        busy, taken = Counter(self._in_hand.values()), set[str]()
+        while True:
+            full, before = [lane for lane, count in busy.items() if count >= _AT_ONCE], len(taken)
+            rows = await self._tickets.due(self._clock, full, _READ_AT_ONCE)
+            for row in rows:
+                if row.id not in taken and busy[lane := (row.expert, row.state)] < _AT_ONCE:
+                    busy[lane] += 1
+                    taken.add(row.id)
+                    task = asyncio.create_task(self._do(row))
+                    self._in_hand[task] = lane
+                    task.add_done_callback(self._in_hand.pop)
+            if len(rows) < _READ_AT_ONCE or len(taken) == before:
+                return
 
     async def _do(self, row: Work) -> None:
         try:

@@ -1,6 +1,6 @@
 """Pending work in a conversation: telling its news once, listing it, and stopping it."""
 
-from bulkheads.contract import Result, Task
+from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.pending import views, words
 from bulkheads.orchestrator.rules import reply
@@ -67,7 +67,7 @@ async def tell(run: Run, turn: Turn) -> None:
         if not await tickets.mark_told(run.user, news.ticket, news.state, _teller(run, turn)):
             turn.notes = [each for each in turn.notes if each != news.text]
         elif not news.text and (row := await tickets.find(news.ticket)):
-            await _carry_on(run, turn, row)
+            await (_confirm_again if _has_changed(row) else _carry_on)(run, turn, row)
 
 
 def _untold(turn: Turn) -> list[News]:
@@ -80,7 +80,7 @@ def _note(run: Run, turn: Turn, row: Work) -> None:
     if row.expert not in run.parts.experts.manifests:
         text = words.news_of_a_removed_expert(row, views.status(row))
     else:
-        text = "" if _asks(views.outcome(row)) else words.news(row)
+        text = "" if _has_changed(row) or _asks(views.outcome(row)) else words.news(row)
     if alike := sum(text in each.text for each in turn.news if text):  # or it would be said once
         text = f"{text} (That makes {alike + 1} of these.)"
     turn.news.append(News(ticket=row.id, state=row.state, text=text))
@@ -99,6 +99,23 @@ def _name(row: Work) -> str:
 
 def _asks(result: Result | None) -> bool:
     return result is not None and result.status in ("needs_input", "needs_approval")
+
+
+def _has_changed(row: Work) -> bool:
+    return row.state in ("changed", "pending")
+
+
+async def _confirm_again(run: Run, turn: Turn, row: Work) -> None:
+    """Put a request whose effect has changed to its user, as a proposal of this turn."""
+    if row.id in turn.pending_writes() or not await run.writes.take_back(row, turn.id):
+        return
+    proposal, task = Proposal.model_validate(row.proposal), row.task
+    task.id = _name(row)
+    result = Result.of(task, "needs_approval", proposal.effect, proposals=[proposal])
+    step = Step(task=task, round=turn.rounds, is_carried=True, result=result, writes={row.id: None})
+    step.is_sealed = row.expert in turn.sealed
+    turn.steps = [*(each for each in turn.steps if row.id not in each.writes), step]
+    turn.note(row.expert, words.CHANGED)
 
 
 async def _carry_on(run: Run, turn: Turn, row: Work) -> None:

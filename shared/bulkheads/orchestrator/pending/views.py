@@ -1,10 +1,10 @@
-"""A row as its user, its turn and its approver see it."""
+"""A row as its user, its turn, its approver and an operator see it."""
 
 from typing import Any
 
 from bulkheads.contract import Result
 from bulkheads.orchestrator.pending import words
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.tables import UNDECIDED, Work
 
 
 def outcome(row: Work) -> Result | None:
@@ -35,8 +35,22 @@ def for_owner(row: Work) -> dict[str, Any]:
         "thread_id": row.thread_id,
         "opened_at": row.opened_at,
         "file": words.file_name(row),
-        "can_cancel": row.state in ("waiting", "running"),
+        "can_cancel": row.state in (*UNDECIDED, "running"),
         "has_news": row.notice == "due" or (row.state == "unknown" and row.notice is None),
+    }
+
+
+def for_operator(row: Work, *, is_sealed: bool) -> dict[str, Any]:
+    """Enough to find and withdraw it: no answer, and no words of a job's task."""
+    effect = row.proposal["effect" if row.is_write else "operation"] or "a job"
+    return {
+        "ticket": row.id,
+        "status": status(row),
+        "user": row.user_id,
+        "expert": row.expert,
+        "effect": "(sealed)" if is_sealed else effect,
+        "opened_at": row.opened_at,
+        "can_cancel": row.state in (*UNDECIDED, "granted", "running"),
     }
 
 

@@ -2,15 +2,23 @@
 
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
-from bulkheads.orchestrator.approvals.decisions import gist
 from bulkheads.orchestrator.tables import Work
 
 NO_NEWS = "There is no news."
+FORGOTTEN = "Its answer was erased with your memory."
+IN_DOUBT = "It is not known yet whether the change was made."
+CHANGED = "Your earlier request has changed, so nothing was done. Please confirm it as it is now."
+
+
+def quoted(effect: str) -> str:
+    """Without the quotes, "Not done: ... $5 will be refunded" would read as a promise."""
+    return f"“{effect}”"
 
 
 def what(row: Work) -> str:
-    """It ends in a full stop, as any sentence after it expects."""
-    return gist(row.proposal["effect"]).rstrip(". ") + "."
+    """It ends as a sentence does, since another may follow."""
+    effect = row.proposal["effect"]
+    return quoted(effect) if row.is_write else effect.rstrip(". ") + "."
 
 
 def progress(row: Work) -> str:
@@ -19,9 +27,12 @@ def progress(row: Work) -> str:
         return str((row.result or {}).get("answer", ""))
     return {
         "waiting": f"It waits for approval by {row.whom}.",
+        **dict.fromkeys(
+            ["changed", "pending"], "It has changed. Confirm it again in its conversation."
+        ),
         "granted": f"It is approved, and on its way to {row.expert}.",
         "cancelling": "It is being stopped.",
-        "unknown": "It is not known yet whether the change was made.",
+        "unknown": IN_DOUBT,
     }.get(row.state, "")
 
 
@@ -42,12 +53,13 @@ def news(row: Work) -> str:
     if row.state == "unknown":
         return f"I still cannot tell whether this earlier change was made: {effect}"
     if row.state != "closed":
-        return f"Your request has changed, so {row.whom} must approve it again. It is now: {effect}"
+        return f"Your request now needs approval by {row.whom}: {what(row)}"
     result = Result.model_validate(row.result)
     if not row.is_meant_to_wait:
         return f"This earlier change {'was' if result.status == 'ok' else 'was not'} made: {effect}"
     if result.status == "rejected":
-        return f"Stopped, as you asked: {what(row)}" if row.job else result.answer
+        is_cancelled = row.job and not row.withdrawn_by
+        return f"Stopped, as you asked: {what(row)}" if is_cancelled else result.answer
     decision = row.decision or {}
     approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
     if result.status == "ok":
@@ -86,12 +98,21 @@ def rejected(row: Work, by: str, message: str | None) -> str:
     return f"Not done: {what(row)} {by} rejected it{_said(message)}"
 
 
-def withdrawn(row: Work) -> str:
-    return f"Not done, as you withdrew it: {what(row)}"
+def withdrawn(row: Work, operator: str | None) -> str:
+    return f"Not done, as {'an operator' if operator else 'you'} withdrew it: {what(row)}"
 
 
 def expired(row: Work) -> str:
+    if row.state != "waiting":
+        return f"Not done, as it had changed and you did not confirm it in time: {what(row)}"
     return f"Not done, as {row.whom} did not decide it in time: {what(row)}"
+
+
+def too_many(most: int, effect: str) -> str:
+    return (
+        f"Not done, as {most} of your requests wait for approval already, which is the limit: "
+        f"{quoted(effect)} Withdraw one, or ask again once one is decided."
+    )
 
 
 def outdated(row: Work) -> str:

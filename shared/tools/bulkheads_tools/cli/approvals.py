@@ -1,13 +1,23 @@
 """`approvals list`, `approve` and `reject`: other users' requests that wait for this one."""
 
 import sys
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.cli.pending import Ticket, every_page, pick, show_entry
-from bulkheads_tools.cli.terminal import AsJson, Role, User, as_user, out, print_json
+from bulkheads_tools.cli.pending import Request, Ticket, every_page, pick, show_entry
+from bulkheads_tools.cli.terminal import (
+    AsJson,
+    Claims,
+    Role,
+    User,
+    as_user,
+    out,
+    print_json,
+    read_claims,
+)
 
 app = typer.Typer(help="What waits for a user's approval.", no_args_is_help=True)
 
@@ -15,9 +25,11 @@ Message = Annotated[str | None, typer.Option(help="A message for the user who as
 
 
 @app.command("list")
-def list_(user: User, role: Role = "customer", as_json: AsJson = False) -> None:
+def list_(
+    user: User, role: Role = "customer", claims: Claims = None, as_json: AsJson = False
+) -> None:
     """List the inbox, oldest first."""
-    found = every_page(user, role, "/approvals")
+    found = every_page(_signed_in(user, role, claims), "/approvals")
     if as_json:
         print_json(found)
         return
@@ -34,17 +46,19 @@ def approve(
     role: Role = "customer",
     message: Message = None,
     yes: Annotated[bool, typer.Option("--yes", help="Approve it as it stands now.")] = False,
+    claims: Claims = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a request's effect, and approve it."""
-    waiting = pick(ticket, every_page(user, role, "/approvals"))
+    request = _signed_in(user, role, claims)
+    waiting = pick(ticket, every_page(request, "/approvals"))
     if not as_json:
         _show(waiting)
     if not yes:  # it may have changed since it was listed
         if as_json or not sys.stdin.isatty():
             raise BulkheadsError("To approve it, run this again with --yes, or at a terminal.")
         typer.confirm("Approve?", abort=True)
-    _decide(waiting, user, role, {"type": "approve", "message": message}, as_json)
+    _decide(waiting, request, {"type": "approve", "message": message}, as_json)
 
 
 @app.command()
@@ -53,18 +67,24 @@ def reject(
     user: User,
     role: Role = "customer",
     message: Message = None,
+    claims: Claims = None,
     as_json: AsJson = False,
 ) -> None:
     """Reject a request."""
-    waiting = pick(ticket, every_page(user, role, "/approvals"))
-    _decide(waiting, user, role, {"type": "reject", "message": message}, as_json)
+    request = _signed_in(user, role, claims)
+    waiting = pick(ticket, every_page(request, "/approvals"))
+    _decide(waiting, request, {"type": "reject", "message": message}, as_json)
+
+
+def _signed_in(user: str, role: str, claims: list[str] | None) -> Request:
+    return partial(as_user, user, role, claims=read_claims(claims))
 
 
 def _decide(
-    waiting: dict[str, Any], user: str, role: str, decision: dict[str, Any], as_json: bool
+    waiting: dict[str, Any], request: Request, decision: dict[str, Any], as_json: bool
 ) -> None:
     body = decision | {"digest": waiting["digest"]}
-    now = as_user(user, role, "POST", f"/approvals/{waiting['ticket']}", json=body)
+    now = request("POST", f"/approvals/{waiting['ticket']}", json=body)
     if as_json:
         print_json(now)
     elif now["asked_again"]:

@@ -3,30 +3,36 @@
 import base64
 import textwrap
 import time
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.cli.terminal import AsJson, User, as_user, errors, out, print_json
+from bulkheads_tools.cli.terminal import AsJson, User, as_operator, as_user, errors, out, print_json
 from bulkheads_tools.cli.turns import SHORT_TICKET, colour, plain
 
 app = typer.Typer(help="A user's jobs, and their requests to approvers.", no_args_is_help=True)
 
+Request = Callable[..., Any]
 Ticket = Annotated[str, typer.Argument(help="A ticket, or enough of its beginning.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait until pending work has ended.")]
 Output = Annotated[Path | None, typer.Option(help="Save the file that it returns.")]
+AsOperator = Annotated[
+    bool, typer.Option("--operator", help="Act on that user's work as an operator.")
+]
 
 _PAGE = 1000
 _POLL_SECONDS = 1
 
 
 @app.command("list")
-def list_(user: User, as_json: AsJson = False) -> None:
+def list_(user: User, operator: AsOperator = False, as_json: AsJson = False) -> None:
     """List what is open, and then what has ended in the last week."""
-    found = _own(user)
+    found = _for_operator(user) if operator else _own(user)
     if as_json:
         print_json(found)
         return
@@ -50,9 +56,12 @@ def show(
 
 
 @app.command()
-def cancel(ticket: Ticket, user: User, as_json: AsJson = False) -> None:
+def cancel(
+    ticket: Ticket, user: User, operator: AsOperator = False, as_json: AsJson = False
+) -> None:
     """Withdraw a request from its approver, or stop a job."""
-    _show(_request(user, "DELETE", pick(ticket, _own(user))["ticket"]), as_json)
+    path = f"/pending/{pick(ticket, _for_operator(user) if operator else _own(user))['ticket']}"
+    _show(as_operator("DELETE", path) if operator else as_user(user, None, "DELETE", path), as_json)
 
 
 def wait_for(ticket: str, user: str) -> dict[str, Any]:
@@ -74,11 +83,11 @@ def save_file(result: dict[str, Any], path: Path) -> None:
         raise BulkheadsError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def every_page(user: str, role: str, path: str, **params: Any) -> list[dict[str, Any]]:
+def every_page(request: Request, path: str, **params: Any) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     while True:
         place = {"limit": _PAGE, "offset": len(found)}
-        found += (page := as_user(user, role, "GET", path, params=params | place))
+        found += (page := request("GET", path, params=params | place))
         if len(page) < _PAGE:
             return found
 
@@ -103,21 +112,26 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        answer = found["result"]["answer"] if found["result"] else ""
+        answer = found["result"]["answer"] if found.get("result") else ""
         saving = f"bulkheads pending show {found['ticket'][:SHORT_TICKET]} --output FILE"
         more = (
-            found["progress"],
+            found.get("progress", ""),
             answer,
-            f"To save it: {saving} --user USER" if found["file"] else "",
+            f"To save it: {saving} --user USER" if found.get("file") else "",
         )
         show_entry(found, f"{found['expert']}: {found['status']}", *more)
 
 
 def _own(user: str) -> list[dict[str, Any]]:
-    return every_page(user, "customer", "/pending", data=False)
+    """The sign-in states no role, since that would become the role of their waiting requests."""
+    return every_page(partial(as_user, user, None), "/pending", data=False)
+
+
+def _for_operator(user: str) -> list[dict[str, Any]]:
+    return every_page(as_operator, "/pending", user=user, data=False)
 
 
 def _request(user: str, method: str, ticket: str) -> dict[str, Any]:
     if not ticket.isalnum():
         raise BulkheadsError(f"{ticket!r} is not a ticket.")
-    return dict(as_user(user, "customer", method, f"/pending/{ticket}"))
+    return dict(as_user(user, None, method, f"/pending/{ticket}"))

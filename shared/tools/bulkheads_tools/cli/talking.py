@@ -17,16 +17,22 @@ from bulkheads.identity.tokens import listed, task_token
 from bulkheads.manifest import load_manifests
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.cli import pending, turns
-from bulkheads_tools.cli.terminal import AsJson, Role, User, local_fleet, out, print_json
+from bulkheads_tools.cli.terminal import (
+    AsJson,
+    Claims,
+    Role,
+    User,
+    local_fleet,
+    out,
+    print_json,
+    read_claims,
+)
 from bulkheads_tools.conversation import Conversation
 
 _ALSO_TEXT = (".log", ".md")
 """Python knows no type for these."""
 
 Yes = Annotated[bool, typer.Option("--yes", help="Approve every write.")]
-Claims = Annotated[
-    list[str] | None, typer.Option("--claim", help="NAME=VALUE, for the development token.")
-]
 
 
 def token(
@@ -38,14 +44,14 @@ def token(
     """Print a development token."""
     fleet = local_fleet()
     if audience == ORCHESTRATOR:
-        print(fleet.token(user, role, _read_claims(claims)))
+        print(fleet.token(user, role, read_claims(claims)))
         return
     manifests = load_manifests(fleet.settings)
     if audience not in manifests:
         raise BulkheadsError(f"There is no expert {audience!r}. There are: {', '.join(manifests)}.")
     key = Keyring(fleet.settings).private_key(ORCHESTRATOR)
     scopes = manifests[audience].grant(ORCHESTRATOR, role)
-    carried = listed(_read_claims(claims), manifests[audience].claims)
+    carried = listed(read_claims(claims), manifests[audience].claims)
     own: dict[str, Any] = {"user": user, "scopes": scopes, "user_claims": carried}
     print(task_token(key, actor=ORCHESTRATOR, audience=audience, seconds=3600, **own))
 
@@ -141,19 +147,13 @@ def thread_id(user: str, thread: str) -> str:
         return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps([user, thread])))
 
 
-def _read_claims(given: list[str] | None) -> dict[str, str]:
-    if wrong := [each for each in given or () if "=" not in each[1:]]:
-        raise BulkheadsError(f"Write --claim NAME=VALUE, not {wrong[0]!r}.")
-    return dict(each.split("=", 1) for each in given or ())
-
-
 def _conversation(
     user: str, role: str, claims: list[str] | None, thread: str | None, *, quiet: bool
 ) -> Conversation:
     fleet = local_fleet()
     return Conversation(
         fleet.urls()[ORCHESTRATOR],
-        fleet.token(user, role, _read_claims(claims)),
+        fleet.token(user, role, read_claims(claims)),
         thread and thread_id(user, thread),
         on_result=None if quiet else turns.show_result,
         on_text=None if quiet else turns.show_text,

@@ -5,12 +5,14 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
+from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.environment import load_dotenv
@@ -24,6 +26,15 @@ errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_w
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 User = Annotated[str, typer.Option(help="The user's id.")]
 Role = Annotated[str, typer.Option(help="A role from the manifests, or operator.")]
+Claims = Annotated[
+    list[str] | None, typer.Option("--claim", help="NAME=VALUE, for the development token.")
+]
+
+
+def read_claims(given: list[str] | None) -> dict[str, str]:
+    if wrong := [each for each in given or () if "=" not in each[1:]]:
+        raise BulkheadsError(f"Write --claim NAME=VALUE, not {wrong[0]!r}.")
+    return dict(each.split("=", 1) for each in given or ())
 
 
 def print_json(value: Any) -> None:
@@ -40,11 +51,18 @@ def as_operator(method: str, path: str, **options: Any) -> Any:
     return as_user("operator", "operator", method, path, **options)
 
 
-def as_user(user: str, role: str, method: str, path: str, **options: Any) -> Any:
+def as_user(
+    user: str,
+    role: str | None,
+    method: str,
+    path: str,
+    claims: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Any:
     fleet = local_fleet()
 
     async def request() -> Any:
-        token = fleet.token(user, role)
+        token = fleet.token(user, role, claims)
         async with aclosing(Conversation(fleet.urls()[ORCHESTRATOR], token)) as orchestrator:
             return await orchestrator.request(method, path, **options)
 

@@ -243,7 +243,7 @@ class LocalFleet(Layout):
         return False
 
     def token(
-        self, user: str, role: str = "customer", claims: Mapping[str, Any] | None = None
+        self, user: str, role: str | None = "customer", claims: Mapping[str, Any] | None = None
     ) -> str:
         """`BULKHEADS_TOKEN` where it is set; else a development sign-in."""
         if self.settings.token and claims:

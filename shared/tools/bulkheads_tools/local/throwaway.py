@@ -63,7 +63,7 @@ class ThrowawayFleet(LocalFleet):
         return super().environment(service, *where, **how) | ours
 
     def token(
-        self, user: str, role: str = "customer", claims: Mapping[str, Any] | None = None
+        self, user: str, role: str | None = "customer", claims: Mapping[str, Any] | None = None
     ) -> str:
         return user_token(Keyring(self.settings), user, role, seconds=_TOKEN_SECONDS, claims=claims)
 

@@ -7,34 +7,62 @@ import { pendingItem } from "./pending.js";
 import { moment } from "./words.js";
 
 const SHOWN = 50;
-const WAITING = `approvals?limit=${SHOWN}`;
 const COUNT_MS = 30_000;
 
 export function showInbox(main, tab, signal) {
   const outcome = h("div", { role: "status" });
-  const requests = (element) => {
-    const draw = keyed(element, (each) => request(each, outcome), "Nothing waits for you.");
-    return (waiting) => {
-      count(tab, waiting);
-      draw(waiting);
-    };
+  const waiting = {
+    route: "approvals?",
+    item: (each) => request(each, outcome),
+    none: "Nothing waits for you.",
+    onCount: (found) => count(tab, found),
   };
-  const own = (element) => keyed(element, (each) => pendingItem(each, true), "Nothing is pending.");
+  const own = {
+    route: "pending?data=false&",
+    item: (each) => pendingItem(each, true),
+    none: "Nothing is pending.",
+  };
   const panels = [
-    panel("Waiting for your approval", WAITING, requests, signal),
-    panel("Your pending work", `pending?data=false&limit=${SHOWN}`, own, signal),
+    paged("Waiting for your approval", waiting, signal),
+    paged("Your pending work", own, signal),
   ];
   fill(main, h("div.page", outcome, panels));
 }
 
 /** Keep the number on the inbox's tab right while another view is showing. */
 export function watchInbox(tab, signal) {
-  const refresh = () => get(WAITING).then((waiting) => count(tab, waiting), () => {});
+  const refresh = () =>
+    get(`approvals?limit=${SHOWN + 1}`).then((waiting) => count(tab, waiting.length), () => {});
   keepFresh(refresh, signal, COUNT_MS);
 }
 
-function count(tab, { length }) {
-  fill(tab, length ? `Inbox (${length}${length < SHOWN ? "" : "+"})` : "Inbox");
+function count(tab, found) {
+  fill(tab, found ? `Inbox (${found > SHOWN ? `${SHOWN}+` : found})` : "Inbox");
+}
+
+/** A panel of a list, a page at a time. One entry more is fetched, to learn if a page follows. */
+function paged(heading, { route, item, none, onCount }, signal) {
+  let offset = 0;
+  const drawer = (element, refresh) => {
+    const [list, pages] = [h("div"), h("div.controls")];
+    const draw = keyed(list, item, none);
+    const turn = (by) => () => {
+      offset = Math.max(0, offset + by);
+      return refresh();
+    };
+    return (entries) => {
+      if (offset && !entries.length) return turn(-SHOWN)();
+      if (!element.contains(list)) fill(element, list, pages);
+      onCount?.(offset + entries.length);
+      draw(entries.slice(0, SHOWN));
+      fill(
+        pages,
+        offset > 0 && button("Previous page", turn(-SHOWN)),
+        entries.length > SHOWN && button("Next page", turn(SHOWN)),
+      );
+    };
+  };
+  return panel(heading, () => `${route}limit=${SHOWN + 1}&offset=${offset}`, drawer, signal);
 }
 
 /** A list whose unchanged items stay as they are, with what has been typed into them. */

@@ -14,17 +14,23 @@ export async function keepFresh(refresh, signal, ms = REFRESH_MS) {
   setTimeout(() => keepFresh(refresh, signal, ms), ms);
 }
 
-/** A section that is drawn from a route whenever its answer changes, until the signal. */
+/**
+ * A section that is drawn from a route whenever its answer changes, until the signal.
+ * `path` may be a function, and the drawer is given `refresh` to call when its value changes.
+ */
 export function panel(heading, path, drawer, signal) {
   const [fault, content] = [h("div"), h("div", h("p.working", "Loading…"))];
-  const [draw, updated] = [drawer(content), h("span.quiet.updated")];
+  const [draw, updated] = [drawer(content, refresh), h("span.quiet.updated")];
+  const route = typeof path === "function" ? path : () => path;
   let shown;
 
   async function refresh() {
     try {
-      const data = await get(path, PATIENCE_MS);
-      if (json(data) !== shown) draw(data);
-      shown = json(data);
+      const asked = route();
+      const data = await get(asked, PATIENCE_MS);
+      if (asked !== route()) return;
+      if (json([asked, data]) !== shown) draw(data);
+      shown = json([asked, data]);
       fill(fault);
       fill(updated, `Updated ${new Date().toLocaleTimeString()}`);
     } catch (error) {

@@ -96,16 +96,22 @@ async def _talk(
         transcript.add(move, output)
 
 
-async def _writes_made(chat: Chat, user: str) -> list[Write]:
+async def _audit(chat: Chat, user: str, offset: int = 0) -> dict[str, list[dict[str, Any]]]:
+    """Each expert's writes for a user, from that place to the oldest."""
     for attempt in range(_AUDIT_TRIES):  # on a busy machine, an expert can miss the route's wait
         await asyncio.sleep(attempt / 2)
-        audit = await chat.request("GET", "/audit", params={"user": user})
+        audit = await chat.request("GET", "/audit", params={"user": user, "offset": offset})
         if not audit["unreachable"]:
             break
     else:
         raise BulkheadsError(f"No audit record came from {', '.join(audit['unreachable'])}.")
+    older = await _audit(chat, user, audit["next_offset"]) if audit["next_offset"] else {}
+    return {expert: page + older.get(expert, []) for expert, page in audit["writes"].items()}
+
+
+async def _writes_made(chat: Chat, user: str) -> list[Write]:
     made = []
-    for expert, records in audit["writes"].items():
+    for expert, records in (await _audit(chat, user)).items():
         for record in reversed(records):
             if record["result"] == "unknown":
                 raise BulkheadsError(f"{expert} broke off in: {record['effect']}")
