@@ -125,8 +125,16 @@ def _turn_context(trace_id: str) -> context.Context:
     return _W3C.extract({"traceparent": f"00-{trace_id}-{trace_id[:16]}-01"})
 
 
+@contextmanager
 def _span(
     name: str, parent: context.Context | None, kind: SpanKind, attributes: dict[str, str]
-) -> AbstractContextManager[Span]:
-    # An exception's text can quote a payload.
-    return _tracer.start_as_current_span(name, parent, kind, attributes, record_exception=False)
+) -> Iterator[Span]:
+    """Of an exception it records only the type, since the text can quote a payload."""
+    with _tracer.start_as_current_span(
+        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
+    ) as span:
+        try:
+            yield span
+        except Exception as error:
+            span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+            raise
