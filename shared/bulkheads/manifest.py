@@ -117,6 +117,8 @@ class Manifest(BaseModel):
     sealed: bool = False
     """Whether what it says goes only to the user, and to the experts in `shares_with`."""
     shares_with: list[str] = []
+    traced: bool = False
+    """Whether tracers, such as LangSmith, may record what it says although it is sealed."""
 
     protocol: Literal["bulkheads", "langgraph", "a2a"] = "bulkheads"
     description: str = Field(default="", max_length=2_000)
@@ -126,6 +128,10 @@ class Manifest(BaseModel):
     @property
     def is_foreign(self) -> bool:
         return self.protocol != "bulkheads"
+
+    @property
+    def is_untraced(self) -> bool:
+        return self.sealed and not self.traced
 
     @property
     def granted(self) -> set[str]:
@@ -147,6 +153,8 @@ class Manifest(BaseModel):
     def _keeps_its_seal(self) -> Self:
         if self.shares_with and not self.sealed:
             raise ValueError("`shares_with` needs sealed = true")
+        if self.traced and not self.sealed:
+            raise ValueError("`traced` needs sealed = true, since an open expert is traced anyway")
         if self.sealed and (stray := sorted(self.callers.keys() - set(self.shares_with))):
             raise ValueError(f"it is sealed, so its caller {stray[0]} must be in `shares_with`")
         return self
@@ -178,7 +186,7 @@ def check_name(name: str) -> None:
 
 
 def check_seals(manifests: Mapping[str, Manifest]) -> None:
-    """Raise unless whoever is given sealed data is sealed too. It needs the whole fleet's."""
+    """Raise unless whoever is given sealed data keeps it as well. It needs the whole fleet's."""
     for name, manifest in manifests.items():
         for other in manifest.shares_with:
             if other not in manifests:
@@ -187,6 +195,19 @@ def check_seals(manifests: Mapping[str, Manifest]) -> None:
                 raise BulkheadsError(
                     f"{name} shares with {other}, so {other} needs sealed = true in its manifest."
                 )
+            if manifests[other].traced and not manifest.traced:
+                raise BulkheadsError(
+                    f"{name} shares with {other}, so the traces of {other} would hold what {name} "
+                    f"says. Remove traced = true from {other}, or add it to {name}."
+                )
+
+
+def may_be_traced(service: str, manifests: Mapping[str, Manifest]) -> bool:
+    """False if the service is, or is given the words of, an expert that no tracer may record."""
+    return not any(
+        each.is_untraced and service in (name, ORCHESTRATOR, *each.shares_with)
+        for name, each in manifests.items()
+    )
 
 
 def read_manifests(root: Path) -> dict[str, Manifest]:

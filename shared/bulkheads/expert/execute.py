@@ -53,7 +53,7 @@ def make_attempt(service: Service, task: Task, caller: Caller) -> Attempt:
 async def carry_out(attempt: Attempt) -> Result:
     service, task = attempt.service, attempt.task
     revision, limits = service.settings.revision, service.manifest.limits
-    with telemetry.task_span(task, "server") as span:
+    with service.tracing(), telemetry.task_span(task, "server") as span:
         result = await _outcome(attempt)
         telemetry.note_status(span, result.status)
     logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,13 @@ from bulkheads.expert.importing import load_sample
 from bulkheads.expert.sweeping import sweep
 from bulkheads.identity.production import check_settings
 from bulkheads.identity.verify import TaskVerifier
-from bulkheads.manifest import load_manifests
+from bulkheads.manifest import load_manifests, may_be_traced
 from bulkheads.revision import source_revision
 from bulkheads.server.lifetime import Lifetime
 from bulkheads.settings import Settings
 from bulkheads.storage.database import Database
 from bulkheads.storage.pruning import keep_sweeping
+from bulkheads.tracing import stop_tracing_a2a, traced_as_before, untraced
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,8 @@ class Service:
         self.name = name = blueprint.card.name
         check_settings(name, settings)
         settings.revision = settings.revision or source_revision(name)
-        manifest = load_manifests(settings).get(name)
+        manifests = load_manifests(settings)
+        manifest = manifests.get(name)
         if manifest is None:
             raise BulkheadsError(
                 f"{name} has no manifest. Add deploy/experts/{name}.toml or, where the service "
@@ -46,6 +48,8 @@ class Service:
         self.blueprint = blueprint
         self.settings = settings
         self.manifest = manifest
+        self.may_be_traced = may_be_traced(name, manifests)
+        stop_tracing_a2a(each for each in manifests.values() if name in each.callers)
         self.database = Database(name, settings, blueprint.migrations, blueprint.tables)
         self.verifier = TaskVerifier(settings, name, manifest)
         self.model = blueprint.model.build(settings, sealed=manifest.sealed)
@@ -67,6 +71,10 @@ class Service:
     def result(self, status: Status, answer: str, **fields: Any) -> Result:
         revision = self.settings.revision
         return Result(expert=self.name, revision=revision, status=status, answer=answer, **fields)
+
+    def tracing(self) -> AbstractContextManager[None]:
+        """The block for the author's code. In a test, its caller may be traced otherwise."""
+        return traced_as_before() if self.may_be_traced else untraced()
 
     def log_fault(self, what: str, error: BaseException) -> None:
         """A sealed expert logs where an error was raised, but not its words."""
@@ -102,12 +110,13 @@ class Service:
     @asynccontextmanager
     async def _opened(self) -> AsyncIterator[None]:
         blueprint, settings = self.blueprint, self.settings
-        async with self.database.opened(), telemetry.exporting(self.name, settings):
-            wanted = settings.sample_data and not settings.production
-            await load_sample(self.database, blueprint.importer, blueprint.sample, wanted)
-            lifespan = blueprint.lifespan(self.database) if blueprint.lifespan else nullcontext()
-            async with lifespan as self.state:
-                yield
+        database, wanted = self.database, settings.sample_data and not settings.production
+        async with database.opened(), telemetry.exporting(self.name, settings):
+            with self.tracing():
+                await load_sample(database, blueprint.importer, blueprint.sample, wanted)
+                lifespan = blueprint.lifespan(database) if blueprint.lifespan else nullcontext()
+                async with lifespan as self.state:
+                    yield
 
     @asynccontextmanager
     async def _in_background(self) -> AsyncIterator[None]:
@@ -123,6 +132,7 @@ class Service:
 
     async def _watch(self, work: Background) -> None:
         try:
-            await work(self.database, self.state)
+            with self.tracing():
+                await work(self.database, self.state)
         except Exception as error:
             self.log_fault(f"The background work of {self.name} has stopped.", error)

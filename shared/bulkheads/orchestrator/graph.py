@@ -10,6 +10,7 @@ approve  --> gather
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import Any, Literal
 
 from langgraph.graph import END, START, StateGraph
@@ -17,6 +18,7 @@ from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
+from bulkheads.manifest import may_be_traced
 from bulkheads.orchestrator.nodes.answer import answer
 from bulkheads.orchestrator.nodes.approve import approve
 from bulkheads.orchestrator.nodes.begin import begin
@@ -30,12 +32,16 @@ from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.state import Input, Output, State
 from bulkheads.orchestrator.turn import Turn
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.tracing import stop_tracing_a2a, traced_as_before, untraced_graph
 
 Node = Callable[[Any, Run], Awaitable[State]]
 
+_CALL_THE_MODEL = (plan, answer)
+"""The model is shown nothing sealed, so its calls are traced even where the graph is not."""
+
 
 def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
-    settings = parts.settings
+    settings, manifests = parts.settings, parts.experts.manifests
 
     def to_next_step(state: State) -> Literal["plan", "answer"] | list[Send]:
         return _next_step(state, settings)
@@ -59,7 +65,10 @@ def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
     # The guards end a request first: even tasks that all run in turn, and are each sent again as a
     # twin, take only four steps each.
     recursion_limit = 4 * settings.max_tasks + 2 * settings.max_rounds + 10
-    return builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=recursion_limit)
+    graph = builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=recursion_limit)
+    stop_tracing_a2a(manifests.values())
+    # Any run may hold sealed words, since it starts from the thread's state.
+    return graph if may_be_traced(ORCHESTRATOR, manifests) else untraced_graph(graph)
 
 
 def _next_step(
@@ -76,11 +85,12 @@ def _next_step(
 
 def _with_run(node: Node, parts: Parts) -> Any:
     """Give a node its `Run`, and count that run against its user's share of the workers."""
+    tracing = traced_as_before if node in _CALL_THE_MODEL else nullcontext
 
     async def bound(state: Any, runtime: Runtime[Any]) -> State:
         run = Run(parts, runtime)
         async with parts.lifetime.for_run():
-            with parts.workers.in_node(run.id, run.user):
+            with parts.workers.in_node(run.id, run.user), tracing():
                 update = await node(state, run)
         if node is answer and update["turn"].get("answered"):
             parts.workers.release(run.id)
