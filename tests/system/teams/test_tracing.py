@@ -51,6 +51,8 @@ def traced_fleet(tmp_path, model_server, tracer):
 async def use_every_way_in(fleet, name):
     chat = fleet.chat(f"{name}-user", on_text=lambda *_: None)
     await talk(chat, name)
+    edit = {"messages": [{"role": "assistant", "content": f"{name}-edit-7731"}]}
+    await chat.client.threads.update_state(chat.thread, edit, as_node="answer")
     assert f"{name}-thread-7731" in reply(await chat.send(task(name, "threaded")))
 
     given = {"tasks": [task(name, "look_up", way="direct")]}
@@ -60,7 +62,6 @@ async def use_every_way_in(fleet, name):
         )
         assert f"{name}-direct-7731" in str([each async for each in parts])
         await eventually(lambda: is_idle(chat))
-    await chat.client.threads.update_state(chat.thread, {}, as_node="gather")
 
 
 async def is_idle(chat):

@@ -5,10 +5,12 @@ import os
 import runpy
 from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import langsmith
 import pytest
 from a2a.utils import telemetry as a2a_telemetry
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.context import tracing_v2_enabled
 from langgraph.graph import MessagesState, StateGraph
 from langsmith.utils import get_env_var
@@ -20,6 +22,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from bulkheads import Expert, Orchestrator, telemetry
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert.service import Service
+from bulkheads.expert.serving import make_graph
+from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads.testing import run_expert, run_orchestrator
@@ -49,9 +53,10 @@ def tracer(monkeypatch):
         client = langsmith.Client()
         langsmith.configure(client=client)
         tracer.flush = client.flush
+        RunnableLambda(str).invoke("")  # the first trace blocks, which the harness would refuse
         yield tracer
         client.flush()
-        langsmith.configure(client=None)
+        langsmith.configure(client=None, enabled=None)
         monkeypatch.undo()
         get_env_var.cache_clear()
 
@@ -128,7 +133,7 @@ async def test_tracing_that_is_off_stays_off(tracer, monkeypatch, model):
     async with talkers(MANIFESTS, model) as chat:
         assert "travel-model-7731" in reply(await chat.say("ask travel"))
     tracer.flush()
-    assert tracer.received("/runs") == ""
+    assert "travel" not in tracer.received()
 
 
 @pytest.mark.parametrize("name", MANIFESTS)
@@ -143,6 +148,20 @@ async def test_a_wrapped_graph_is_traced_as_its_manifest_says(tracer, name):
         assert (await harness.ask("Hello")).answer == f"{name}-graph-7731"
     tracer.flush()
     assert tracer.markers(name) == (set() if name == "payroll" else {"graph"})
+
+
+@pytest.mark.parametrize("name", MANIFESTS)
+async def test_a_server_cannot_turn_tracing_on_around_a_sealed_experts_run(tracer, name):
+    caller = Caller(user="ann", actor="orchestrator", scopes={"use"}).model_dump_json()
+    user = SimpleNamespace(identity="ann", caller=caller)
+    given = {"task": {"expert": name, "operation": "look_up", "arguments": {"way": "run"}}}
+    async with run_expert(talker(name), manifest=MANIFESTS[name]) as harness:
+        graph = make_graph(harness._service).copy()  # as a server does for each run
+        with langsmith.tracing_context(enabled=True):
+            output = await graph.ainvoke(given, {"configurable": {"langgraph_auth_user": user}})
+    tracer.flush()
+    assert output["result"]["answer"] == f"{name}-run-7731"
+    assert ("run" in tracer.markers(name)) == (name != "payroll")
 
 
 async def test_an_expert_cannot_opt_in_for_one_that_shares_with_it():
