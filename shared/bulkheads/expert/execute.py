@@ -100,11 +100,15 @@ async def _with_memory(attempt: Attempt) -> Result:
     before = copy.deepcopy(attempt.memory)
     attempt.history = await history.recall(attempt)
     result = await _work(attempt)
+    may_fail = not attempt.in_doubt  # a write has been made, whatever becomes of the note of it
     try:
         if result.status == "ok" and attempt.memory != before and not attempt.task.shadow:
             await store.merge(user, before, attempt.memory, since=attempt.caller.received_at)
+        may_fail = False
         await history.record(attempt, result)
-    except Exception as error:  # the task is done; only the note of it is lost
+    except Exception as error:
+        if may_fail:
+            raise
         attempt.service.log_fault(f"memory not saved: trace={attempt.task.trace_id}", error)
     return result
 

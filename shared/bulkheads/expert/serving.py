@@ -140,10 +140,16 @@ def make_expert_app(service: Service) -> FastAPI:
 
     @router.get("/audit", dependencies=[_scope(AUDIT_SCOPE)])
     async def audit(
-        caller: SignedIn, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+        caller: SignedIn,
+        limit: Annotated[int, Query(ge=1, le=1001)] = 100,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> list[dict[str, Any]]:
-        """The writes made for the token's user, newest first."""
-        newest = select(WriteRecord).order_by(WriteRecord.recorded_at.desc()).limit(limit)
+        """The writes made for the token's user, newest first.
+
+        The orchestrator asks for one more than its page holds, to learn whether another follows.
+        """
+        newest = select(WriteRecord).order_by(WriteRecord.recorded_at.desc(), WriteRecord.key)
+        newest = newest.limit(limit).offset(offset)
         async with service.database.read() as db:
             records = await db.scalars(newest.where(WriteRecord.user_id == caller.user))
             return [

@@ -86,6 +86,19 @@ async def test_a_key_stays_though_a_quicker_task_has_emptied_the_memory(database
         assert await harness.memory() == {"new": 1}
 
 
+async def test_a_read_whose_memory_cannot_be_saved_is_not_ok(database_url):
+    notes = Expert("notes", "Keeps topics.")
+
+    @notes.read(scope="own")
+    async def note(call: Call) -> str:
+        """Note something that is no JSON."""
+        call.memory["topic"] = object()
+        return "Noted."
+
+    async with run_expert(notes, database_url=database_url) as harness:
+        assert ((await harness.call("note")).status, await harness.memory()) == ("failed", {})
+
+
 async def test_a_deleted_threads_first_request_is_new_under_the_same_id(opened):
     async with opened() as chat:
         for to in ("Leeds", "York", None, "Leeds"):
