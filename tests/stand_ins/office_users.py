@@ -10,7 +10,7 @@ MOVE, LOOK = task("office", "move"), task("office", "look")
 
 
 def office_workspace(folder):
-    manifest = '[roles]\ncustomer = ["office"]\n[callers]\nclerk = ["office"]'
+    manifest = 'claims = ["org"]\n[roles]\ncustomer = ["office"]\n[callers]\nclerk = ["office"]'
     experts = {"office": ROOT / "tests/stand_ins/office.py"}
     return make_workspace(folder, (), experts, {"office": manifest})
 
