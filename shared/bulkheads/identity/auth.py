@@ -8,7 +8,7 @@ from langgraph_sdk import Auth
 from langgraph_sdk.auth.types import StudioUser
 
 from bulkheads.identity.tokens import Caller
-from bulkheads.identity.verify import BadToken, Verifier
+from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
 from bulkheads.storage.database import Database
 from bulkheads.storage.owners import ThreadOwners
 
@@ -26,6 +26,9 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
     async def authenticate(headers: Mapping[Any, Any]) -> dict[str, Any]:
         try:
             caller = await verifier.check({_text(k).lower(): _text(v) for k, v in headers.items()})
+        except ProviderDown as error:  # over a WebSocket, which `RequestLimits` does not see
+            retry = {"Retry-After": str(error.retry_after)}
+            raise Auth.exceptions.HTTPException(503, str(error), retry) from None
         except BadToken as error:
             raise Auth.exceptions.HTTPException(401, str(error)) from None
         return {"identity": caller.owner, "caller": caller.model_dump_json()}

@@ -13,6 +13,7 @@ from bulkheads.identity.tokens import listed
 from bulkheads.settings import Settings
 
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
+_REQUIRED = ["exp", "iss", "sub"]
 _SKEW_SECONDS = 60
 """How far the provider's clock may be ahead of ours."""
 _AUTOMATIC_ROLE = re.compile(
@@ -33,11 +34,18 @@ class OidcTokens:
         header = jwt.get_unverified_header(token)
         if (algorithm := header.get("alg")) not in _ALGORITHMS:
             raise jwt.InvalidAlgorithmError(f"Its algorithm {algorithm!r} is not accepted")
-        key = await self._keys.find(header.get("kid", ""))
+        # A malformed token is refused before its key is looked up, so also during an outage.
+        jwt.decode(token, options={"verify_signature": False, "require": _REQUIRED})
+        if "kid" not in header:
+            raise jwt.InvalidTokenError("Its header names no signing key")
+        key = await self._keys.find(header["kid"])
         claims = await asyncio.to_thread(_decode, token, {"alg": algorithm} | key)
         _check_issuer(claims["iss"], self._settings.oidc_issuer)
         _check_audience(claims, self._settings.oidc_audience)
         return claims
+
+    async def has_keys(self) -> bool:
+        return await self._keys.has_any()
 
     def role(self, claims: Mapping[str, Any]) -> Any:
         """The role claim. A user whom nobody has given a role has the default one."""
@@ -59,7 +67,7 @@ def _decode(token: str, key: dict[str, Any]) -> dict[str, Any]:
         jwt.PyJWK(key),
         algorithms=_ALGORITHMS,
         leeway=_SKEW_SECONDS,
-        options={"require": ["exp", "iss", "sub"], "verify_iat": False, "verify_aud": False},
+        options={"verify_iat": False, "verify_aud": False},
     )
     if int(claims["exp"]) <= time.time():  # the leeway is for a token's start, not its end
         raise jwt.ExpiredSignatureError("Signature has expired")

@@ -11,11 +11,11 @@ import jwt
 logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 300
-_RETRY_SECONDS = 10
+RETRY_SECONDS = 10
 """The least time between fetches, however many tokens name an unknown key."""
 _TIMEOUT_SECONDS = 5
 _PATIENCE_SECONDS = 1
-"""How long a refresh may hold up a known key, which the provider may have withdrawn."""
+"""How long a fetch may hold up `/ready`, or a known key that the provider may have withdrawn."""
 
 
 class ProviderKeys:
@@ -33,9 +33,9 @@ class ProviderKeys:
     async def find(self, key_id: str) -> dict[str, Any]:
         """The signing key with this id, as a JWK."""
         if key_id not in self._keys:
-            await self._fetched(_RETRY_SECONDS, patience=_TIMEOUT_SECONDS)
+            await self._fetched(RETRY_SECONDS, patience=_TIMEOUT_SECONDS)
         elif self._failed:
-            await self._fetched(_RETRY_SECONDS, patience=0)
+            await self._fetched(RETRY_SECONDS, patience=0)
         else:
             await self._fetched(_REFRESH_SECONDS, patience=_PATIENCE_SECONDS)
         if key := self._keys.get(key_id):
@@ -43,6 +43,12 @@ class ProviderKeys:
         if self._failed or self._started_at > self._ended_at:
             raise jwt.PyJWKClientConnectionError(f"The key {key_id!r} cannot be looked up now")
         raise jwt.PyJWKClientError(f"BULKHEADS_OIDC_JWKS_URL has no signing key {key_id!r}")
+
+    async def has_any(self) -> bool:
+        """Whether a key set is held. If not, this fetches one, so that no token has to."""
+        if not self._keys:
+            await self._fetched(RETRY_SECONDS, patience=_PATIENCE_SECONDS)
+        return bool(self._keys)
 
     async def _fetched(self, pause: float, *, patience: float) -> None:
         """Fetch if the last one ended `pause` ago, and wait until that fetch is `patience` old."""

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from bulkheads.errors import BulkheadsError, explain
 from bulkheads.identity.keys import USERS, Keyring, key_id, load_public
 from bulkheads.identity.oidc import OidcTokens
+from bulkheads.identity.provider_keys import RETRY_SECONDS
 from bulkheads.identity.tokens import Caller, listed
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR, Settings
@@ -23,13 +24,18 @@ _REQUIRED = ["exp", "iss", "aud", "sub"]
 _TOLD: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "The token has expired.",
     jwt.InvalidAudienceError: "The token is meant for another service.",
-    jwt.PyJWKClientConnectionError: "The sign-in provider's keys cannot be fetched now.",
 }
 """What the sender is told. Any other cause is only logged."""
 
 
 class BadToken(BulkheadsError):
     """The message is safe to send to whoever sent the token."""
+
+
+class ProviderDown(BadToken):
+    """The token may be good, but its key cannot be looked up now. Its sender should try again."""
+
+    retry_after = RETRY_SECONDS
 
 
 class Verifier(ABC):
@@ -46,6 +52,8 @@ class Verifier(ABC):
             raise BadToken("Sign in: send the header `Authorization: Bearer TOKEN`.")
         try:
             return await self._verify(token.strip())
+        except jwt.PyJWKClientConnectionError:  # the fetch that failed has logged its cause
+            raise ProviderDown("The sign-in provider's keys cannot be fetched now.") from None
         except (BadToken, jwt.PyJWTError, ValueError) as error:
             # A cause can quote what the sender wrote, so it is cut short and kept to one line.
             cause = explain(error) if isinstance(error, ValidationError) else str(error)
@@ -53,6 +61,10 @@ class Verifier(ABC):
             if isinstance(error, BadToken):
                 raise
             raise BadToken(_TOLD.get(type(error), "The token is not valid.")) from None
+
+    async def is_ready(self) -> bool:
+        """Whether it has the keys to check a token with."""
+        return True
 
     def studio(self) -> Caller:
         """Studio's user: a sample user in development, and nobody in production."""
@@ -92,6 +104,9 @@ class UserVerifier(Verifier):
         self._kept = kept
         url = settings.oidc_jwks_url
         self._oidc = OidcTokens(url, settings, roles) if url else None
+
+    async def is_ready(self) -> bool:
+        return self._oidc is None or await self._oidc.has_keys()
 
     async def _verify(self, token: str) -> Caller:
         if self._oidc:

@@ -1,5 +1,6 @@
 """The web app that every service mounts beside its graph."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 
 from bulkheads.identity.tokens import Caller
-from bulkheads.identity.verify import BadToken, Verifier
+from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
 from bulkheads.server.exchanges import Exchanges
 from bulkheads.server.limits import Admit, RequestLimits
 from bulkheads.server.readiness import Readiness
@@ -19,6 +20,8 @@ async def _signed_in(request: Request) -> Caller:
     verifier: Verifier = request.app.state.verifier
     try:
         return getattr(request.state, "caller", None) or await verifier.check(request.headers)
+    except ProviderDown as error:
+        raise HTTPException(503, str(error), {"Retry-After": str(error.retry_after)}) from None
     except BadToken as error:
         raise HTTPException(401, str(error)) from None
 
@@ -53,7 +56,10 @@ def make_app(
 
     @app.get("/ready")
     async def ready(response: Response) -> dict[str, object]:
-        faults = ["stopping"] if readiness.is_stopping else await readiness.silent_stores()
+        faults = ["stopping"]
+        if not readiness.is_stopping:
+            silent, has_keys = await asyncio.gather(readiness.silent_stores(), verifier.is_ready())
+            faults = silent if has_keys else [*silent, "the sign-in provider"]
         response.status_code = 503 if faults else 200
         return {"ready": not faults, "faults": faults}
 

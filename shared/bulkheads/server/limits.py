@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bulkheads.contract.values import MAX_DEPTH, unstorable
 from bulkheads.identity.tokens import Caller
-from bulkheads.identity.verify import BadToken, Verifier
+from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
 from bulkheads.settings import Settings
 
 _UNSIGNED_BYTES = 65_536
@@ -21,6 +22,8 @@ _BYTES_PER_VALUE = 16
 _PAUSE_SECONDS = 0.3
 """Before a body is refused, so that a client which retries at once cannot fill the process."""
 _LEADING = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"  # white space and byte order marks
+_OPEN = re.compile(r"/(health|ready|ok|live|console(/.*)?)/?")
+"""The routes that need no token. One that is sent there is ignored, so no outage affects them."""
 
 
 class TurnedAway(Exception):
@@ -103,12 +106,16 @@ class RequestLimits:
         too_large = f"The request's body is over the limit of {most:,} bytes."
         if _declared_size(request) > most:
             raise TurnedAway(413, too_large)
-        caller = None
+        caller, is_open = None, _OPEN.fullmatch(request.scope["path"])
         try:
-            request.state.caller = caller = await self._verifier.check(request.headers)
+            caller = await self._verifier.check({} if is_open else request.headers)
+            request.state.caller = caller
         except BadToken as error:
-            # The server refuses these itself, but for Studio, and only after it has parsed them.
-            if not (self._settings.studio_is_open and "x-auth-scheme" in request.headers):
+            scheme = request.headers.get("x-auth-scheme")
+            if not (self._settings.studio_is_open and scheme == "langsmith"):  # as Studio sends
+                if isinstance(error, ProviderDown):  # a server may answer 401 to any auth error
+                    raise TurnedAway(503, str(error), error.retry_after) from None
+                # The server refuses the others itself, but only after it has parsed them.
                 most = min(most, _UNSIGNED_BYTES)
                 too_large = f"With no sign-in, a body may have {most:,} bytes. {error}"
                 if _declared_size(request) > most:

@@ -3,10 +3,11 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import jwt
 import pytest
 
 from bulkheads.identity import provider_keys
-from bulkheads.identity.verify import BadToken, UserVerifier
+from bulkheads.identity.verify import BadToken, ProviderDown, UserVerifier
 from bulkheads.settings import Settings
 from tests.stand_ins.provider import ISSUER, jwk, private_key
 
@@ -156,3 +157,30 @@ async def test_a_service_that_started_during_an_outage_recovers(service, provide
         await service.user()
     provider.status, service.now = 200, 10
     assert await service.user() == "ann"
+
+
+async def test_readiness_fetches_the_keys_until_it_has_some_and_then_never(service, provider):
+    provider.status = 503
+    for second, fetches in [(0, 1), (9, 1), (10, 2)]:
+        service.now = second
+        assert (await service.verifier.is_ready(), provider.fetches) == (False, fetches)
+    provider.status, service.now = 200, 20
+    assert await service.verifier.is_ready()
+    provider.status, service.now = 503, 900
+    assert (await service.verifier.is_ready(), provider.fetches) == (True, 3)
+
+
+async def test_during_an_outage_only_a_token_that_may_be_good_is_told_to_wait(service, provider):
+    await service.user()
+    provider.status, service.now = 503, 10
+    with pytest.raises(ProviderDown):
+        await service.user("two")
+    header, _, signature = provider.token(key_id="two").split(".")
+    for token in [
+        f"{header}.bm90IEpTT04.{signature}",
+        provider.token(key_id="two", exp=None),
+        jwt.encode({"iss": ISSUER, "sub": "ann", "exp": 2**32}, private_key("one"), "RS256"),
+        provider.token(key=private_key("two")),
+    ]:
+        with pytest.raises(BadToken, match="not valid"):
+            await service.verifier.check({"authorization": f"Bearer {token}"})
