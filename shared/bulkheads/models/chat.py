@@ -1,9 +1,11 @@
 """Choosing a service's chat model: the one in its code, or else the one in its settings."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import httpx
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from bulkheads.models.model import Model
 
 _EXTRAS = ("anthropic", "google_genai", "ollama")
+_OLLAMA_CONTEXT_TOKENS = 32_768
+"""Room for the planner's history, a longest message and a few answers, at their default limits."""
 
 
 def chat_model(
@@ -61,13 +65,32 @@ def _defaults(provider: str, settings: Settings) -> dict[str, Any]:
     """We retry by ourselves, so that every try is counted."""
     seconds = settings.model_timeout_seconds
     if provider == "ollama":
-        return {"client_kwargs": {"timeout": seconds}}
+        return {
+            "num_ctx": _OLLAMA_CONTEXT_TOKENS,
+            "client_kwargs": {"timeout": seconds},
+            "sync_client_kwargs": {"auth": _forbid_truncation},
+            "async_client_kwargs": {"auth": _forbid_truncation},
+        }
     options = {"timeout": seconds, "max_retries": 0}
     if provider == "google_genai":  # it counts the first try too
         return options | {"max_retries": 1, "require_finish_signal": True}
     if provider in ("openai", "azure_openai"):  # at a base URL, both are off
         return options | {"stream_usage": True, "require_finish_signal": True}
     return options
+
+
+def _forbid_truncation(request: httpx.Request) -> httpx.Request:
+    """Have Ollama refuse a prompt that does not fit, where it would drop a part of it.
+
+    Its Python client cannot send these two fields, and `auth` is httpx's hook to replace a request.
+    """
+    if not request.url.path.endswith("/api/chat"):
+        return request
+    body = json.loads(request.content) | {"truncate": False, "shift": False}
+    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+    return httpx.Request(
+        request.method, request.url, headers=headers, json=body, extensions=request.extensions
+    )
 
 
 def _why(error: Exception, provider: str) -> str:

@@ -142,3 +142,13 @@ async def test_a_remedy_that_did_not_help_is_not_kept(server):
         assert "HTTP 400" in reply(await user.say("System role not supported"))
         await user.say("Hi")
     assert [each["messages"][0]["role"] for each in server.requests] == ["system", "user", "system"]
+
+
+@pytest.mark.parametrize("server", [Ollama], indirect=True)
+async def test_ollama_reads_a_long_prompt_whole_or_refuses_it(server, ask):
+    server.script("Fine.")
+    server.chat().invoke([("system", "h" * 24_000), ("user", "m" * 20_000)])
+    assert len(server.requests[0]["messages"]) == 2
+
+    result = await ask(server.chat(num_ctx=8, client_kwargs={"timeout": 30}))
+    assert (result.status, "too long" in result.answer) == ("refused", True)

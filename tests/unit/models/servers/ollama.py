@@ -22,6 +22,12 @@ class Ollama(Server):
             self.require(isinstance(message.get("content", ""), str), "cannot unmarshal array")
             for call in message.get("tool_calls", []):
                 self.require(isinstance(call["function"]["arguments"], dict), "cannot unmarshal")
+        room = 4 * request.get("options", {}).get("num_ctx", 4096)  # in characters
+        if len(json.dumps(request["messages"])) > room:
+            if request.get("truncate", True) or request.get("shift", True):
+                del request["messages"][:-1]
+            else:
+                self.require(False, "the input length exceeds the context length")
 
     def streamed(self, says, request):
         calls = [{"function": {"name": name, "arguments": args}} for name, args in says.calls]
