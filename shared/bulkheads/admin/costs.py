@@ -12,7 +12,8 @@ _TURNS = "SELECT width, count(*) FROM ledger WHERE started_at >= :since GROUP BY
 _SUMS = """
 SELECT width, expert, count(*) AS turns, sum(model_calls) AS model_calls,
     sum(input_tokens) AS input_tokens, sum(cached_tokens) AS cached_tokens,
-    sum(output_tokens) AS output_tokens, sum(money) AS money, max(estimated) AS estimated
+    sum(output_tokens) AS output_tokens, sum(money) AS money, max(estimated) AS estimated,
+    max(CASE WHEN money IS NULL THEN model_calls + input_tokens + output_tokens END) AS unpriced
 FROM ledger_costs WHERE started_at >= :since GROUP BY width, expert
 """
 """Triggers on the ledger keep that table: see the migration 0007."""
@@ -27,6 +28,8 @@ async def summarise(database: Database, since: float) -> dict[str, Any]:
     by_expert, by_width = defaultdict[str, Usage](Usage), defaultdict[int, Usage](Usage)
     for group in groups:
         usage = Usage(**{k: v for k, v in group._asdict().items() if v is not None})
+        if group.unpriced and usage.money is not None:  # as when two usages are added
+            usage.estimated = True
         with_expert[group.expert] += group.turns
         by_expert[group.expert] += usage
         by_width[group.width] += usage

@@ -9,7 +9,7 @@ from operator import methodcaller
 from typing import Any, Self
 
 from bulkheads import telemetry
-from bulkheads.contract import Card, Result, Task
+from bulkheads.contract import Card, Result, Task, Usage
 from bulkheads.contract.caps import capped
 from bulkheads.contract.task import MARKER_PROBE, unwanted
 from bulkheads.fleet.cards import Cards
@@ -26,6 +26,8 @@ from bulkheads.settings import Settings
 _REQUEST_SECONDS = 5
 _SETTLE_SECONDS = 3
 _GRACE_SECONDS = 0.1
+_MAY_USE_A_MODEL = (None, "ask", "run_tools")
+"""The operation of a task in words, and the two of a wrapped graph or a foreign agent."""
 
 Connect = Callable[[str, Manifest], Connection]
 
@@ -218,8 +220,12 @@ class ExpertClient:
             send = methodcaller("send_task", task, token, direct=direct, on_text=on_text)
         link = self.link(task.expert, shadow=task.shadow)
         delivery = await link.deliver(send, seconds, user=who.person, repeatable=repeatable)
+        is_unreported = delivery.may_have_run or (delivery.replied and manifest.is_foreign)
+        if is_unreported or delivery.follows_lost_try:
+            delivery.result.usage += unreported_usage(task)
         if approval and delivery.may_have_run:
-            return _unknown(task).model_copy(update={"error": delivery.result.error})
+            lost = delivery.result
+            return _unknown(task).model_copy(update={"error": lost.error, "usage": lost.usage})
         return _addressed(delivery, task)
 
     async def _fetch_card(self, expert: str) -> Card:
@@ -249,6 +255,11 @@ class ExpertClient:
         return task_token(
             key, actor=self.service, audience=expert, scopes=scopes, seconds=seconds, **claims
         )
+
+
+def unreported_usage(task: Task) -> Usage:
+    """What a task counts for when its expert has worked on it, and has not said what it spent."""
+    return Usage(estimated=task.operation in _MAY_USE_A_MODEL)
 
 
 def _addressed(delivery: Delivery, task: Task) -> Result:

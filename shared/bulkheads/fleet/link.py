@@ -38,6 +38,8 @@ class Delivery:
     """The result is the expert's own word."""
     may_have_run: bool = False
     """The expert may have acted on the request, though no reply says so."""
+    follows_lost_try: bool = False
+    """The expert may have acted on an earlier try too."""
 
     @property
     def outcome(self) -> Outcome:
@@ -136,12 +138,16 @@ class Link(Generic[Wire]):
 
     async def _retrying(self, send: Send[Wire], deadline: float, repeatable: bool) -> Delivery:
         self._retries.earn()
+        has_lost_try = False
 
         def should_retry(tries: RetryCallState) -> bool:
+            nonlocal has_lost_try
             if tries.outcome is None or tries.outcome.failed:  # it was cancelled
                 return False
             delivery: Delivery = tries.outcome.result()
             delivery.result.retries = retries = tries.attempt_number - 1
+            delivery.follows_lost_try = has_lost_try
+            has_lost_try = has_lost_try or delivery.may_have_run
             return (
                 delivery.result.status == "unavailable"
                 and not delivery.replied  # the expert has worked on it, and billed for that

@@ -65,6 +65,8 @@ _BY_STATUS: dict[int | None, type[ModelError]] = {
     413: errors.ContextOverflowError,
     429: errors.ModelRateLimitError,
 }
+_NEVER_CONNECTED = ("ConnectError", "ConnectTimeout", "ClientConnectorError", "ConnectionError")
+"""The errors of httpx, aiohttp and Ollama's client for a server that took no connection."""
 # Each provider words these in its own way, under a status that also means other things.
 _NO_QUOTA = r"insufficient_quota|credit balance"
 _BY_WORDS: dict[str, type[ModelError]] = {
@@ -137,6 +139,16 @@ def is_declined(error: ModelError) -> bool:
 def is_passing(error: BaseException) -> bool:
     """Whether another try may succeed."""
     return isinstance(error, ModelError) and kind(error).is_retryable
+
+
+def cost_nothing(error: BaseException) -> bool:
+    """Whether the provider refused the call or was never reached, and so has billed no tokens."""
+    if details(error).status:
+        return True
+    cause: BaseException | None = error
+    while cause and type(cause).__name__ not in _NEVER_CONNECTED:
+        cause = cause.__cause__
+    return cause is not None
 
 
 def retry_after(error: BaseException | None) -> float | None:

@@ -9,6 +9,7 @@ from functools import partial
 from bulkheads.contract import Result, Task
 from bulkheads.contract.attachment import size
 from bulkheads.contract.caps import OnText, without_unstorable
+from bulkheads.fleet.experts import unreported_usage
 from bulkheads.fleet.writes import WasOnlyCopy, final_outcome
 from bulkheads.identity.tokens import Approval
 from bulkheads.orchestrator.admission.pace import BYTE_COST, EXPERT_RUN_COST
@@ -41,7 +42,8 @@ async def call_expert(
             settle = partial(experts.settle, task, run.who, approval)
             result = await final_outcome(result, settle, was_only_copy)
     except asyncio.CancelledError:
-        unanswered = Span.of(kind, task, Result.of(task, "timeout"), started)
+        lost = Result.of(task, "timeout", usage=unreported_usage(task))
+        unanswered = Span.of(kind, task, lost, started)
         _report(run, task, unanswered.model_copy(update={"status": ABANDONED}))
         raise
     if result.status == "timeout" and task.deadline == deadline and deadline.timestamp() > started:

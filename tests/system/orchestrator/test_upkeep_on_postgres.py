@@ -3,6 +3,7 @@
 import pytest
 
 from tests.unit.ledger.test_costs import (  # noqa: F401 - pytest collects them here
+    test_a_sum_of_turns_with_and_without_prices_is_an_estimate,
     test_no_name_that_a_user_makes_up_keeps_a_turn_out,
     test_turns_from_before_and_after_the_migration_are_summed,
 )

@@ -75,3 +75,17 @@ async def test_no_name_that_a_user_makes_up_keeps_a_turn_out(database_url, tmp_p
         async with database.write() as db:
             await db.execute(turn(1, 1, **dict.fromkeys(names, PLAN)))
         assert (await summarise(database, 0))["total"] == line(1, *[PLAN] * 5)
+
+
+async def test_a_sum_of_turns_with_and_without_prices_is_an_estimate(database_url, tmp_path):
+    settings = Settings.only(home=tmp_path, database_url=database_url)
+    database, unpriced = Database("orchestrator", settings, _MIGRATIONS), Usage(model_calls=1)
+    async with database.opened():
+        async with database.write() as db:
+            await db.execute(turn(1, 1, mixed=unpriced, priced=Usage(), never=unpriced))
+            await db.execute(turn(2, 1, mixed=PLAN, priced=PLAN))
+        whole, since_2 = [await summarise(database, since) for since in (0, 2)]
+    estimated = {name: each["estimated"] for name, each in whole["by_expert"].items()}
+    assert estimated == {"mixed": True, "priced": False, "never": False}
+    assert (whole["total"]["money"], whole["total"]["estimated"]) == (pytest.approx(0.0042), True)
+    assert not since_2["total"]["estimated"]

@@ -73,7 +73,7 @@ CASES = {
     "tokens, among calls that use none": (
         calls(900) + calls(20, op="b", input_tokens=500),
         calls(900) + calls(20, op="b", input_tokens=1500),
-        "worse: The candidate's cost per task is 3.0 times",
+        "worse: The candidate's count of tokens per task is 3.0 times",
     ),
     "a dearer model": (
         calls(50, input_tokens=500, money=0.001),
@@ -84,6 +84,17 @@ CASES = {
         calls(50, input_tokens=500, money=0.01),
         calls(50, input_tokens=1500, money=0.001),
         "pass",
+    ),
+    "a price that only the candidate has": (
+        calls(50, input_tokens=500, money=0.001, estimated=True),
+        calls(50, input_tokens=500, money=0.01),
+        "pass",
+    ),
+    "more tokens, in the calls that have no exact price": (
+        calls(100, input_tokens=500, money=0.01),
+        calls(20, input_tokens=500, money=0.01)
+        + calls(80, input_tokens=5000, money=0.01, estimated=True),
+        "worse: .* count of tokens per task",
     ),
     "one user alone": (GOOD, calls(500, users=[0]), "wait: Too few users: 1 of the 3"),
     "one user's errors alone": (

@@ -51,7 +51,8 @@ class Judge:
             logger.warning("The judge gave no verdict: %s", type(error).__name__)
         self._bill(used := meter.usage)
         tokens = used.input_tokens + used.output_tokens
-        return tally.add({"model calls": used.model_calls, "model tokens": tokens})
+        spent = {"model calls": used.model_calls, "model tokens": tokens}
+        return tally.add(spent | {"estimated": int(used.estimated)})
 
     async def _choose(self, meter: Meter, task: Task, a: Result, b: Result) -> str:
         asked = {"task": cut(task.in_words(), _PART_CHARS)}

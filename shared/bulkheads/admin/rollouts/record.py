@@ -29,6 +29,8 @@ class Figures(BaseModel):
     rejected: int = 0
     abandoned: int = 0
     tokens: int = 0
+    estimated: bool = False
+    """Whether the usage of some call was an estimate."""
 
 
 class Judgement(BaseModel):
@@ -40,6 +42,7 @@ class Judgement(BaseModel):
     won: int
     model_calls: int
     tokens: int
+    estimated: bool = False
 
 
 class TrialScore(BaseModel):

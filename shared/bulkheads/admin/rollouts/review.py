@@ -83,6 +83,7 @@ def _counted(rollout: Rollout, stage: Sheet, minute: Sheet) -> Evidence:
             **{name: int(judged[name]) for name in ("read", "lost", "won")},
             model_calls=int(judged["model calls"]),
             tokens=int(judged["model tokens"]),
+            estimated=bool(judged["estimated"]),
         )
     return evidence
 
@@ -94,5 +95,6 @@ def _figures(sheet: Sheet, side: str) -> Figures:
         users=sheet.user_count(side),
         typical_ms=ms and round(ms, 1),
         tokens=int(tally["all tokens"]),
+        estimated=bool(tally["estimated"]),
         **counts,
     )

@@ -82,6 +82,8 @@ def tally_of(
     """
     tokens = result.usage.input_tokens + result.usage.output_tokens
     tally = Tally({"calls": 1, "all tokens": tokens})
+    if result.usage.estimated:
+        tally["estimated"] = 1
     if outcome := shortfall(result):  # failing or refusing at once must not pass for speed
         is_shared = stables is not None and outcome == shortfall(stables) != "errors"
         return tally.add({outcome: 1} | ({f"excused {outcome}": 1} if is_shared else {}))
@@ -90,8 +92,10 @@ def tally_of(
         if slow_ms and ms > slow_ms:
             tally["slow"] = 1
     tally.measure("tokens", 1 + tokens)
-    if result.usage.money:
+    if result.usage.money and not result.usage.estimated:
         tally.measure("money", result.usage.money)
+    elif tokens and (result.usage.money is None or result.usage.estimated):
+        tally["unpriced"] = 1
     return tally
 
 

@@ -111,11 +111,12 @@ def _excesses(
         if rate > allowed + 1e-9:
             proof = significance.rate_above(allowed, old[base], rate, new[base])
             yield proof, _rate_in_words(what, old, new)
-    cost = "money" if min(old["money"], new["money"]) >= 1 else "tokens"
-    for quantity, allowed, name in [
-        ("ms", plan.max_slowdown, "latency"),
-        (cost, plan.max_cost, "cost per task"),
-    ]:
+    figures = [("ms", plan.max_slowdown, "latency")]
+    if has_money := min(old["money"], new["money"]) >= 1:
+        figures.append(("money", plan.max_cost, "cost per task"))
+    if not has_money or max(old["unpriced"], new["unpriced"]) > 1e-6:
+        figures.append(("tokens", plan.max_cost, "count of tokens per task"))
+    for quantity, allowed, name in figures:
         ratio, proof = significance.ratio_above(allowed, quantity, pairs)
         if ratio > allowed:
             yield proof, _ratio_in_words(name, ratio)

@@ -150,11 +150,9 @@ def usage_table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:
         about = "~" if usage["estimated"] else ""
         money = "-" if usage["money"] is None else f"{about}{usage['money']:.4f}"
         # An older orchestrator gives no `cached_tokens`.
-        counts = usage["input_tokens"], usage.get("cached_tokens", 0), usage["output_tokens"]
-        tokens = (f"{about}{count:,}" for count in counts)
-        table.add_row(
-            plain(name), f"{usage['turns']:,}", f"{usage['model_calls']:,}", *tokens, money
-        )
+        tokens = usage["input_tokens"], usage.get("cached_tokens", 0), usage["output_tokens"]
+        counts = (f"{about}{count:,}" for count in (usage["model_calls"], *tokens))
+        table.add_row(plain(name), f"{usage['turns']:,}", *counts, money)
         if about:
-            table.caption = "~ estimated: the provider gave no count"
+            table.caption = "~ estimated: a price or a count of tokens is missing"
     return table

@@ -43,8 +43,10 @@ def _figures(rollout: Rollout) -> Table:
     names = [*_ALWAYS, *(name for name in _IF_ANY if stable.get(name) or candidate.get(name))]
     table = Table("", "revision", *(name.replace("_", " ") for name in names), box=None)
     for side, revision in (("stable", "stable_revision"), ("candidate", "revision")):
-        figures = (rollout["evidence"][side].get(name) for name in names)
-        cells = ("" if figure is None else str(figure) for figure in figures)
+        own = rollout["evidence"][side]
+        if own.get("estimated"):
+            own = own | {"tokens": f"about {own['tokens']}"}
+        cells = ("" if own.get(name) is None else str(own[name]) for name in names)
         table.add_row(side, plain(rollout[revision]), *cells)
     return table
 
@@ -61,8 +63,8 @@ def _findings(rollout: Rollout) -> Iterator[str]:
     if judge := evidence.get("judge"):
         yield (
             "the judge read {read} of {pairs} pairs: lost {lost}, won {won} "
-            "({model_calls} model calls, {tokens:,} tokens)"
-        ).format(**judge)
+            "({model_calls} model calls, {about}{tokens:,} tokens)"
+        ).format(**judge, about="about " if judge.get("estimated") else "")
     for thumbs in rollout.get("feedback", []):
         yield "users' thumbs on {revision}: {up} up, {down} down".format(**thumbs)
 

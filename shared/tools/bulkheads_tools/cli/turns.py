@@ -109,6 +109,8 @@ def show_bill(output: Output) -> None:
     if cost["model_calls"]:
         about = "about " if cost["estimated"] else ""
         parts.append(f"{about}{cost['input_tokens']:,} tokens in, {cost['output_tokens']:,} out")
+    elif cost["estimated"]:
+        parts = ["cost unknown"]
     if output["planner"] == "offline":
         parts.append("offline planner, as no model is set")
     out.print(

@@ -31,8 +31,11 @@ def draw(turn: dict[str, Any]) -> None:
         notes = [span["status"]]
         if span["retries"]:
             notes.append(f"{span['retries']} retries")
+        about = "about " if span["usage"]["estimated"] else ""
         if tokens := span["usage"]["input_tokens"] + span["usage"]["output_tokens"]:
-            notes.append(f"{tokens:,} tokens")
+            notes.append(f"{about}{tokens:,} tokens")
+        elif about:
+            notes.append("cost unknown")
         who = "@".join(filter(None, [span["expert"], span["revision"]]))
         table.add_row(plain(who), plain(_what(span)), bar, f"{span['ms']:,.0f}", ", ".join(notes))
     out.print(table if traced["spans"] else "No expert and no model was called.")

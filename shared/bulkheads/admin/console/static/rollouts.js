@@ -135,7 +135,8 @@ function notes({ trial, feedback, evidence: { noise, judge } }) {
     noise.length > 0 && `Noise, as stable differs from itself too: ${noise.join("; ")}.`,
     judge &&
       `The judge read ${judge.read} of ${count(judge.pairs, "pair")}: the candidate lost ` +
-        `${judge.lost} and won ${judge.won} (${count(judge.tokens, "token")}).`,
+        `${judge.lost} and won ${judge.won} ` +
+        `(${judge.estimated ? "about " : ""}${count(judge.tokens, "token")}).`,
     ...feedback.map(({ revision, up, down }) => `Thumbs on ${revision}: ${up} up, ${down} down.`),
   ].filter(Boolean);
 }

@@ -17,7 +17,7 @@ export function percent(share) {
 }
 
 export function cost({ model_calls, input_tokens, output_tokens, money, estimated }) {
-  if (!model_calls) return "no model calls";
+  if (!model_calls) return estimated ? "cost unknown" : "no model calls";
   const about = estimated ? "about " : "";
   const parts = [
     count(model_calls, "model call"),

@@ -67,8 +67,9 @@ def _row(outcome: Outcome) -> dict[str, Any]:
 
 def as_text(outcome: Outcome) -> str:
     cost = outcome.transcript.cost
+    about = "about " if cost.estimated else ""
     bill = (
-        f"{cost.model_calls} model calls, {cost.input_tokens:,} tokens in, "
+        f"{cost.model_calls} model calls, {about}{cost.input_tokens:,} tokens in, "
         f"{cost.output_tokens:,} out; {outcome.characters_shown:,} characters shown"
     )
     lines = [outcome.title, bill]
