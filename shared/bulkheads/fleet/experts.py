@@ -43,6 +43,7 @@ class ExpertClient:
         self._keys = Keyring(settings)
         self._settings, self._connect = settings, connect
         self._url: str | None = None
+        self._is_aside = False
         self._links: dict[tuple[str, str, bool, bool], Link[Any]] = {}
         self._cards = Cards(self._fetch_card)
         for name, manifest in self.manifests.items():
@@ -53,6 +54,12 @@ class ExpertClient:
         """The same client, sending to a candidate revision in place of the manifest's address."""
         client = copy.copy(self)
         client._url = url
+        return client
+
+    def aside(self) -> Self:
+        """The same client, on the slots and breaker of copies, so that its tasks hinder no user."""
+        client = copy.copy(self)
+        client._is_aside = True
         return client
 
     def link(self, expert: str, *, shadow: bool = False, jobs: bool = False) -> Link[Any]:
@@ -218,7 +225,7 @@ class ExpertClient:
             token = await self._task_token(task, who, approval)
             direct = repeatable and manifest.direct_reads
             send = methodcaller("send_task", task, token, direct=direct, on_text=on_text)
-        link = self.link(task.expert, shadow=task.shadow)
+        link = self.link(task.expert, shadow=task.shadow or self._is_aside)
         delivery = await link.deliver(send, seconds, user=who.person, repeatable=repeatable)
         is_unreported = delivery.may_have_run or (delivery.replied and manifest.is_foreign)
         if is_unreported or delivery.follows_lost_try:

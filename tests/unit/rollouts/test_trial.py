@@ -29,6 +29,7 @@ async def test_an_equal_candidate_is_started_and_nothing_is_written_or_remembere
             "cases": 4,
             "stable": 3,
             "candidate": 3,
+            "as_throwaway": [],
         }
         assert await rollout.stable.database.memory.load("ann") == {}
         assert (await rollout.chat().send(task("till", "refunds")))["results"][0]["data"] == 0

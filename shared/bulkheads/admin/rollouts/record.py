@@ -51,6 +51,8 @@ class TrialScore(BaseModel):
     cases: int
     stable: int
     candidate: int
+    as_throwaway: list[str] = []
+    """The ids of the cases that could not go as copies, and ran as a user who owns nothing."""
 
 
 class Evidence(BaseModel):

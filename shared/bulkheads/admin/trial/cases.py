@@ -12,6 +12,7 @@ from bulkheads.contract import Proposal, Result
 from bulkheads.identity.tokens import UserId
 
 MOST_CASES = 500
+MOST_NAMED = 10
 
 
 class _Strict(BaseModel):
@@ -26,7 +27,7 @@ class Write(_Strict):
 class Case(_Strict):
     id: str = Field(max_length=100)
     user: UserId | None = None
-    """By default, the operator."""
+    """Whom its copies name; by default, the operator. No task really runs as this user."""
     role: str = "customer"
     operation: str | None = Field(default=None, max_length=200)
     arguments: dict[str, Any] = {}
@@ -61,6 +62,21 @@ def misses(case: Case, results: list[Result], operations: Operations) -> set[str
     made = keys([write for each in results for p in each.proposals for write in _writes(p)])
     found |= {f"did not propose {name} as expected" for name, _ in wanted - made}
     return found | {f"proposed another {name} than expected" for name, _ in made - wanted}
+
+
+def listed(ids: list[str]) -> str:
+    more = len(ids) - MOST_NAMED
+    return ", ".join(ids[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def who_ran(throwaway: list[str]) -> str:
+    """Tell the operator which cases did not run as their own user, if there are any."""
+    if not throwaway:
+        return ""
+    return (
+        "A wrapped graph or a job takes no copy, so these cases ran as a throwaway user who owns "
+        f"nothing: {listed(throwaway)}."
+    )
 
 
 def _writes(proposal: Proposal) -> Iterator[Write]:

@@ -6,6 +6,7 @@ from typing import Any
 from rich.table import Table
 
 from bulkheads.admin.rollouts.stages import stage_name
+from bulkheads.admin.trial.cases import who_ran
 from bulkheads_tools.cli import times
 from bulkheads_tools.cli.terminal import out, print_json
 from bulkheads_tools.cli.turns import plain
@@ -55,6 +56,8 @@ def _findings(rollout: Rollout) -> Iterator[str]:
     evidence, accepted = rollout["evidence"], rollout.get("accepted", {})
     if trial := rollout.get("trial"):
         yield "cases: it passed {candidate} of {cases}, and stable {stable}".format(**trial)
+        if throwaway := trial.get("as_throwaway"):
+            yield who_ran(throwaway)
     for kind, count in evidence["differences"].items():
         by = f" (accepted by {accepted[kind]})" if kind in accepted else ""
         yield f"differed {count} × in {kind}{by}"

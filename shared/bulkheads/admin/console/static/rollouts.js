@@ -132,6 +132,8 @@ function differences({ evidence, accepted }) {
 function notes({ trial, feedback, evidence: { noise, judge } }) {
   return [
     trial && `Cases: it passed ${trial.candidate} of ${trial.cases}, and stable ${trial.stable}.`,
+    trial?.as_throwaway.length > 0 &&
+      `Run as a throwaway user who owns nothing: ${count(trial.as_throwaway.length, "case")}.`,
     noise.length > 0 && `Noise, as stable differs from itself too: ${noise.join("; ")}.`,
     judge &&
       `The judge read ${judge.read} of ${count(judge.pairs, "pair")}: the candidate lost ` +
