@@ -29,6 +29,8 @@ class Figures(BaseModel):
     rejected: int = 0
     abandoned: int = 0
     tokens: int = 0
+    estimated: bool = False
+    """Whether the usage of some call was an estimate."""
 
 
 class Judgement(BaseModel):
@@ -40,6 +42,7 @@ class Judgement(BaseModel):
     won: int
     model_calls: int
     tokens: int
+    estimated: bool = False
 
 
 class TrialScore(BaseModel):
@@ -48,6 +51,8 @@ class TrialScore(BaseModel):
     cases: int
     stable: int
     candidate: int
+    as_throwaway: list[str] = []
+    """The ids of the cases that could not go as copies, and ran as a user who owns nothing."""
 
 
 class Evidence(BaseModel):
