@@ -30,6 +30,7 @@ async def _work_on(service: Service, job: JobRecord) -> None:
     attempt = make_attempt(service, task, Caller.model_validate(job.given["caller"]))
     attempt.progress = progress = Progress()
     earlier = Result.model_validate(job.result).usage  # of the runs that died
+    earlier += jobs.since_last_beat(service, runs=job.runs - 1)
 
     service.jobs[ticket] = work = asyncio.create_task(carry_out(attempt))
     try:

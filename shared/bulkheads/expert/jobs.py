@@ -96,10 +96,16 @@ async def poll(service: Service, caller: Caller, ticket: str, *, cancel: bool = 
         return await _call_up(service, job)
     if job.kind == "resumed" and job.runs:
         ending = "unknown", f"{ending[1]} It may have done part of the work."
-    await end(service, job, service.result(*ending, usage=result.usage))
+    usage = result.usage + since_last_beat(service, runs=job.runs)
+    await end(service, job, service.result(*ending, usage=usage))
     if work := service.jobs.get(ticket):  # another replica learns of it at its next heartbeat
         work.cancel()
     return await poll(service, caller, ticket)
+
+
+def since_last_beat(service: Service, *, runs: int) -> Usage:
+    """What so many runs spent before they broke off. Only a wrapped graph's job calls a model."""
+    return Usage(estimated=runs > 0 and service.blueprint.wrapped is not None)
 
 
 async def claim(service: Service, caller: Caller, ticket: str) -> JobRecord | None:

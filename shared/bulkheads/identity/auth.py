@@ -51,6 +51,8 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
             owner = await (owners.claim(id, caller.owner) if creating else owners.find(id))
             if owner not in (None, caller.owner):
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
+            if ctx.action == "delete" and owner and not value.get("run_id"):
+                await owners.note_deletion(id)
         if ctx.action == "create_run":
             _refuse_jumps(value)
             _refuse_unowned(value)

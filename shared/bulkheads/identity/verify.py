@@ -86,7 +86,7 @@ class Verifier(ABC):
             algorithms=["EdDSA"],
             audience=audience,
             issuer=issuer,
-            options={"require": _REQUIRED},
+            options={"require": _REQUIRED, "verify_iat": False},
         )
 
 
@@ -115,7 +115,10 @@ class UserVerifier(Verifier):
         else:
             claims = await asyncio.to_thread(self._decode, token, USERS, ORCHESTRATOR)
             role = claims.get("role") or self._settings.default_role
-        return Caller(user=claims["sub"], role=role, claims=listed(claims, self._kept))
+        caller = Caller(user=claims["sub"], role=role, claims=listed(claims, self._kept))
+        if isinstance(issued_at := claims.get("iat"), int | float):
+            caller.signed_in_at = issued_at
+        return caller
 
 
 class TaskVerifier(Verifier):

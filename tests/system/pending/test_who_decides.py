@@ -60,6 +60,7 @@ async def test_a_deleted_threads_request_is_new_and_its_replay_is_not(fleet, is_
     assert pending(await chat.send(REFUND))
     await chat.decide("approve")
 
+    await runs.delete(chat.thread, (await runs.list(chat.thread))[0]["run_id"])  # not the thread
     history = await threads.get_history(chat.thread, limit=100)
     first = [each for each in history if each["next"] == ["begin"]][-1 - is_seeded]
     replayed = await runs.wait(chat.thread, "orchestrator", checkpoint=first["checkpoint"])

@@ -30,7 +30,9 @@ def parts(task: Task, result: Result, *, unnamed: bool = False) -> Parts:
     found[f"{_FIGURES} {name}"] = sorted(each for each in tokens if re.search(r"\d", each))
     for each in result.proposals:
         found["proposed arguments"] += [each.operation, json.dumps(each.arguments, sort_keys=True)]
-        found["who approves"] += [json.dumps([each.required, each.approver, each.approver_role])]
+        found["who approves"] += [
+            json.dumps([each.required, each.approver, each.approver_role, each.same])
+        ]
     if result.handoff:
         found["handoff"] = [result.handoff.expert]
     # A model seldom says a thing twice in the same way.
