@@ -95,7 +95,9 @@ async def test_a_wrapped_graph_that_is_cancelled_after_an_answer_is_unknown():
         ticket = (await chat.say("Bo"))["results"][0]["ticket"]
         await eventually(lambda: mailed)
         await cancel(chat, ticket)
-        assert ((await look_up(chat, ticket))["status"], mailed) == ("unknown", ["Bo"])
+        found = await look_up(chat, ticket)
+        assert (found["status"], mailed) == ("unknown", ["Bo"])
+        assert found["result"]["usage"]["estimated"]
 
 
 async def test_its_outcome_is_told_once_and_only_in_its_own_conversation(chat, maria):
