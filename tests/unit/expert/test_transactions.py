@@ -1,5 +1,6 @@
 """Whatever an author does with a session, a change is kept only with its approval and record."""
 
+import asyncio
 from contextlib import suppress
 
 import pytest
@@ -133,6 +134,15 @@ async def seat_outside(call: Call, habit: str, when: str = "after") -> None:
     await _seat(call, habit, when)
 
 
+@expert.write(scope="seats")
+async def seat_slowly(call: Call) -> None:
+    """Roll back, and leave time for a repeat to come between."""
+    await call.confirm("Seat Ann")
+    await call.db.rollback()
+    await asyncio.sleep(0.2)
+    call.db.add(Seat(id=str(id(call)), guest="ann"))
+
+
 @expert.importer
 async def load(job: ImportJob) -> str:
     await HABITS[job.options["habit"]](job.db)
@@ -168,6 +178,12 @@ async def kept(hall):
 async def test_a_change_commits_with_its_record_and_is_not_repeated(hall, habit, operation):
     (proposal,) = (await hall.call(operation, habit=habit.__name__)).proposals
     assert [(await hall.apply(proposal)).status for _ in range(2)] == ["ok", "ok"]
+    assert await kept(hall) == (["ann"], ["ok"])
+
+
+async def test_a_rollback_lets_no_repeat_of_the_write_in(hall):
+    (proposal,) = (await hall.call("seat_slowly")).proposals
+    await asyncio.gather(hall.apply(proposal), hall.apply(proposal))
     assert await kept(hall) == (["ann"], ["ok"])
 
 

@@ -8,10 +8,13 @@ import pytest
 from sqlalchemy import create_engine, func, insert, select
 
 from bulkheads.orchestrator.pending import follower
+from bulkheads.orchestrator.pending.keeper import Keeper
+from bulkheads.orchestrator.pending.repository import Tickets
 from bulkheads.orchestrator.service import _MIGRATIONS
 from bulkheads.orchestrator.tables import Work
 from bulkheads.settings import Settings
 from bulkheads.storage.connecting import database_url as url_of
+from bulkheads.storage.database import Database
 from bulkheads.storage.migrate import migrate
 from tests.fleets import eventually, pending, statuses
 from tests.stand_ins.office_users import PAY, REPORT, cancel, code, decide, ended, ticket_of
@@ -103,6 +106,23 @@ async def test_a_job_does_not_wait_behind_a_backlog(database_url, state, monkeyp
         assert (await ended(chat, await ticket_of(chat, REPORT)))["status"] == "ok"
         async with office.parts.database.read() as db:
             assert await db.scalar(select(func.count()).where(Work.due_at == 1.0)) > 1_000
+
+
+async def test_one_look_reaches_a_job_behind_any_backlog_and_leaves_expiry_alone(database_url):
+    database = Database("orchestrator", Settings.only(database_url=database_url), _MIGRATIONS)
+    states, taken = ["waiting"] * 100 + ["granted"] * 100 + ["running"], set()
+
+    async def work(row):
+        taken.add(row.state)
+
+    async with database.opened():
+        async with database.write() as db:
+            rows = [stored_request(n, state=each, due_at=n) for n, each in enumerate(states)]
+            await db.execute(insert(Work), rows)
+        keeper = Keeper(Tickets(database), Work.due_at, work)
+        await keeper._take_up()
+        await asyncio.gather(*keeper._in_hand)
+    assert taken == {"granted", "running"}
 
 
 async def test_requests_that_expire_together_are_all_closed_each_in_its_own_words(database_url):

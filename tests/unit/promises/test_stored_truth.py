@@ -7,9 +7,10 @@ from functools import partial
 import pytest
 
 from bulkheads import Call, Expert, Orchestrator, Reply
+from bulkheads.fleet.experts import ExpertClient
 from bulkheads.identity.tokens import Caller
 from bulkheads.testing import in_process, run_expert, run_orchestrator
-from tests.fleets import pending, reply, statuses, task
+from tests.fleets import eventually, pending, reply, statuses, task
 from tests.stand_ins.office_users import code, ended, look_up, ticket_of
 
 SECRET = {"file": {"name": "slip.txt", "base64": "U0VDUkVU"}}
@@ -138,6 +139,26 @@ async def test_forgetting_erases_the_answers_and_files_of_work_that_has_ended(op
         assert (await look_up(other, kept))["file"] == "slip.txt"
         again = await chat.chat().send(posting, idempotency_key="post")
         assert (statuses(again), pending(again)) == (["ok"], [])
+
+
+async def test_an_answer_that_was_on_its_way_is_forgotten_too(opened, monkeypatch):
+    poll, has_forgotten = ExpertClient.poll, asyncio.Event()
+
+    async def overtaken(*given, **how):
+        result = await poll(*given, **how)
+        if result and result.status == "ok":
+            await chat.request("DELETE", "/memory?user=demo")
+            has_forgotten.set()
+        return result
+
+    async def is_gone():
+        return await chat.request("GET", "/pending") == []
+
+    monkeypatch.setattr(ExpertClient, "poll", overtaken)
+    async with opened() as chat:
+        await ticket_of(chat, task("profile", "payslip"))
+        await has_forgotten.wait()
+        assert await eventually(is_gone, 30)
 
 
 async def test_the_audit_record_comes_in_pages_that_say_if_more_follow(opened):
