@@ -19,4 +19,4 @@ async def sweep(database: Database, settings: OrchestratorSettings) -> None:
     # A repeat of a closed write is answered from its expert's own record. Open work always stays.
     await prune(database, Work.touched_at, seconds, Work.state == "closed")
     unanswerable = max(seconds, settings.approval_seconds)
-    await prune(database, Work.touched_at, unanswerable, Work.state == "pending")
+    await prune(database, Work.touched_at, unanswerable, Work.state == "pending", ~Work.is_open)

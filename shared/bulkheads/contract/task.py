@@ -32,6 +32,8 @@ FAILURES: frozenset[Status] = frozenset({"failed", "unavailable", "timeout"})
 
 GONE = "That is no longer waiting for an answer. Please ask again."
 
+_FORGOTTEN = "Its answer was erased with your memory."
+
 MARKER_PROBE = "bulkheads_marker"
 """An operation that every expert has, for `bulkheads verify`. See `marked`."""
 
@@ -153,6 +155,12 @@ class Result(BaseModel):
     @classmethod
     def of(cls, task: Task, status: Status, answer: str = "", **fields: Any) -> Self:
         return cls(task_id=task.id, expert=task.expert, status=status, answer=answer, **fields)
+
+
+def forgotten(stored: dict[str, Any]) -> dict[str, Any]:
+    """A write's stored result, less what it returned. It must stay, since it stops a repeat."""
+    is_answer = stored["status"] in ("ok", "refused")
+    return stored | {"answer": _FORGOTTEN, "data": None} if is_answer else stored
 
 
 def marked(task: Task) -> Result:

@@ -13,6 +13,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import FAILURES, Result, Status, Usage, fingerprint
+from bulkheads.contract.task import forgotten
 from bulkheads.errors import Refused
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.operations import Handler
@@ -20,7 +21,7 @@ from bulkheads.expert.service import Service
 from bulkheads.expert.settling import settle
 from bulkheads.identity.tokens import Caller
 from bulkheads.storage.database import Database
-from bulkheads.storage.tables import SILENT_SECONDS, JobRecord
+from bulkheads.storage.tables import SILENT_SECONDS, JobRecord, WriteRecord
 
 _MOST_RUNS = 3
 _STARTED = "That takes a while, so it goes on in the background."
@@ -132,10 +133,14 @@ async def end(service: Service, job: JobRecord, result: Result) -> None:
 
 
 async def forget(database: Database, user: str) -> None:
-    """Erase the outcomes of a user's jobs. That of a write is in its audit record anyway."""
-    ended = delete(JobRecord).filter_by(user_id=user, state="done")
-    async with database.write() as db:
-        await db.execute(ended.where(JobRecord.kind != "write"))
+    """Erase a user's ended jobs, and what their writes returned."""
+    ended = {"user_id": user, "state": "done"}
+    async with database.write(lock=f"user {user}") as db:
+        await db.execute(delete(JobRecord).filter_by(**ended).where(JobRecord.kind != "write"))
+        for job in await db.scalars(select(JobRecord).filter_by(**ended)):
+            job.result = forgotten(job.result)
+        for write in await db.scalars(select(WriteRecord).filter_by(**ended)):
+            write.result = forgotten(write.result)
 
 
 async def _call_up(service: Service, job: JobRecord) -> Poll:

@@ -65,6 +65,8 @@ def _as_json(plain: Any) -> Any:
 
 
 def _in_words(plain: Any) -> str:
+    if isinstance(plain, dict) and {"name", "base64"} <= plain.keys():  # a file
+        return str(plain["name"])
     if isinstance(plain, dict):
         return ", ".join(f"{key.replace('_', ' ')}: {_in_words(v)}" for key, v in plain.items())
     if isinstance(plain, list):

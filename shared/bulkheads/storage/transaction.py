@@ -13,6 +13,8 @@ from sqlalchemy.orm import Session
 
 _MAY_COMMIT = "bulkheads_may_commit"
 _ENDS_IT = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
+_NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|(\$\w*\$).*?\1""", re.DOTALL)
+"""SQL's comments and quoted texts."""
 _NOT_YOURS = (
     "This transaction is ended by the library, not by its connection or by SQL. "
     "Use the session's own commit() and rollback()."
@@ -34,6 +36,9 @@ class _Session(Session):
             for statement in self._opening:
                 self._connection.execute(statement)
         return self._connection
+
+    def close(self) -> None:
+        """Do nothing: `async with call.db` must not discard what its opener is to commit."""
 
     @property
     def in_savepoints(self) -> bool:
@@ -61,13 +66,6 @@ class _Session(Session):
 event.listen(_Session, "after_commit", _Session.mark)
 
 
-class _LentSession(AsyncSession):
-    sync_session_class = _Session
-
-    async def close(self) -> None:
-        """Do nothing: `async with call.db` must not discard what its opener is to commit."""
-
-
 @asynccontextmanager
 async def transaction(
     connection: AsyncConnection, opening: Sequence[Executable], *, keep: bool
@@ -77,7 +75,9 @@ async def transaction(
     Args:
         opening: The statements that begin it and take its locks. They run again after a rollback.
     """
-    session = _LentSession(connection, opening=opening, expire_on_commit=False)
+    session = AsyncSession(
+        connection, sync_session_class=_Session, opening=opening, expire_on_commit=False
+    )
     own = session.sync_session
     assert isinstance(own, _Session)
     try:
@@ -86,7 +86,7 @@ async def transaction(
         if keep:
             await session.run_sync(lambda _: own.keep())
     finally:
-        await asyncio.shield(AsyncSession.close(session))
+        await asyncio.shield(session.run_sync(Session.close))
 
 
 def guard(engine: Engine) -> None:
@@ -99,8 +99,11 @@ def guard(engine: Engine) -> None:
             raise InvalidRequestError(_NOT_YOURS)
 
     @event.listens_for(engine, "before_cursor_execute")
-    def refuse_sql(_: Connection, __: Any, statement: str, *___: Any) -> None:
-        if _ENDS_IT.match(statement):
+    def refuse_sql(_: Connection, __: Any, sql: str, *___: Any) -> None:
+        code = _NOT_CODE.sub(" ", sql) if ";" in sql or not sql[:1].isalpha() else sql
+        # SQLite runs one statement at a time, and a trigger's own ends in "; END".
+        statements = [code] if engine.dialect.name == "sqlite" else code.split(";")
+        if any(map(_ENDS_IT.match, statements)):
             raise InvalidRequestError(_NOT_YOURS)
 
     @event.listens_for(engine, "savepoint")

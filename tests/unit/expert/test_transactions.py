@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 from sqlalchemy import insert, select, text
-from sqlalchemy.exc import IntegrityError, InvalidRequestError
+from sqlalchemy.exc import IntegrityError, InvalidRequestError, SQLAlchemyError
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from bulkheads import Call, Expert, ImportJob, Refused, Task
@@ -65,6 +65,28 @@ async def closes_it(db):
         db.add(Seat(id="new", guest="ann"))
 
 
+async def closes_it_in_plain_code(db):
+    def add(session):
+        with session:
+            session.add(Seat(id="new", guest="ann"))
+            session.flush()
+
+    await db.run_sync(add)
+
+
+async def only_speaks_of_commits(db):
+    await db.execute(text("/* COMMIT; */ INSERT INTO seats VALUES ('; commit', 'ann');"))
+
+
+async def commits_after_a_comment(db):
+    await db.execute(insert(Seat).values(id="new", guest="ann"))
+    await db.execute(text("-- save\nCOMMIT"))
+
+
+async def runs_a_script(db):
+    await db.execute(text("INSERT INTO seats VALUES ('new', 'ann'); COMMIT;"))
+
+
 async def commits_its_connection(db):
     await db.execute(insert(Seat).values(id="new", guest="ann"))
     await (await db.connection()).commit()
@@ -94,10 +116,14 @@ SOUND = [
     begins_its_own,
     uses_savepoints,
     closes_it,
+    closes_it_in_plain_code,
+    only_speaks_of_commits,
 ]
 UNSOUND = [
     commits_its_connection,
     commits_in_sql,
+    commits_after_a_comment,
+    runs_a_script,
     rolls_its_connection_back,
     swallows_a_failed_flush,
 ]
@@ -211,7 +237,7 @@ async def test_no_read_proposal_copy_or_dry_run_keeps_anything(hall, habit, tmp_
         await hall.call("seat_outside", **early),
         await hall.send(copy),
     ]
-    with suppress(InvalidRequestError):
+    with suppress(SQLAlchemyError):
         await hall.load(tmp_path, dry_run=True, habit=habit)
     assert await kept(hall) == ([], [])
     if HABITS[habit] in SOUND:

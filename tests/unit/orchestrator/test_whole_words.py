@@ -43,6 +43,7 @@ async def test_whatever_ends_a_proposal_quotes_all_of_its_effect():
     ("returns", "more"),
     [
         ({"reservation_id": "HAT7"}, "\n\nreservation id: HAT7"),
+        ({"file": {"name": "a.pdf", "base64": "QUJD"}, "id": 7}, "\n\nfile: a.pdf, id: 7"),
         (["A1", "A2"], "\n\nA1; A2"),
         (0, "\n\n0"),
         *((nothing, "") for nothing in (None, True, {}, [])),

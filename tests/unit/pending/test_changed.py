@@ -54,7 +54,9 @@ async def test_its_user_confirms_it_and_then_the_approver_must_name_it(office, c
     assert "Paid $900." in reply(await chat.news())
 
 
-@pytest.mark.parametrize("how", ["rejects", "withdraws unseen", "withdraws", "asks for more"])
+@pytest.mark.parametrize(
+    "how", ["rejects", "withdraws unseen", "withdraws", "withdraws, then looks", "asks for more"]
+)
 async def test_its_user_may_turn_it_down(office, chat, finance, how):
     ticket = await changed(office, chat, finance)
     if how != "withdraws unseen":
@@ -66,7 +68,7 @@ async def test_its_user_may_turn_it_down(office, chat, finance, how):
     else:
         await cancel(chat, ticket)
         told = await (chat.decide("approve") if how == "withdraws" else chat.news())
-        assert "you withdrew it" in reply(told)
+        assert (reply(told).count("you withdrew it"), pending(told)) == (1, [])
     own = await look_up(chat, ticket)
     assert (own["status"], own["has_news"], await office.done(chat)) == ("rejected", False, [])
 
@@ -89,6 +91,44 @@ async def test_a_retry_shows_the_new_effect_under_the_same_ticket(office, chat, 
     assert await office.done(chat) == ["paid 900"]
 
 
+async def test_a_stale_card_is_not_said_to_be_under_way(office, chat, finance):
+    await (stale := chat.chat()).send(PAY, idempotency_key="pay")
+    await changed(office, chat, finance, idempotency_key="pay")
+    assert "waits for you to confirm it again" in reply(await stale.decide("approve"))
+
+
+async def test_its_card_outlasts_an_ordinary_one_and_keeps_its_tenant(office, chat, finance):
+    chat.claims = finance.claims = {"org": "acme"}
+    ticket, tickets = await changed(office, chat, finance), office.parts.follower.tickets
+    await chat.news()
+    await tickets.move(await tickets.find(ticket), raised_at=1)
+    chat.claims = {"org": "globex"}
+    assert statuses(await chat.decide("approve")) == ["pending"]
+    await approve_as_listed(finance, ticket)
+    assert await office.done(chat) == ["paid 900 acme"]
+
+
+async def test_its_user_is_told_if_a_new_proposal_replaces_it(model):
+    model.script({"tasks": [task("office", "refund", dollars=60)]})
+    async with open_office(model=model) as office:
+        chat = office.somebody()
+        await changed(office, chat, office.somebody("finance"))
+        await chat.news()
+        assert "not done: “Pay $900”" in reply(await chat.say("Refund me $60"))
+
+
+async def test_only_as_many_come_back_as_a_turn_has_room_for():
+    async with open_office(settings={"max_tasks": 2}) as office:
+        chat = office.somebody()
+        tickets = [await ticket_of(chat, PAY) for _ in range(3)]
+        await office.set(chat, fee=800)
+        for ticket in tickets:
+            await decide(office.somebody("finance"), ticket)
+        assert [len(pending(await chat.news())) for _ in range(2)] == [2, 2]
+        await chat.decide("approve", "approve")
+        assert len(pending(await chat.news())) == 1
+
+
 async def test_it_expires_if_its_user_never_comes_back(office, chat, finance):
     ticket, tickets = await changed(office, chat, finance), office.parts.follower.tickets
     await tickets.move(await tickets.find(ticket), expires_at=0, due_at=0)
@@ -106,6 +146,29 @@ async def test_a_sealed_experts_new_effect_reaches_no_planner(model):
         await chat.decide("approve")
         await chat.say("And again")
     assert (len(model.requests), "$900" in str(model.requests)) == (3, False)
+
+
+async def test_an_edit_that_needs_no_approver_ends_its_ticket():
+    shop, fee = Expert("shop", "Sells hats."), [0]
+
+    @shop.write(scope="hats")
+    async def buy(call: Call, hats: int) -> str:
+        """Buy hats."""
+        await call.confirm(f"${hats + fee[0]}", approver="maria" if hats > 1 else None)
+        return "Bought."
+
+    async with run_orchestrator(Orchestrator(), shop) as chat:
+        ticket, fee[0] = await ticket_of(chat, task("shop", "buy", hats=2)), 5
+        await decide(chat.chat("maria"), ticket)
+        await chat.news()
+        edited = await chat.decide({"type": "edit", "edited_action": {"args": {"hats": 1}}})
+        tickets = chat._service.parts.follower.tickets
+        row = await tickets.find(ticket)
+        assert (reply(edited), await tickets.payload(row)) == ("Bought.", None)
+        assert (row.announce_at is not None, reply(await chat.news())) == (
+            True,
+            "There is no news.",
+        )
 
 
 async def test_it_keeps_the_files_and_inputs_of_its_first_request():

@@ -111,6 +111,13 @@ async def test_a_deleted_threads_first_request_is_new_under_the_same_id(opened):
         assert chat.moves == ["Leeds", "York", "Leeds"]
 
 
+async def test_a_new_thread_quotes_no_card_of_the_deleted_one(opened):
+    async with opened() as chat:
+        await chat.send(task("profile", "move", to="Leeds"))
+        await chat._graph.checkpointer.adelete_thread(chat.thread)
+        assert "Leeds" not in reply(await chat.send(task("profile", "move", to="York")))
+
+
 async def test_a_run_that_its_server_repeats_from_nothing_writes_once(opened):
     async with opened() as chat:
         caller = Caller(user=chat.user, role=chat.role)
@@ -139,6 +146,7 @@ async def test_forgetting_erases_the_answers_and_files_of_work_that_has_ended(op
         assert (await look_up(other, kept))["file"] == "slip.txt"
         again = await chat.chat().send(posting, idempotency_key="post")
         assert (statuses(again), pending(again)) == (["ok"], [])
+        assert ("SECRET" in str(again), again["results"][0]["data"]) == (False, None)
 
 
 async def test_an_answer_that_was_on_its_way_is_forgotten_too(opened, monkeypatch):
@@ -152,7 +160,7 @@ async def test_an_answer_that_was_on_its_way_is_forgotten_too(opened, monkeypatc
         return result
 
     async def is_gone():
-        return await chat.request("GET", "/pending") == []
+        return has_forgotten.is_set() and await chat.request("GET", "/pending") == []
 
     monkeypatch.setattr(ExpertClient, "poll", overtaken)
     async with opened() as chat:

@@ -47,7 +47,8 @@ class Applier:
             revision = step.result.revision if step.result else ""
             await self._run.parts.on_rejection(self._run.user, step.task, revision)
             return await self._decline(row, Result.of(task, "rejected", declined))
-        if self._run.received_at > (row.raised_at or 0) + self._run.settings.approval_seconds:
+        ends_at = (row.raised_at or 0) + self._run.settings.approval_seconds
+        if self._run.received_at > ((row.has_changed and row.expires_at) or ends_at):
             expired = f"Not done, as the approval had expired: {effect}"
             return await self._decline(row, Result.of(task, "rejected", expired))
         if decision.type != "approve":
@@ -134,9 +135,10 @@ class Applier:
         run, most = self._run, self._run.settings.max_waiting_per_user
         typed = row.task.model_copy(update={"arguments": proposal.arguments})
         task = await self._in_full(row, typed)
-        same = states.same_of(proposal, run.parts.experts.manifests.get(row.expert), run.asker)
+        asker = run.asker | ({"claims": row.asker["claims"]} if row.asker else {})  # as first asked
+        same = states.same_of(proposal, run.parts.experts.manifests.get(row.expert), asker)
         waiting = states.waiting(proposal, same, run.settings.approver_days)
-        kept = {"asker": run.asker, "payload": task.model_dump(mode="json"), "notice": None}
+        kept = {"asker": asker, "payload": task.model_dump(mode="json"), "notice": None}
         if await self._writes.mark_waiting(row, waiting | kept, most):
             return await self._join(row)
         # Either there is no room, or another run has decided it, which `_decline` then finds.

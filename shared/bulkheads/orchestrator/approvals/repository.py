@@ -118,10 +118,7 @@ class Writes:
 
     async def decline(self, row: Work, result: Result) -> bool:
         """Close a proposal that was never approved. False if someone decided it first."""
-        outcome: states.Change = {"state": "closed", "result": result.model_dump(mode="json")}
-        if row.opened_at:  # its user is told in this turn, and the webhook as of any ticket
-            outcome = states.closed(result) | {"notice": None}
-        return await self._change(*_as_shown(row), **outcome)
+        return await self._change(*_as_shown(row), **_closed(row, result))
 
     async def take_back(self, row: Work, turn_id: str) -> bool:
         """Make a request whose effect has changed a proposal of this turn, under its ticket."""
@@ -162,7 +159,7 @@ class Writes:
             outcome = {"state": "pending", "proposal": proposal, "raised_at": None, "due_at": None}
             outcome["opened_at"] = None
         else:
-            outcome = {"state": "closed", "result": result.model_dump(mode="json"), "due_at": None}
+            outcome = _closed(row, result)
         once = [Work.sends == 1] if if_sent_once else []
         return await self._change(*_in_flight(row), *once, **outcome)
 
@@ -189,6 +186,13 @@ class Writes:
         change = update(Work).where(Work.user_id == self._user, *conditions).values(values)
         async with self._database.write() as db:
             return (await db.scalars(change.returning(Work.id))).first() is not None
+
+
+def _closed(row: Work, result: Result) -> states.Change:
+    """Its user is told in this turn. If it has a ticket, the webhook is told too."""
+    if row.opened_at:
+        return states.closed(result) | {"notice": None}
+    return {"state": "closed", "result": result.model_dump(mode="json"), "due_at": None}
 
 
 def _landed() -> ColumnElement[bool]:

@@ -43,8 +43,9 @@ async def keep_or_drop(run: Run, turn: Turn, standing: Standing) -> None:
     notes = await asyncio.gather(*(decline(run, row) for row in rows.values()))
     if all(notes):  # or another thread has decided one meanwhile
         await close_origin(run, turn, standing, is_kept=not ids)
-    if not (is_replaced or (is_withdrawn and turn.reply)):
-        for row, note in zip(rows.values(), notes, strict=True):
+    is_understood = is_replaced or (is_withdrawn and turn.reply)
+    for row, note in zip(rows.values(), notes, strict=True):
+        if row.has_changed or not is_understood:  # such a card came unasked, and may be unread
             turn.note(row.expert, note)
 
 

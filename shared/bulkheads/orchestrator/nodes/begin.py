@@ -51,6 +51,8 @@ async def begin(state: State, run: Run) -> State:
             turn.language = earlier.language
     kept = undecided(turn.standing.steps) if turn.standing else []
     await close_earlier_turns(run, turn, kept)
+    if _is_empty_thread():  # what was left open belongs to a deleted thread
+        turn.notes, turn.sealed_notes = [], []
     if waiting and not message:
         await standing.close_origin(run, turn, waiting, is_kept=False)
     await gather_news(run, turn, earlier)
@@ -133,9 +135,14 @@ async def _new_turn(
     )
 
 
+def _is_empty_thread() -> bool:
+    """Whether no checkpoint is older than this run."""
+    return bool(get_config()["metadata"]["langgraph_step"] == 1)
+
+
 async def _beginning(run: Run) -> float | None:
     """The same for a replay of a thread's first request, and new once the thread is deleted."""
-    if get_config()["metadata"]["langgraph_step"] == 1:  # no checkpoint is older than this run
+    if _is_empty_thread():
         await begin_thread(run.parts.database, run.thread, run.user, run.received_at)
     return await beginning_of(run.parts.database, run.thread)
 

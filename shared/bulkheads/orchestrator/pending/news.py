@@ -4,6 +4,7 @@ from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.pending import views, words
 from bulkheads.orchestrator.rules import reply
+from bulkheads.orchestrator.rules.outcomes import take_outcomes
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.tables import Work
 from bulkheads.orchestrator.turn import News, Step, Turn, UnderWay
@@ -59,8 +60,9 @@ async def tell(run: Run, turn: Turn) -> None:
     """Record the turn's news as told, and drop what another turn has told meanwhile."""
     tickets = run.parts.follower.tickets
     for news in _untold(turn):
+        is_full = len(turn.steps) >= run.settings.max_tasks
         # The user's next message is an answer, which no other question may take for its own.
-        if not news.text and (turn.active or reply.who_asked(turn)):
+        if not news.text and (turn.active or reply.who_asked(turn) or is_full):
             turn.news.remove(news)
             continue
         news.is_told = True
@@ -85,6 +87,10 @@ def _note(run: Run, turn: Turn, row: Work) -> None:
         text = f"{text} (That makes {alike + 1} of these.)"
     turn.news.append(News(ticket=row.id, state=row.state, text=text))
     turn.note(row.expert, text)
+    for step in turn.steps:  # a request that has ended while its user was asked to confirm it again
+        if step.writes == {row.id: None} and (ended := views.outcome(row)):
+            step.result = take_outcomes(step, {row.id: ended})
+            turn.told.append(reply.mark(step))
 
 
 def _teller(run: Run, turn: Turn) -> str:

@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, Select, and_, bindparam, case, func, or_, 
 from sqlalchemy.orm import InstrumentedAttribute
 
 from bulkheads.contract import Proposal, Result, Task
+from bulkheads.contract.task import forgotten
 from bulkheads.identity.shared_claims import are_shared
 from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import Manifest
-from bulkheads.orchestrator.pending import states, words
+from bulkheads.orchestrator.pending import states
 from bulkheads.orchestrator.tables import OPEN, UNDECIDED, Work
 from bulkheads.storage.database import Database
 
@@ -142,9 +143,8 @@ class Tickets:
             for row in await db.scalars(ended.order_by(Work.id).with_for_update()):
                 if not row.is_write:
                     await db.delete(row)
-                elif row.result and row.result["status"] != "rejected":  # that quotes its effect
-                    bare = Result.of(row.task, row.result["status"], words.FORGOTTEN)
-                    row.result = bare.model_dump(mode="json")
+                elif row.result:
+                    row.result = forgotten(row.result)
 
     async def reset(self, row: Work, clock: Clock, to: float | None) -> Work | None:
         """Set a row's clock, unless another replica or a change of state has set it."""

@@ -5,14 +5,13 @@ from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.tables import Work
 
 NO_NEWS = "There is no news."
-FORGOTTEN = "Its answer was erased with your memory."
 IN_DOUBT = "It is not known yet whether the change was made."
 CHANGED = "Your earlier request has changed, so nothing was done. Please confirm it as it is now."
 
 
 def quoted(effect: str) -> str:
     """Without the quotes, "Not done: ... $5 will be refunded" would read as a promise."""
-    return f"“{effect}”"
+    return f"“{effect}”" + ("" if effect.endswith((".", "!", "?", "。")) else ".")
 
 
 def what(row: Work) -> str:
@@ -40,6 +39,8 @@ def under_way(row: Work) -> str:
     """For the turn that it outlives."""
     if row.state == "waiting":
         return f"That now waits for approval by {row.whom}: {what(row)}"
+    if row.state in ("changed", "pending"):
+        return f"That has changed, and waits for you to confirm it again: {what(row)}"
     return f"That is under way: {what(row)}"
 
 

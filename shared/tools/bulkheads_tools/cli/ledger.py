@@ -115,7 +115,7 @@ def trace(
 async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:
     fleet = local_fleet()
     async with aclosing(
-        Conversation(fleet.urls()[ORCHESTRATOR], fleet.token(user), thread)
+        Conversation(fleet.urls()[ORCHESTRATOR], fleet.token(user, None), thread)
     ) as chat:
         history = await chat.request("POST", f"/threads/{thread}/history", json={"limit": 200})
     found = {}
