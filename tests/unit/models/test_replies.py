@@ -114,12 +114,51 @@ async def test_a_stream_that_just_stops_is_no_answer(server, ask, begun):
         ("Yes.<think>never closed", "Yes."),
         ("<thought>a</thought>Yes.", "Yes."),
         ("[THINK]a[/THINK]Yes.", "Yes."),
-        (" I think <b>so</b>. ", " I think <b>so</b>. "),
-        ('{"reply": "It ends in </think>."}', '{"reply": "It ends in </think>."}'),
+        ("<think>never closed", ""),
+        ("<think> a </think> yes.", "yes."),
+        ("<think>a ``` b</think>Run ```\nls\n```", "Run ```\nls\n```"),
+        ("<think>They ask of `</think>`. Hm.</think>Use `</think>`.", "Use `</think>`."),
+        ("They ask what <think> means. Hm.\n</think>\n\nIt opens.", "It opens."),
+        ("They ask what </think> means. Hm.</think>It closes.", "It closes."),
+        ("I must not tell </think> Hello.", "Hello."),
+        ("I must not tell. </think> hello.", "hello."),
+        ("It`s odd</think>Run `ls`.", "Run `ls`."),
+        ('A 5" pipe, "odd</think>Say "hi".', 'Say "hi".'),
+        ("```py\nx\n</think>\nSo:\n```py\ny\n```", "So:\n```py\ny\n```"),
+        ("a</think>b</think>Yes.", "Yes."),
+        ("</think>\n\nYes.", "Yes."),
     ],
 )
 def test_thinking_is_left_out(text, said):
     assert without_thinking(text) == said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " I think <b>so</b>. ",
+        '{"reply": "It ends in </think>."}',
+        '{"stop": ["a</think>b"]} is the setting.',
+        "Add a <thinking> block to the prompt.",
+        "Put it between <think> and </think> before you send it.",
+        "Write <thought>Buy milk.</thought> Then save.",
+        "Here is one.\n\n<thought>\nBuy milk.\n</thought>\n\nThen save.",
+        "- Open with <think>\n- Close with </think>\n- Save",
+        "Open with <think> first.\nClose with </think>\nThen save.",
+        "It ends with </think>, as you saw.",
+        "The last tag is </think>",
+        "The tag (</think>) ends it, like '[/THINK]' and **</thought>** do.",
+        "`</think>` Ends it.",
+        "Add this:\n```xml\n</thought>\n```\nThen save.",
+        "Add this:\n\n    </thought>\n\nThen save.",
+        "```\n<think>a</think>\n```",
+        "<thought> is an element of ours.",
+        "<think> and </think> enclose reasoning.",
+        "</think> ends the reasoning.",
+    ],
+)
+def test_a_tag_that_is_spoken_of_or_quoted_stays(text):
+    assert without_thinking(text) == text
 
 
 @pytest.mark.parametrize("server", [OpenAI], indirect=True)

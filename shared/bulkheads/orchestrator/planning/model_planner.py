@@ -84,17 +84,17 @@ class ModelPlanner:
         as_text = type(self._model.chat).__module__.startswith("langchain_google")
         schema = plan_schema(cards, objects_as_text=as_text, can_cancel=bool(reader.turn.under_way))
         options = asking(format, schema)
-        options["on_text"] = on_text if by_tool else None
+        read, on_text = partial(reader.read, by_tool=by_tool), on_text if by_tool else None
 
-        reply = await self._model.ask_once(meter, system, prompt, **options)
+        reply = await self._model.ask_once(meter, system, prompt, on_text=on_text, **options)
         try:
-            return await asyncio.to_thread(reader.read, reply)  # a time zone's check reads a file
+            return await asyncio.to_thread(read, reply)  # a time zone's check reads a file
         except BadPlan as fault:
             if not meter.usage.model_calls:  # middleware has answered in the model's place
                 return Plan(reply=reply.text)
             prompt += prompts.repair(reply, str(fault))
         reply = await self._model.ask_once(meter, system, prompt, **options)
-        return await asyncio.to_thread(reader.read, reply)
+        return await asyncio.to_thread(read, reply)
 
     async def translates(self, run: Run, language: str | None) -> bool:
         return _language(run, await run.parts.facts.load(run.user), language)[1]

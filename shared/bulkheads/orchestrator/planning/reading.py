@@ -1,7 +1,6 @@
 """From a model's reply to a plan, with the checks that it must pass before any of it runs."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,12 @@ from bulkheads.contract.values import unstorable
 from bulkheads.errors import explain
 from bulkheads.orchestrator.facts import FactSchema, Word
 from bulkheads.orchestrator.planning.arguments import checked, unquoted
+from bulkheads.orchestrator.planning.json_text import plan_in
 from bulkheads.orchestrator.planning.schema import TOOL_NAME, BadPlan, Plan
 from bulkheads.orchestrator.rules import schedule
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.turn import Turn
 
-_MEANT_AS_JSON = re.compile(r'^\s*(?:```\w*\s*)?\{|[{,]\s*"(?:tasks|reply|remember)"\s*:')
 _LANGUAGE: TypeAdapter[str | None] = TypeAdapter(Word | None)
 
 
@@ -30,9 +29,9 @@ class Reader:
     settings: OrchestratorSettings
     facts: FactSchema
 
-    def read(self, reply: AIMessage) -> Plan:
+    def read(self, reply: AIMessage, *, by_tool: bool) -> Plan:
         """The plan in a call of the tool or in JSON text. Any other text is a reply."""
-        given = _without_blanks(written(reply))
+        given = _without_blanks(written(reply, by_tool=by_tool))
         if fault := unstorable(given):
             raise BadPlan(f"It holds {fault}.")
         if given.get("then") == "show":
@@ -80,7 +79,7 @@ class Reader:
         task.arguments = checked(operation, task.arguments)
 
 
-def written(reply: AIMessage) -> dict[str, Any]:
+def written(reply: AIMessage, *, by_tool: bool) -> dict[str, Any]:
     """The plan as the model wrote it. Calls that are made side by side are one plan."""
     text = reply.text.strip()
     if reply.invalid_tool_calls:
@@ -94,10 +93,10 @@ def written(reply: AIMessage) -> dict[str, Any]:
         if len(parts) > 1 and all(isinstance(each, list) for each in lists):
             plan["tasks"] = [task for each in lists for task in each]
         return plan
-    if not _MEANT_AS_JSON.search(text):
+    if (meant := plan_in(text, asked_for_json=not by_tool)) is None:
         return {"reply": text}
     try:
-        return dict(json.loads(text[text.find("{") : text.rfind("}") + 1]))
+        return dict(json.loads(meant))
     except (ValueError, RecursionError) as error:
         raise BadPlan(f"It is not JSON: {error}.") from None
 
