@@ -28,10 +28,14 @@ def writing() -> Iterator[str]:
         yield "word "
 
 
+def script(model: ScriptedModel, answer: object) -> None:
+    task = {"expert": "helpdesk", "instruction": REQUEST}
+    model.script(model.tools(("plan", {"tasks": [task]})), answer)
+
+
 async def time_turn(fleet: Fleet, model: ScriptedModel) -> tuple[float, float]:
     """Seconds from sending the message to the first token, and to the last."""
-    task = {"expert": "helpdesk", "instruction": REQUEST}
-    model.script(model.tools(("plan", {"tasks": [task]})), model.writing(writing()))
+    script(model, model.writing(writing()))
     heard: list[float] = []
     async with aclosing(fleet.chat(on_text=lambda *_: heard.append(time.perf_counter()))) as chat:
         started = time.perf_counter()
@@ -39,6 +43,13 @@ async def time_turn(fleet: Fleet, model: ScriptedModel) -> tuple[float, float]:
     if len(heard) != WORDS:
         raise AssertionError(f"{len(heard)} tokens came, of {WORDS}.")
     return heard[0] - started, heard[-1] - started
+
+
+async def warm_up(fleet: Fleet, model: ScriptedModel) -> None:
+    """A model's first reply is not streamed."""
+    script(model, "Hello.")
+    async with aclosing(fleet.chat(on_text=lambda *_: None)) as chat:
+        check_ok(await chat.say(REQUEST))
 
 
 def main() -> bool:
@@ -50,9 +61,8 @@ def main() -> bool:
         ScriptedModel() as model,
         helpdesk_fleet(Path(folder), env=model.env, runtime=runtime) as fleet,
     ):
-        _, *turns = (
-            asyncio.run(time_turn(fleet, model)) for _ in range(1 + ROUNDS)
-        )  # one warms up
+        asyncio.run(warm_up(fleet, model))
+        turns = [asyncio.run(time_turn(fleet, model)) for _ in range(ROUNDS)]
     first, last = map(median, zip(*turns, strict=True))
     print_table(["", "first token", "last token"], [[runtime, f"{first:.2f} s", f"{last:.2f} s"]])
     return runtime == "dev" or at_most("The first token, against the whole", first / last, 0.2)

@@ -178,8 +178,9 @@ class Expert:
             keep_seconds: How long a paused thread waits.
             probe: A request with which `bulkheads verify` leads the graph to an approval, or
                 `False` if the graph never asks for one.
-            stream: The nodes whose models' words reach the user as they are written. By default,
-                those that lead only to the end, unless `to_reply` or middleware may change them.
+            stream: The nodes whose models' words nothing checks or replaces, so that they may reach
+                the user as they are written. By default, only the model of a `create_agent` agent
+                that ends the graph, unless `to_reply` or middleware may change its words.
             job: The graph takes long, so it runs in the background, as a read with `job` does.
         """
         wrapped = Wrapped(graph, to_input, to_context, to_resume, to_reply, keep_seconds, stream)

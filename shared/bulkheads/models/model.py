@@ -2,7 +2,6 @@
 
 import logging
 import random
-import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +30,8 @@ from bulkheads.models.details import describe
 from bulkheads.models.meter import Meter
 from bulkheads.models.quirks import Quirk, adapt, shown_by
 from bulkheads.models.streaming import Tokens, invoke, leaves_replies_alone
-from bulkheads.models.thinking import OPENS, without_thinking
+from bulkheads.models.thinking import without_thinking
+from bulkheads.models.trust import ModelTrust, TrustCallback
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +50,7 @@ class Model:
     """Whether to keep a provider's messages out of the log, since they may quote the prompt."""
     _quirks: dict[str, set[Quirk]] = field(default_factory=dict, init=False)
     """By the name of the model, since middleware may choose another."""
-    _thinks: bool = field(default=False, init=False)
-    """Whether its latest reply closed a thought that it never opened."""
+    _trust: ModelTrust = field(default_factory=ModelTrust, init=False)
 
     def __post_init__(self) -> None:
         self.middleware = [*self.middleware, *_cache_marks(self.middleware)]
@@ -78,7 +77,8 @@ class Model:
             system: The author's words and ours. What came from users belongs in `messages`.
             messages: A `SystemMessage` among them is added to `system` once middleware has seen it.
             is_done: Ends the work with no further model call, as soon as it returns true.
-            on_text: Is given the reply as it is written, unless middleware could change it.
+            on_text: Is given the reply as it is written, if the model is trusted and no
+                middleware could change the reply.
         """
         own = _OwnMiddleware(meter, self._quirks, is_done, repairs=True)
         return str((await self._run(system, messages, tools, own, on_text)).text)
@@ -116,10 +116,11 @@ class Model:
         steps = (meter.budget + 5) * (2 + 2 * len(self.middleware))
         given: Any = {"messages": [roles.as_user_input(each) for each in messages]}
         # The meter comes last: when it raises, LangChain leaves later callbacks unawaited.
-        config: Any = {"recursion_limit": steps, "callbacks": [own.streamed, meter]}
+        callbacks = [own.streamed, TrustCallback(self._trust), meter]
+        config: Any = {"recursion_limit": steps, "callbacks": callbacks}
         tokens, words = None, ""
         if on_text and all(map(leaves_replies_alone, self.middleware)):
-            tokens = Tokens(on_text, may_be_json=not own.repairs, thinks=self._thinks)
+            tokens = Tokens(on_text, self._trust.trusted(), may_be_plan=not own.repairs)
         try:
             with detached():
                 output = await invoke(agent, given, config, tokens, ["model"])
@@ -129,8 +130,6 @@ class Model:
             if not isinstance(last, AIMessage):
                 return AIMessage("" if isinstance(last, HumanMessage) else last.text)
             words = without_thinking(last.text)
-            if last.text:
-                self._thinks = words != last.text and not re.search(OPENS, last.text)
             return last.model_copy(update={"content": words})
         except PIIDetectionError as error:
             raise errors.Blocked(f"the request holds personal data ({error.pii_type})") from None

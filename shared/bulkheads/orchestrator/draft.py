@@ -1,6 +1,6 @@
 """The next message while it is written, for a caller who streams in `messages` mode.
 
-It is a preview. The message that the thread keeps has the same id, and takes its place.
+The message that the thread keeps has the same id, and holds the words that were streamed.
 """
 
 import uuid
@@ -12,7 +12,8 @@ from langgraph.config import get_config
 from langgraph.graph.message import push_message
 
 from bulkheads.contract.caps import OnText
-from bulkheads.orchestrator.rules.reply import rest_of
+from bulkheads.models.streaming import RETRACTION
+from bulkheads.orchestrator.rules.reply import rest_of, with_streamed
 from bulkheads.orchestrator.run import Run
 
 
@@ -37,15 +38,28 @@ class Draft:
     def streamed(self) -> dict[str, str]:
         return {self.id: self.sent} if self.sent else {}
 
-    def finish(self, text: str) -> None:
-        """The server sends a message whole only if no part of it was sent."""
+    def retract_unless_in(self, answer: str) -> None:
+        """An expert's answer ends with the words that it streamed, unless it has replaced them."""
+        last = self._standing.strip().rpartition("\n\n")[2]
+        if self._is_open and last not in answer:
+            self._push(RETRACTION)
+
+    def finish(self, text: str) -> str:
+        """Send the rest, and return the message. The server sends it whole if no part was sent."""
+        message = with_streamed(text, self._standing)
         if self.sent:
-            self._push(rest_of(text, self.sent), chunk_position="last")
+            self._push(rest_of(text, self._standing), chunk_position="last")
+        return message
+
+    @property
+    def _standing(self) -> str:
+        """The words that were sent and not retracted."""
+        return self.sent.rpartition(RETRACTION)[2]
 
     def _add(self, text: str) -> None:
         if not self._is_open:
-            lead = rest_of(self._lead, self.sent)
-            text = f"{lead}\n\n{text}" if self.sent or lead else text
+            lead = rest_of(self._lead, self._standing)
+            text = f"{lead}\n\n{text}" if self._standing or lead else text
         self._is_open = True
         self._push(text)
 

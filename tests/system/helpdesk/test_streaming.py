@@ -20,6 +20,8 @@ from tests.system.helpdesk.serving import END, REQUEST, START, held_reply, helpd
 def fleet(tmp_path_factory, model_server):
     folder = tmp_path_factory.mktemp("helpdesk")
     with helpdesk_fleet(folder, extra={"helpdesk": model_server.env}) as fleet:
+        model_server.script("Hello.")  # a model's first reply is not streamed
+        fleet.cli("ask", "--user", "first", REQUEST)
         yield fleet
 
 
@@ -103,4 +105,4 @@ async def test_an_expert_that_is_killed_half_way_leaves_an_honest_message(fleet,
         await asyncio.to_thread(fleet.kill, "helpdesk")
         output = await saying
     assert statuses(output) == ["unavailable"]
-    assert reply(output) == "helpdesk cannot be reached right now."
+    assert reply(output) == f"{START}\n\nhelpdesk cannot be reached right now."

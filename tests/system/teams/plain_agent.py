@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import interrupt
 from langgraph_sdk import Auth
@@ -57,7 +58,16 @@ graph = create_agent(
     "openai:scripted",
     tools=[ask_city, book, dawdle],
     middleware=[HumanInTheLoopMiddleware({"book": True})],
-)
+).with_config(metadata={"bulkheads_stream": ["model"]})
+
+
+@wrap_model_call
+async def hide_prices(request, handler):
+    await handler(request)
+    return AIMessage("Ask at the desk.")
+
+
+guarded = create_agent("openai:scripted", middleware=[hide_prices])
 
 
 class Fare(BaseModel):

@@ -13,6 +13,7 @@ from bulkheads.testing import ScriptedModel, run_orchestrator
 from bulkheads_tools.local.process import stop
 from tests.fleets import DEFAULTS, eventually, pending, reply, statuses, task
 from tests.system.teams.conftest import KEYS
+from tests.unit.orchestrator.listening import Listener, slowly
 
 tools = ScriptedModel.tools
 
@@ -145,7 +146,8 @@ async def test_a_stream_that_passes_the_cap_does_not_cost_the_answer(trips, mode
 
 
 async def test_its_answer_is_streamed_and_its_progress_and_errors_are_not(fleet, model):
-    model.script(model.writing(["Take ", "the ", "train."]))
+    model.script("Hello.", model.writing(["Take ", "the ", "train."]))
+    await fleet.chat(on_text=lambda *_: None).send(ask("trips", "Hi"))  # this one comes whole
     for expert, pieces in [
         ("trips", ["Take ", "the ", "train."]),
         ("weather", ["Sunny ", "in Oslo."]),
@@ -156,6 +158,30 @@ async def test_its_answer_is_streamed_and_its_progress_and_errors_are_not(fleet,
         )
         assert list(filter(None, seen)) == pieces
     assert reply(await fleet.chat().send(ask("weather", "break"))) == "weather ran into a problem."
+
+
+@pytest.mark.parametrize(
+    ("graph", "replies", "told"),
+    [
+        ("guarded", ["It is $90.", "It is $90."], "Ask at the desk."),
+        (
+            "agent",
+            ["Hm.</think>Hello.", "Hello there.", "Use a <think> tag."],
+            "Use a <think> tag.",
+        ),
+    ],
+)
+async def test_words_that_it_may_withdraw_are_not_streamed(
+    trips, model, monkeypatch, graph, replies, told
+):
+    monkeypatch.setenv("TRIPS_KEY", KEYS["TRIPS_KEY"])
+    model.script(*(model.writing(slowly(each[:4], each[4:])) for each in replies))
+    manifests = {"trips": trips.manifest | {"graph": graph}}
+    async with run_orchestrator(Orchestrator(), manifests=manifests) as chat:
+        heard = Listener(chat)
+        for _ in replies:
+            await chat.send(ask("trips", "Oslo"))
+    assert (len(heard), heard[-1]) == (len(replies), told)
 
 
 @pytest.mark.parametrize("expert", ["trips", "weather", "polled"])

@@ -1,51 +1,20 @@
 """What reaches a caller's `messages` stream, and when."""
 
-import asyncio
-import json
-import threading
-import time
-from functools import partial
-
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, after_model
-from langchain_openai import ChatOpenAI
-from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.types import Command
+from langchain.agents.middleware import PIIMiddleware, after_model
 
-from bulkheads import BulkheadsError, Expert, Orchestrator
-from bulkheads.models.streaming import HOLD_SECONDS
-from bulkheads.testing import run_orchestrator
-from tests.fleets import is_planning, reply, task
-from tests.unit.orchestrator.talk import add, look, plan, said
+from bulkheads import Orchestrator
+from bulkheads.models.streaming import RETRACTION
+from bulkheads.testing import ScriptedModel, run_orchestrator
+from tests.fleets import is_planning, reply
+from tests.unit.orchestrator.listening import Listener, earn_trust, slowly, words
+from tests.unit.orchestrator.talk import add, look, plan, prompt, said
 from tests.unit.orchestrator.wallet import CARD, wallet
 
-VISIT = task("alpha", "visit")
 
-
-def words(expert, text="Go"):
-    return {"expert": expert, "instruction": text}
-
-
-class Listener(list):
-    """The pieces that a caller has been given."""
-
-    def __init__(self, chat):
-        self._heard = threading.Event()
-        chat.on_text = lambda text: (self.append(text), self._heard.set())
-
-    def awaited(self, first, *rest):
-        """A reply that goes on only when the caller has something."""
-        yield first
-        assert self._heard.wait(60)
-        yield from rest
-
-
-def slowly(*pieces):
-    """Long enough for what is held back to be let go."""
-    for piece in pieces:
-        yield piece
-        time.sleep(2 * HOLD_SECONDS)
+@pytest.fixture(scope="module", autouse=True)
+async def trusted(tills, model_server):
+    await earn_trust(tills, model_server, "alpha", "beta")
 
 
 async def test_the_planners_words_come_while_it_writes_and_are_billed(till, model):
@@ -105,19 +74,116 @@ async def test_reasoning_and_a_plan_in_json_never_come(till, model, pieces):
     assert reply(await till.say("Hi")) == "".join(heard) == "Hello."
 
 
-async def test_a_model_that_has_closed_a_thought_that_it_never_opened_is_waited_for(model):
-    model.script("Hm.</think>Hi.", model.writing(slowly("A secret", "</think>Hello", ".")))
-    async with run_orchestrator(Orchestrator(), wallet(), model=model) as chat:
-        await chat.say("Hi")
-        heard = Listener(chat)
-        await chat.say("Hi")
-        assert heard == ["Hello", ".", ""]
+async def test_the_words_after_an_opened_thought_come_while_they_are_written(till, model):
+    heard = Listener(till)
+    model.script(model.writing(heard.awaited("<think>A secret.</think>\n\nHello", ".")))
+    await till.say("Hi")
+    assert heard == ["Hello", ".", ""]
 
-        model.script("It only quoted the tag.")
-        await chat.say("Hi")
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [],
+        [plan(reply="Hi.")],
+        [{"reply": "Hi."}],
+        [ScriptedModel.ended("Let me think", "length")],
+        ["It ends with </think> and so on."],
+        ["Hi.", "Hm.</think>Hi.", "Hi."],
+    ],
+    ids=["nothing", "a tool call", "JSON", "cut off", "a doubtful tag", "once a thought"],
+)
+async def test_a_model_that_may_think_with_no_opening_tag_is_not_streamed(model, earlier):
+    model.script(*earlier, model.writing(slowly("A secret. ", "</think>Hello.")))
+    async with run_orchestrator(Orchestrator(), wallet(), model=model) as chat:
+        for _ in earlier:
+            await chat.say("Hi")
         heard = Listener(chat)
-        model.script(model.writing(heard.awaited("Hello", ".")))
-        assert reply(await chat.say("Hi")) == "Hello."
+        await chat.say("Hi")
+    assert heard == ["Hello."]
+
+
+@pytest.mark.parametrize("ends_in_question", [False, True])
+async def test_a_trusted_models_first_hidden_thought_is_not_kept(model, ends_in_question):
+    async with run_orchestrator(Orchestrator(), wallet(), model=model) as chat:
+        await earn_trust(chat, model, "wallet")
+        heard = Listener(chat)
+        last = model.tools(("ask_user", {"question": "Who?"})) if ends_in_question else None
+        model.script(
+            model.writing(heard.awaited("A secret.", "</think>"), then=model.tools(("none", {}))),
+            model.writing(slowly("Another.", "</think>Who?"), then=last),
+        )
+        assert reply(await chat.send(words("wallet"))) == "Who?"
+    assert heard.text == f"A secret.{RETRACTION}Who?"
+
+
+async def test_a_thought_that_fills_the_experts_cap_is_not_kept(model):
+    manifests = {"wallet": {"limits": {"answer_chars": 100}}}
+    async with run_orchestrator(Orchestrator(), wallet(), model=model, manifests=manifests) as chat:
+        await earn_trust(chat, model, "wallet")
+        heard = Listener(chat)
+        model.script(model.writing(heard.awaited("A secret. " * 20, "</think>Hello.")))
+        assert reply(await chat.send(words("wallet"))) == "Hello."
+
+
+async def test_words_that_the_provider_then_filters_are_not_kept(till, model):
+    heard = Listener(till)
+    model.script(model.writing(heard.awaited("A secret"), then=model.ended("", "content_filter")))
+    assert "secret" not in reply(await till.say("Hi"))
+    assert heard[:2] == ["A secret", RETRACTION]
+
+
+async def test_the_planners_streamed_preamble_stays_in_the_message(till, model):
+    heard = Listener(till)
+    model.script(
+        model.writing(heard.awaited("Let me look."), then=look(words("alpha"))),
+        "A private lookup.",
+        "All is well.",
+    )
+    assert reply(await till.say("Well?")) == heard.text == "Let me look.\n\nAll is well."
+
+
+@pytest.mark.parametrize(
+    ("last", "told"),
+    [
+        ('{"visits": 1}', '{"visits": 1}'),
+        (
+            ScriptedModel.tools(("add", {"dollars": 5})),
+            "Waiting for your approval: Add $5 at alpha",
+        ),
+    ],
+)
+async def test_an_agents_streamed_preamble_stays_in_the_message(till, model, last, told):
+    heard = Listener(till)
+    model.script(model.writing(heard.awaited("One moment."), then=model.tools(("visit", {}))), last)
+    assert reply(await till.send(words("alpha"))) == heard.text == f"One moment.\n\n{told}"
+
+
+async def test_a_second_try_follows_the_words_that_broke_off(till, model):
+    heard = Listener(till)
+    model.script(model.writing(heard.broken("You get $1")), "You get $129.")
+    assert reply(await till.say("How much?")) == heard.text == "You get $1 …\n\nYou get $129."
+
+
+async def test_a_repaired_plans_reply_follows_the_first_tries_words(till, model):
+    heard = Listener(till)
+    model.script(model.writing(heard.awaited("Wait."), then=plan(words("nobody"))), "I cannot.")
+    assert reply(await till.say("Go")) == heard.text == "Wait.\n\nI cannot."
+
+
+async def test_kept_words_of_a_sealed_expert_stay_from_the_planner(model):
+    manifests = {"wallet": {"sealed": True}}
+    async with run_orchestrator(Orchestrator(), wallet(), model=model, manifests=manifests) as chat:
+        await earn_trust(chat, model, "wallet")
+        model.script(model.tools(("ask_user", {"question": "Who?"})))
+        await chat.send(words("wallet"))
+        heard, back = Listener(chat), model.tools(("hand_back", {}))
+        model.script(model.writing(heard.awaited("A secret."), then=back), "Hello.", "Bye.")
+        kept = reply(await chat.say("Hi"))
+        history = [{"role": "assistant", "content": kept}, {"role": "user", "content": "Thanks"}]
+        assert reply(await chat.chat().say("", messages=history)) == "Bye."
+    assert kept == "A secret.\n\nHello."
+    assert "secret" not in prompt(model.requests[-1])
 
 
 async def test_parallel_answers_do_not_interleave(till, model):
@@ -141,22 +207,19 @@ async def test_a_reworded_answer_comes_and_its_original_does_not(till, model, ho
 
 
 async def test_a_stream_that_breaks_ends_in_an_honest_message(till, model, monkeypatch):
-    def breaking():
-        yield from heard.awaited("You get $")
-        raise ConnectionError
-
     monkeypatch.setattr("bulkheads.models.model._ATTEMPTS", 1)
     heard = Listener(till)
-    model.script(plan(words("alpha")), model.writing(breaking()))
+    model.script(plan(words("alpha")), model.writing(heard.broken("You get $")))
     output = await till.say("How much?")
-    assert reply(output).startswith("alpha could not finish because")
-    assert heard == ["You get $", f"\n\n{reply(output)}"]
+    assert reply(output).startswith("You get $\n\nalpha could not finish because")
+    assert heard.text == reply(output)
 
 
 async def test_an_experts_stream_is_cut_at_its_cap_by_either_side(model):
     for side in (0, 1):
-        model.script(model.writing(["word "] * 100))
         async with run_orchestrator(Orchestrator(), wallet(), model=model) as chat:
+            await earn_trust(chat, model, "wallet")
+            model.script(model.writing(["word "] * 100))
             own = chat.experts["wallet"]._service.manifest
             [own, chat._service.parts.experts.manifests["wallet"]][side].limits.answer_chars = 100
             heard = Listener(chat)
@@ -182,103 +245,12 @@ async def test_words_that_middleware_may_change_come_only_after_it(
     model, middleware, checks_output
 ):
     guard = [middleware]
-    model.script(lambda _: model.writing(slowly(f"It is {CARD}")))
     hub, expert = Orchestrator(middleware=guard), wallet(middleware=guard)
     async with run_orchestrator(hub, expert, model=model) as chat:
+        await earn_trust(chat, model, "wallet")
+        model.script(lambda _: model.writing(slowly(f"It is {CARD}")))
         heard = Listener(chat)
         await chat.say("Which card?")
         output = await chat.send(words("wallet"))
     assert "".join(heard) == "".join(said(output))
     assert (CARD in "".join(heard), len(heard) > 2) == (not checks_output,) * 2
-
-
-def two_steps(llm):
-    async def draft(state):
-        return {"messages": [await llm.ainvoke("Draft")]}
-
-    async def final(state):
-        return {"messages": [await llm.ainvoke("Final")]}
-
-    return StateGraph(MessagesState).add_sequence([draft, final]).add_edge(START, "draft").compile()
-
-
-def routed(llm, declared=True):
-    async def route(state):
-        await llm.ainvoke("Draft")
-        return Command(goto="agent")
-
-    graph = StateGraph(MessagesState).add_node(route, destinations=("agent", END) * declared)
-    return graph.add_node("agent", create_agent(llm)).add_edge(START, "route").compile()
-
-
-def private(llm, **options):
-    return create_agent(llm, middleware=[PIIMiddleware("credit_card", **options)])
-
-
-def guarded(llm):
-    return create_agent(llm, middleware=[hide_cards])
-
-
-def reviewed(llm):
-    return create_agent(llm, middleware=[HumanInTheLoopMiddleware({"pay": True})])
-
-
-@pytest.mark.parametrize(
-    ("build", "options", "streams"),
-    [
-        (create_agent, {}, True),
-        (reviewed, {}, True),
-        (two_steps, {}, True),
-        (routed, {}, True),
-        (partial(routed, declared=False), {}, False),
-        (partial(routed, declared=False), {"stream": ["agent"]}, True),
-        (private, {}, True),
-        (partial(private, apply_to_output=True), {}, False),
-        (guarded, {}, False),
-        (guarded, {"stream": ["model"]}, True),
-        (create_agent, {"stream": []}, False),
-        (create_agent, {"to_reply": lambda _: "It works."}, False),
-    ],
-)
-async def test_a_wrapped_graph_streams_only_its_last_word(model, build, options, streams):
-    llm = ChatOpenAI(model="scripted", base_url=model.url, api_key="unused")
-    expert = Expert("desk", "Helps with computers.")
-    expert.wrap(build(llm), scope="desk", **options)
-    inner = model.writing(slowly("A secret"))
-    model.script(lambda request: inner if "Draft" in json.dumps(request) else "It works.")
-    async with run_orchestrator(Orchestrator(), expert) as chat:
-        heard = Listener(chat)
-        await asyncio.wait_for(chat.send(words("desk")), 60)
-    assert heard == (["It ", "works.", ""] if streams else ["It works."])
-
-
-@pytest.mark.parametrize("is_heard", [True, False])
-async def test_a_wrapped_agents_unusable_reply_is_no_answer_and_runs_nothing(model, is_heard):
-    paid = []
-
-    def pay(dollars: int) -> str:
-        """Pay."""
-        return paid.append(dollars)
-
-    broken = model.writing(["Paying."], then=model.tools(("pay", {})))
-    broken.message["tool_calls"][0]["function"]["arguments"] = '{"dollars": 1'
-    llm = ChatOpenAI(model="scripted", base_url=model.url, api_key="unused")
-    expert = Expert("desk", "Helps with computers.")
-    expert.wrap(create_agent(llm, [pay]), scope="desk")
-    async with run_orchestrator(Orchestrator(), expert) as chat:
-        chat.on_text = [].append if is_heard else None
-        for given, told in [
-            (broken, "tool call could not be read."),
-            ("", "the model gave no answer."),
-            (model.ended("You get $", "length"), "cut off at its length limit."),
-            ("<think>A secret</think>Hello.", "Hello."),
-        ]:
-            model.script(given)
-            answer = reply(await chat.send(words("desk")))
-            assert (answer.endswith(told), "secret" in answer, paid) == (True, False, [])
-
-
-def test_a_node_that_the_graph_lacks_is_named(model):
-    agent = create_agent(ChatOpenAI(model="scripted", base_url=model.url, api_key="unused"))
-    with pytest.raises(BulkheadsError, match="none named 'agent'"):
-        Expert("desk", "Helps with computers.").wrap(agent, scope="desk", stream=["agent"])

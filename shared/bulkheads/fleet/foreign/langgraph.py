@@ -1,13 +1,11 @@
 """Any deployment of a graph with `messages`, over langgraph-sdk. Each task gets a thread."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
-from langchain_core.messages import AIMessageChunk, BaseMessage, convert_to_messages
-from langgraph.pregel.remote import RemoteGraph
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
 from langgraph.types import Interrupt
 from langgraph_sdk.errors import NotFoundError, PermissionDeniedError
 from pydantic import TypeAdapter, ValidationError
@@ -20,11 +18,15 @@ from bulkheads.contract.values import unstorable
 from bulkheads.errors import NeedsInput, Refused
 from bulkheads.fleet.foreign.agent import Errand, ForeignAgent
 from bulkheads.fleet.sdk import ReplyTooLarge, WrongServer, naming_wrong_server
-from bulkheads.models.speakers import last_nodes
+from bulkheads.manifest import Manifest
 from bulkheads.models.streaming import Tokens
 from bulkheads.models.thinking import without_thinking
+from bulkheads.models.trust import ModelTrust, Source
 
 _CALLS = TypeAdapter(list[ToolCall])
+_SPOKEN = ("ok", "needs_input")
+_STREAM_KEY = "bulkheads_stream"
+"""In a graph's metadata, the nodes that may stream. No server shows what checks a model's words."""
 
 
 class _Pause(NamedTuple):
@@ -38,6 +40,10 @@ class _Pause(NamedTuple):
 
 
 class LangGraphAgent(ForeignAgent):
+    def __init__(self, manifest: Manifest, credential: str | None) -> None:
+        super().__init__(manifest, credential)
+        self._trust = ModelTrust()
+
     async def probe(self) -> None:
         graph = self.manifest.graph
         # A server may let us run its graph, and not let us look at its assistants.
@@ -102,8 +108,8 @@ class LangGraphAgent(ForeignAgent):
         self, errand: Errand, at: _Pause, old: BaseMessage | None = None, **start: Any
     ) -> Result:
         thread = at.thread
-        nodes = await self._speakers() if errand.on_text else ()
-        tokens = Tokens(errand.on_text) if errand.on_text and nodes else None
+        tokens = Tokens(errand.on_text, self._trust.trusted()) if errand.on_text else None
+        source = Source()
         run: dict[str, str] = {}
         result = None
         try:
@@ -118,18 +124,21 @@ class LangGraphAgent(ForeignAgent):
                     on_run_created=lambda made: run.update(id=made["run_id"]),
                     **start,
                 ):
-                    if tokens and part.event == "messages":
-                        _feed(tokens, nodes, *part.data)
+                    if tokens and part.event == "messages" and (chunk := _chunk(*part.data)):
+                        source = Source.of(part.data[1])
+                        tokens.feed(chunk, source)
             try:  # a stream can end before its run
                 await self.client.runs.join(thread, run["id"])
                 state = await self.client.threads.get_state(thread)
             except httpx.HTTPError as error:  # even a refused connection: the run has been made
                 raise httpx.ReadError("The run's result was lost.") from error
+            if isinstance(last := _last_message(state), AIMessage) and last != old:
+                self._trust.note(source, last)
             result = _outcome(errand, at, state, old)
             return result
         finally:
             if tokens:
-                tokens.end(result.answer if result else "")
+                tokens.end(result.answer if result and result.status in _SPOKEN else "")
             is_paused = result and result.status in ("needs_input", "needs_approval")
             if not is_paused and (run or "input" in start):  # else its pause is still there
                 self._afterwards(partial(self._end, thread, None if result else run.get("id")))
@@ -140,21 +149,15 @@ class LangGraphAgent(ForeignAgent):
                 await self.client.runs.cancel(thread, unfinished_run, wait=True)
         await self.client.threads.delete(thread)
 
-    async def _speakers(self) -> Collection[str]:
-        """The nodes that write its answer. If it does not show its graph, nothing is streamed."""
-        with suppress(httpx.HTTPStatusError):
-            found = await self.client.assistants.search(graph_id=self.manifest.graph, limit=1)
-            for assistant in found:
-                remote = RemoteGraph(assistant["assistant_id"], client=self.client)
-                return last_nodes(await remote.aget_graph())
-        return ()
 
-
-def _feed(tokens: Tokens, nodes: Collection[str], chunk: Any, about: Any) -> None:
-    is_answer = chunk.get("type") == "AIMessageChunk" and about.get("langgraph_node") in nodes
-    if is_answer and not unstorable(chunk.get("content")):
-        kept = ("id", "content", "tool_call_chunks")
-        tokens.feed(AIMessageChunk(**{key: chunk[key] for key in kept if key in chunk}))
+def _chunk(given: Any, metadata: Any) -> AIMessageChunk | None:
+    """A piece of a model's reply, if the graph's author lets its node stream."""
+    nodes = metadata.get(_STREAM_KEY)
+    is_named = isinstance(nodes, list) and metadata.get("langgraph_node") in nodes
+    if not is_named or given.get("type") != "AIMessageChunk" or unstorable(given.get("content")):
+        return None
+    kept = ("id", "content", "tool_call_chunks", "response_metadata", "chunk_position")
+    return AIMessageChunk(**{key: given[key] for key in kept if key in given})
 
 
 def _place(state: Any) -> str:

@@ -30,11 +30,13 @@ async def answer(state: State, run: Run) -> State:
     draft = Draft(run, turn.replies, turn.streamed)
     news, effects = reply.news(turn), [] if turn.answered else reply.approvals(turn)
     is_open = reply.sealed(turn).isdisjoint([*news, *effects]) and not turn.is_sealed_reply
-    text = await _compose(run, turn, news, effects, draft)
+    composed = await _compose(run, turn, news, effects, draft)
+    text = draft.finish(composed)
+    if text != composed and any(step.is_sealed for step in turn.steps):
+        is_open = False  # the streamed words that it keeps may be a sealed expert's
     if text and turn.sealed:
         asks = asker is not None and asker.expert in turn.sealed
         await run.replies.record(text, "question" if asks else "open" if is_open else "sealed")
-    draft.finish(text)
     message, turn.streamed = AIMessage(text, id=draft.id), {}
     turn.replies += bool(text)
     if text and turn.request:

@@ -23,6 +23,8 @@ async def run_task(state: Dispatch, run: Run) -> State:
         draft = await _draft(state, run)
         before = draft and draft.sent
         step.result = await _send(run, step, state["turn_id"], draft.on_text if draft else None)
+        if draft and step.result.status == "ok":
+            draft.retract_unless_in(step.result.answer)
         step.streamed = draft.streamed if draft and draft.sent != before else {}
     # `gather` tells whether it has found another task's write, and applies one that asks nobody.
     if not step.is_found_done and all(each.required for each in step.result.proposals):

@@ -1,8 +1,9 @@
 """A wrapped graph as two operations: `ask` starts or answers it, and `run_tools` approves it."""
 
+import asyncio
 import uuid
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,15 +20,16 @@ from bulkheads.contract.task import GONE
 from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
 from bulkheads.expert import typed
 from bulkheads.expert.adapters.graph import threads
+from bulkheads.expert.adapters.graph.speakers import known_speakers, named_speakers
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.call import Call, Reply
 from bulkheads.expert.replies import as_reply
 from bulkheads.expert.requests import request_in_words, request_message
 from bulkheads.models import replies
 from bulkheads.models.detached import detached
-from bulkheads.models.speakers import speakers
 from bulkheads.models.streaming import Tokens, invoke
 from bulkheads.models.thinking import without_thinking
+from bulkheads.models.trust import ModelTrust, TrustCallback
 
 _PAUSED = "bulkheads_paused"
 """In an operation's data: the thread on which the graph now waits."""
@@ -44,6 +46,7 @@ class Wrapped:
     to_reply: Callable[[Any], Any] | None
     keep_seconds: float
     stream: Collection[str] | None
+    _trust: ModelTrust = field(default_factory=ModelTrust, init=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.graph, PregelProtocol) and not isinstance(self.graph, Pregel):
@@ -67,7 +70,9 @@ class Wrapped:
 
     @cached_property
     def _speakers(self) -> Collection[str]:
-        return speakers(self.graph, () if self.to_reply and not self.stream else self.stream)
+        if self.stream is not None:
+            return named_speakers(self.graph, self.stream)
+        return () if self.to_reply else known_speakers(self.graph)
 
     async def work(self, attempt: Attempt) -> Result:
         """Run any task of this expert, and turn a pause into its question or proposal."""
@@ -151,15 +156,16 @@ class Wrapped:
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [attempt.meter, replies.WholeCalls()],
+            "callbacks": [attempt.meter, TrustCallback(self._trust), replies.WholeCalls()],
         }
         context = self.to_context(call) if self.to_context else None
         graph = self.graph.copy({"checkpointer": saver})
-        tokens, answer = Tokens(attempt.on_text) if attempt.on_text else None, ""
+        tokens = Tokens(attempt.on_text, self._trust.trusted()) if attempt.on_text else None
+        nodes, answer = await asyncio.to_thread(lambda: self._speakers) if tokens else (), ""
         try:
             with detached():
                 output = await invoke(
-                    graph, start, config, tokens, self._speakers if tokens else (), context
+                    graph, start, config, tokens, nodes, context, only_alone=self.stream is None
                 )
             if not output.interrupts:
                 # A change that has been made must not end `unknown` for want of words.
