@@ -15,6 +15,8 @@ from tests.unit.models.servers.completions import OpenAI, chunk
 from tests.unit.models.servers.gemini import Gemini
 from tests.unit.models.servers.ollama import Ollama
 from tests.unit.models.servers.responses import Responses
+from tests.unit.models.test_loops import NATIVE
+from tests.unit.orchestrator.listening import Listener
 
 ADD = Says(calls=[("add", {"dollars": 15})])
 
@@ -172,3 +174,14 @@ async def test_no_thought_reaches_the_user_or_spoils_a_plan(server, chat):
     async with run_orchestrator(Orchestrator(), till.expert, model=chat) as user:
         said = [reply(await user.say(text)) for text in ("Look", "Again", "Thanks")]
     assert said == ["All is well.", "Here.\n\nFine.", "Bye."]
+
+
+@pytest.mark.parametrize("server", NATIVE, indirect=True)
+async def test_each_providers_second_reply_is_streamed(server):
+    server.script("Hello there.", "Hello again.")
+    async with run_orchestrator(Orchestrator(), till.expert, model=server.chat()) as user:
+        first = Listener(user)
+        await user.say("Hi")
+        second = Listener(user)
+        await user.say("Hi")
+    assert (first, second.text, len(second) > 1) == (["Hello there."], "Hello again.", True)

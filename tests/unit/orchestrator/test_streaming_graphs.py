@@ -99,14 +99,20 @@ def routed(llm, declared=True):
     return graph.add_node("agent", create_agent(llm)).add_edge(START, "route").compile()
 
 
-def beside_a_check(llm, defer=False):
+def beside_a_check(llm):
     """The check is on another branch, and runs after the agent."""
     graph = StateGraph(MessagesState).add_node("agent", create_agent(llm)).add_edge(START, "agent")
-    graph.add_node(check, defer=defer).add_edge("agent", END).add_edge("check", END)
-    if defer:
-        return graph.add_edge(START, "check").compile()
+    graph.add_node(check).add_edge("agent", END).add_edge("check", END)
     graph.add_node("wait", lambda _: {}).add_edge(START, "wait").add_edge("wait", "check")
     return graph.compile()
+
+
+def deferred_check(llm):
+    """The check runs once everything else has ended, and no edge from the agent shows it."""
+    graph = StateGraph(MessagesState).add_node("agent", create_agent(llm)).add_edge("agent", END)
+    graph.add_node(check, defer=True).add_edge(START, "check").add_edge("check", END)
+    graph.add_sequence([("look", lambda _: {}), ("tell", lambda _: {})]).add_edge("tell", END)
+    return graph.add_conditional_edges(START, lambda _: "agent", ["agent", "look"]).compile()
 
 
 def judged(llm):
@@ -142,7 +148,7 @@ def judged(llm):
         (partial(routed, declared=False), {}, False),
         (partial(routed, declared=False), {"stream": ["agent"]}, True),
         (beside_a_check, {}, False),
-        (partial(beside_a_check, defer=True), {}, False),
+        (deferred_check, {}, False),
         (judged, {}, False),
         (create_agent, {"stream": []}, False),
         (create_agent, {"to_reply": lambda _: "It works."}, False),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from bulkheads.contract import Task
 from bulkheads.orchestrator.planning.schema import Plan
 
-_STRING = r'"(?:\\.|[^"\\])*"'
+_STRING = r'"(?:\\.|[^"\\])*+"?'
 _TOKEN = re.compile(rf"""(?P<key>{_STRING}|'\w+'|\b\w+)\s*:|{_STRING}|[{{}}]""", re.DOTALL)
 _WRAPPING = re.compile(r"```\w*|</?tool_call>|\[\s*\Z|\A\s*\]")
 _ENDS_LEAD_IN = re.compile(r"(?:\A|[:.!\n])\s*\Z")

@@ -156,7 +156,7 @@ class Wrapped:
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [attempt.meter, TrustCallback(self._trust), replies.WholeCalls()],
+            "callbacks": [TrustCallback(self._trust), attempt.meter, replies.WholeCalls()],
         }
         context = self.to_context(call) if self.to_context else None
         graph = self.graph.copy({"checkpointer": saver})
