@@ -78,6 +78,10 @@ class Meter(BaseCallbackHandler):
             used.estimated |= not call.is_to_priced_model or _is_priced_apart(counts or {})
         self._counted += used
 
+    def note_other_model(self) -> None:
+        """Middleware has put another model in the place of the one that the prices are for."""
+        self._counted += Usage(estimated=self._has_prices)
+
     def _is_priced_model(self, metadata: Mapping[str, Any]) -> bool:
         """The prices are for the model that is called first, unless the settings name another."""
         _, name = model = metadata.get("ls_provider"), metadata.get("ls_model_name")

@@ -108,7 +108,7 @@ class Model:
         own: "_OwnMiddleware",
         on_text: OnText | None,
     ) -> AIMessage:
-        meter, own.is_sealed = own.meter, self.is_sealed
+        meter, own.chat, own.is_sealed = own.meter, self.chat, self.is_sealed
         agent = create_agent(
             self.chat, tools, system_prompt=system, middleware=[*self.middleware, own]
         )
@@ -147,6 +147,7 @@ class _OwnMiddleware(AgentMiddleware[Any, Any]):
     is_done: Callable[[], object] = lambda: False
     response_format: dict[str, Any] | None = None
     repairs: bool = False
+    chat: BaseChatModel | None = None
     is_sealed: bool = False
     streamed: replies.StreamedCalls = field(default_factory=replies.StreamedCalls)
 
@@ -155,6 +156,8 @@ class _OwnMiddleware(AgentMiddleware[Any, Any]):
     ) -> ModelResponse[Any] | AIMessage:
         if self.is_done():
             return AIMessage("")
+        if self.chat and _name(request.model) != _name(self.chat):
+            self.meter.note_other_model()
         request = request.override(**roles.restore(request.system_message, request.messages))
         reply = await self._retried(request, handler)
         if self.repairs and (fault := replies.fault(reply)):

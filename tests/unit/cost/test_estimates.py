@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 import httpx
 import pytest
-from langchain.agents.middleware import ModelFallbackMiddleware
+from langchain.agents.middleware import ModelFallbackMiddleware, wrap_model_call
 
 from bulkheads import Expert, Orchestrator, Result, Task
 from bulkheads.fleet.connection import Connection
@@ -82,6 +82,17 @@ async def test_a_fallbacks_tokens_have_no_exact_price(prices):
         async with run_orchestrator(fallback, model=server.chat(), settings=prices) as chat:
             cost = (await chat.say("Hi"))["cost"]
     assert (cost["input_tokens"], cost["estimated"]) == (2_000, bool(prices))
+
+
+async def test_a_model_that_middleware_chooses_from_the_start_has_no_exact_price(model):
+    @wrap_model_call
+    async def choose(request, handler):
+        return await handler(request.override(model=provider()))
+
+    choosing = Orchestrator(middleware=[choose])
+    async with run_orchestrator(choosing, model=model, settings=PRICES) as chat:
+        cost = (await chat.say("Hi"))["cost"]
+    assert (cost["model_calls"], cost["estimated"]) == (1, True)
 
 
 @pytest.mark.parametrize("prices", [PRICES, {}])

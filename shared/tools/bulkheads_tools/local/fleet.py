@@ -273,7 +273,7 @@ class LocalFleet(Layout):
 
     def _restore_threads(self) -> None:
         def sign_in(user: str) -> str:
-            return user_token(Keyring(self.settings), user, "customer", seconds=60)
+            return user_token(Keyring(self.settings), user, None, seconds=60)
 
         if self._unsaved.exists():
             with suppress(httpx.HTTPError, BulkheadsError):
