@@ -140,12 +140,13 @@ async def test_an_effect_is_translated_and_still_shown_as_its_expert_worded_it(t
     assert reply(await till.decide("approve")) == "已加。"
 
 
-async def test_a_rejection_only_quotes_the_promise_of_a_refund(shop):
+async def test_a_rejection_takes_back_the_promise_of_a_refund(shop):
     chat = shop.chat()
     paused = await chat.say("Cancel order #W1000001, I no longer need it")
     effect = reply(paused).removeprefix("Waiting for your approval: ")
     assert "refunded" in effect
-    assert reply(await chat.decide("reject")) == f"Not done, as you declined it: “{effect}”"
+    told = reply(await chat.decide("reject"))
+    assert told == f"Not done, as you declined it: {effect} None of that will happen."
 
 
 async def test_an_expert_that_is_down_is_named_only_to_a_request_that_needs_it(model, monkeypatch):

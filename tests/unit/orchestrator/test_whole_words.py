@@ -25,7 +25,7 @@ async def book(call: Call, returns: dict | list | int | bool | None) -> object:
     return returns
 
 
-async def test_whatever_ends_a_proposal_quotes_all_of_its_effect():
+async def test_whatever_ends_a_proposal_repeats_all_of_its_effect():
     own, other = task("desk", "refund"), task("desk", "refund", approver="maria")
     async with run_orchestrator(Orchestrator(), desk) as chat:
         await chat.send(own)
@@ -36,7 +36,7 @@ async def test_whatever_ends_a_proposal_quotes_all_of_its_effect():
         told.append(await chat.news())
         await decide(chat.chat("maria"), await ticket_of(chat, other), "reject")
         told.append(await chat.news())
-    assert [f"“{EFFECT}”" in reply(each) for each in told] == [True] * 4
+    assert [f"{EFFECT} None of that will happen." in reply(each) for each in told] == [True] * 4
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ async def test_its_user_may_turn_it_down(office, chat, finance, how):
     if how != "withdraws unseen":
         await chat.news()
     if how == "rejects":
-        assert "you declined it: “Pay $900”" in reply(await chat.decide("reject"))
+        assert "you declined it: Pay $900" in reply(await chat.decide("reject"))
     elif how == "asks for more":
         assert "declined this" in reply(await chat.send(task("office", "look")))
     else:
@@ -114,7 +114,7 @@ async def test_its_user_is_told_if_a_new_proposal_replaces_it(model):
         chat = office.somebody()
         await changed(office, chat, office.somebody("finance"))
         await chat.news()
-        assert "not done: “Pay $900”" in reply(await chat.say("Refund me $60"))
+        assert "not done: Pay $900" in reply(await chat.say("Refund me $60"))
 
 
 async def test_only_as_many_come_back_as_a_turn_has_room_for():

@@ -101,6 +101,4 @@ async def test_a_job_that_is_asked_again_and_rejected_is_told_as_rejected(office
     await chat.news()
     await chat.decide("approve")
     await decide(maria, ticket, "reject", message="No", digest=changed.digest)
-    assert reply(await chat.news()).startswith(
-        "Not done: “Take 2 days of leave”. maria rejected it"
-    )
+    assert reply(await chat.news()).startswith("Not done: Take 2 days of leave. maria rejected it")

@@ -138,7 +138,7 @@ async def test_requests_that_expire_together_are_all_closed_each_in_its_own_word
 
         await eventually(are_closed)
         (own,) = await office.chat("user599").request("GET", "/pending")
-        assert own["result"]["answer"].endswith("did not decide it in time: “Pay $7”.")
+        assert own["result"]["answer"].endswith("did not decide it in time: Pay $7.")
 
         chat, tickets = office.somebody(), office.parts.follower.tickets
         ticket = await ticket_of(chat, PAY)

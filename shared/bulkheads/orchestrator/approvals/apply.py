@@ -40,7 +40,7 @@ class Applier:
         if row.state != "pending":
             return await self._join(row)
         proposal = Proposal.model_validate(row.proposal)
-        task, effect = row.task, words.quoted((shown or proposal).effect)
+        task, effect = row.task, words.undone((shown or proposal).effect)
         if decision.type == "reject":
             declined = f"Not done, as you declined it: {effect}"
             step = self._step_of(row)

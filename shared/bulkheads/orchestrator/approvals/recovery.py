@@ -34,7 +34,8 @@ async def as_a_repeat(run: Run, task: Task, failure: Result) -> Result:
 
 async def decline(run: Run, row: Work) -> str | None:
     """Close a proposal that a later request has overtaken. Returns what could be said of it."""
-    note = f"Your new message declined this, so it was not done: {words.what(row)}"
+    effect = words.undone(row.proposal["effect"])
+    note = f"Your new message declined this, so it was not done: {effect}"
     return note if await close(run, row, Result.of(row.task, "rejected", note)) else None
 
 

@@ -1,5 +1,7 @@
 """What a user reads of work that outlives its turn. Pure functions over its row."""
 
+import re
+
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.tables import Work
@@ -9,15 +11,24 @@ IN_DOUBT = "It is not known yet whether the change was made."
 CHANGED = "Your earlier request has changed, so nothing was done. Please confirm it as it is now."
 
 
-def quoted(effect: str) -> str:
-    """Without the quotes, "Not done: ... $5 will be refunded" would read as a promise."""
-    return f"“{effect}”" + ("" if effect.endswith((".", "!", "?", "。")) else ".")
+def undone(effect: str) -> str:
+    """For after "Not done". A later sentence of an effect would read as a promise: "$5 is paid"."""
+    has_more = re.search(r"[.!?]\s+\S|[。\n].", effect)
+    return f"{_sentence(effect)} None of that will happen." if has_more else effect
 
 
 def what(row: Work) -> str:
-    """It ends as a sentence does, since another may follow."""
-    effect = row.proposal["effect"]
-    return quoted(effect) if row.is_write else effect.rstrip(". ") + "."
+    return _sentence(row.proposal["effect"])
+
+
+def _not_done(row: Work) -> str:
+    return _sentence(undone(row.proposal["effect"]))
+
+
+def _sentence(text: str) -> str:
+    """It ends in a full stop, as any sentence after it expects."""
+    text = text.rstrip()
+    return text if text.endswith((".", "!", "?", "。")) else f"{text}."
 
 
 def progress(row: Work) -> str:
@@ -67,7 +78,8 @@ def news(row: Work) -> str:
         heading = "Your earlier request is done" if row.is_write else "This has finished"
     else:
         heading = "This was not done" if row.is_write else "This did not finish"
-    first = " ".join(filter(None, [f"{heading}: {what(row)}", approved]))
+    effect = _not_done(row) if row.is_write and result.status != "ok" else what(row)
+    first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
     where = file_name(row) and "You can save the file from your list of pending work."
     return "\n\n".join(filter(None, [first, result.answer, where]))
 
@@ -96,28 +108,28 @@ def news_of_a_removed_expert(row: Work, status: str) -> str:
 
 
 def rejected(row: Work, by: str, message: str | None) -> str:
-    return f"Not done: {what(row)} {by} rejected it{_said(message)}"
+    return f"Not done: {_not_done(row)} {by} rejected it{_said(message)}"
 
 
 def withdrawn(row: Work, operator: str | None) -> str:
-    return f"Not done, as {'an operator' if operator else 'you'} withdrew it: {what(row)}"
+    return f"Not done, as {'an operator' if operator else 'you'} withdrew it: {_not_done(row)}"
 
 
 def expired(row: Work) -> str:
     if row.state != "waiting":
-        return f"Not done, as it had changed and you did not confirm it in time: {what(row)}"
-    return f"Not done, as {row.whom} did not decide it in time: {what(row)}"
+        return f"Not done, as it had changed and you did not confirm it in time: {_not_done(row)}"
+    return f"Not done, as {row.whom} did not decide it in time: {_not_done(row)}"
 
 
 def too_many(most: int, effect: str) -> str:
     return (
         f"Not done, as {most} of your requests wait for approval already, which is the limit: "
-        f"{quoted(effect)} Withdraw one, or ask again once one is decided."
+        f"{_sentence(undone(effect))} Withdraw one, or ask again once one is decided."
     )
 
 
 def outdated(row: Work) -> str:
-    return f"Not done, as it has changed since you confirmed it: {what(row)} Please ask again."
+    return f"Not done, as it has changed since you confirmed it: {_not_done(row)} Please ask again."
 
 
 def unheard(row: Work) -> str:
