@@ -50,7 +50,7 @@ async def test_a_lost_role_and_an_operator_each_stop_a_request(fleet):
 
 @pytest.mark.parametrize("is_seeded", [False, True])
 async def test_a_deleted_threads_request_is_new_and_its_replay_is_not(fleet, is_seeded):
-    chat = fleet.chat(f"cy {is_seeded}")
+    chat = fleet.chat(user := f"cy {is_seeded}")
     threads, runs = chat.client.threads, chat.client.runs
     await chat.send(REFUND)
     await chat.decide("approve")
@@ -63,8 +63,9 @@ async def test_a_deleted_threads_request_is_new_and_its_replay_is_not(fleet, is_
     await chat.decide("approve")
 
     # The auth handler hears "delete" for a run too. The local checkpointer then cannot do it.
-    with suppress(InternalServerError):
-        await runs.delete(chat.thread, (await runs.list(chat.thread))[0]["run_id"])
+    with suppress(InternalServerError):  # which also ends the connection, so it has its own
+        own = fleet.chat(user).client.runs
+        await own.delete(chat.thread, (await runs.list(chat.thread))[0]["run_id"])
     history = await threads.get_history(chat.thread, limit=100)
     first = [each for each in history if each["next"] == ["begin"]][-1 - is_seeded]
     replayed = await runs.wait(chat.thread, "orchestrator", checkpoint=first["checkpoint"])
