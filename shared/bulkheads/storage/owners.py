@@ -52,16 +52,21 @@ class ThreadOwners:
         return row.owner if row else None
 
 
-async def begin_thread(database: Database, thread: str, owner: str, asked_at: float) -> None:
+async def begin_thread(
+    database: Database, thread: str, owner: str, asked_at: float
+) -> float | None:
     """Record that a run has found its thread empty, as a new one is and a deleted one too.
 
-    A request from before the recorded beginning is a double click, or a run that a server repeats.
+    Returns when the thread began. A request from before the recorded beginning leaves it as it is,
+    since that is a double click, or a run that its server repeats.
     """
     now = dict.fromkeys(["began_at", "used_at"], max(time.time(), asked_at))
     is_later = or_(ThreadOwner.began_at.is_(None), ThreadOwner.began_at < asked_at)
     row = database.insert(ThreadOwner).values(id=thread, owner=owner, **now)
+    row = row.on_conflict_do_update(index_elements=["id"], set_=now, where=is_later)
     async with database.write() as db:
-        await db.execute(row.on_conflict_do_update(index_elements=["id"], set_=now, where=is_later))
+        began_at = await db.scalar(row.returning(ThreadOwner.began_at))
+    return began_at or await beginning_of(database, thread)
 
 
 async def beginning_of(database: Database, thread: str) -> float | None:

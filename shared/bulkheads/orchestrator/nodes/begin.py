@@ -143,7 +143,7 @@ def _is_empty_thread() -> bool:
 async def _beginning(run: Run) -> float | None:
     """The same for a replay of a thread's first request, and new once the thread is deleted."""
     if _is_empty_thread():
-        await begin_thread(run.parts.database, run.thread, run.user, run.received_at)
+        return await begin_thread(run.parts.database, run.thread, run.user, run.received_at)
     return await beginning_of(run.parts.database, run.thread)
 
 
