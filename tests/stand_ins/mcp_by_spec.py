@@ -35,7 +35,7 @@ PARCEL = {
 }
 SIMPLE = {"type": "object", "properties": {"user": {}}}
 SCHEMAS = {"crm.greet": PERSON, "crm_greet": SIMPLE, LONG: SIMPLE, "parcel": PARCEL}
-SCHEMAS |= dict.fromkeys(["read_page", "picky", "broken", "crm.close_case"], SIMPLE)
+SCHEMAS |= dict.fromkeys(["read_page", "picky", "broken", "count", "crm.close_case"], SIMPLE)
 
 server = Server("by-spec")
 
@@ -51,6 +51,8 @@ async def call_tool(request):
         raise McpError(types.ErrorData(code=types.INVALID_PARAMS, message="No such case."))
     if name == "broken":
         raise McpError(types.ErrorData(code=types.INTERNAL_ERROR, message="A stack trace."))
+    if name == "count":
+        return types.ServerResult(types.CallToolResult(content=[], structuredContent={"cases": 3}))
     content = [types.TextContent(type="text", text=f"{name} {given.get('name', '')}".strip())]
     if name == "read_page":
         page = types.TextResourceContents(uri="wiki://a", text="The page.")

@@ -14,7 +14,9 @@ OPEN = ("waiting", "changed", "granted", "running", "cancelling", "unknown")
 """The states of work that has outlived its turn: it waits for its approver; its effect has changed,
 and its user is yet to be shown that; its approver has said yes; it is a job that runs, or is to be
 stopped; or its write is in doubt."""
-UNDECIDED = ("waiting", "changed", "pending")
+WITH_USER = ("changed", "pending")
+"""The states in which a write waits for its own user's decision."""
+UNDECIDED = ("waiting", *WITH_USER)
 """The states in which a person is to decide, so that nothing of the write can have happened."""
 
 

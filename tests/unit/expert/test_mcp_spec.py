@@ -40,6 +40,11 @@ async def test_a_text_resource_is_passed_on_and_other_content_is_named(crm):
     assert answer == "The page.\nMore: wiki://b\n(A file: image/png)"
 
 
+async def test_a_result_that_is_only_structured_is_put_into_words(crm):
+    result = await crm.call("count")
+    assert (result.answer, result.data) == ("cases: 3", {"cases": 3})
+
+
 async def test_invalid_parameters_are_refused_and_other_errors_are_failures(crm):
     for result in (await crm.call("picky"), await crm.write("crm.close_case")):
         assert result.status == "refused"

@@ -25,6 +25,20 @@ async def book(call: Call, returns: dict | list | int | bool | None) -> object:
     return returns
 
 
+@desk.write(scope="desk")
+async def credit(call: Call) -> str:
+    """Give a credit."""
+    await call.confirm("Give a credit.\n\n$5 is refunded.\n\nIt is final.", approver="maria")
+    return "$5 is refunded."
+
+
+async def test_the_news_of_an_approved_write_says_everything_once():
+    async with run_orchestrator(Orchestrator(), desk) as chat:
+        await decide(chat.chat("maria"), await ticket_of(chat, task("desk", "credit")))
+        told = reply(await chat.news())
+    assert [told.count(each) for each in ("Give a credit", "$5", "It is final")] == [1, 1, 1]
+
+
 async def test_whatever_ends_a_proposal_repeats_all_of_its_effect():
     own, other = task("desk", "refund"), task("desk", "refund", approver="maria")
     async with run_orchestrator(Orchestrator(), desk) as chat:

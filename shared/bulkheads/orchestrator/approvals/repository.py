@@ -10,7 +10,7 @@ from bulkheads.contract import Proposal, Result, Task, fingerprint
 from bulkheads.contract.task import origin_of
 from bulkheads.manifest import Limits
 from bulkheads.orchestrator.pending import states, words
-from bulkheads.orchestrator.tables import OPEN, Work
+from bulkheads.orchestrator.tables import OPEN, WITH_USER, Work
 from bulkheads.storage.database import Database
 
 
@@ -30,7 +30,7 @@ class Writes:
         """
         shown = {}
         undone = and_(Work.state == "closed", ~Work.is_meant_to_wait, ~_landed())
-        at_rest = or_(Work.state.in_(["pending", "changed"]), undone)
+        at_rest = or_(Work.state.in_(WITH_USER), undone)
         ticket_kept = {"opened_at": case((Work.is_meant_to_wait, Work.opened_at))}
         async with self._database.write(lock=f"proposals {self._user}") as db:
             for proposal in proposals:
@@ -122,7 +122,7 @@ class Writes:
 
     async def take_back(self, row: Work, turn_id: str) -> bool:
         """Make a request whose effect has changed a proposal of this turn, under its ticket."""
-        undecided = Work.id == row.id, Work.state.in_(["changed", "pending"])
+        undecided = Work.id == row.id, Work.state.in_(WITH_USER)
         return await self._change(*undecided, state="pending", turn_id=turn_id, raised_at=None)
 
     async def replace(self, row: Work, proposal: Proposal) -> bool:

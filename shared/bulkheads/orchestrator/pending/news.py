@@ -6,7 +6,7 @@ from bulkheads.orchestrator.pending import views, words
 from bulkheads.orchestrator.rules import reply
 from bulkheads.orchestrator.rules.outcomes import take_outcomes
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.tables import WITH_USER, Work
 from bulkheads.orchestrator.turn import News, Step, Turn, UnderWay
 
 _MOST_NEWS = 20
@@ -69,7 +69,7 @@ async def tell(run: Run, turn: Turn) -> None:
         if not await tickets.mark_told(run.user, news.ticket, news.state, _teller(run, turn)):
             turn.notes = [each for each in turn.notes if each != news.text]
         elif not news.text and (row := await tickets.find(news.ticket)):
-            await (_confirm_again if _has_changed(row) else _carry_on)(run, turn, row)
+            await (_confirm_again if row.state in WITH_USER else _carry_on)(run, turn, row)
 
 
 def _untold(turn: Turn) -> list[News]:
@@ -82,7 +82,7 @@ def _note(run: Run, turn: Turn, row: Work) -> None:
     if row.expert not in run.parts.experts.manifests:
         text = words.news_of_a_removed_expert(row, views.status(row))
     else:
-        text = "" if _has_changed(row) or _asks(views.outcome(row)) else words.news(row)
+        text = "" if row.state in WITH_USER or _asks(views.outcome(row)) else words.news(row)
     if alike := sum(text in each.text for each in turn.news if text):  # or it would be said once
         text = f"{text} (That makes {alike + 1} of these.)"
     turn.news.append(News(ticket=row.id, state=row.state, text=text))
@@ -105,10 +105,6 @@ def _name(row: Work) -> str:
 
 def _asks(result: Result | None) -> bool:
     return result is not None and result.status in ("needs_input", "needs_approval")
-
-
-def _has_changed(row: Work) -> bool:
-    return row.state in ("changed", "pending")
 
 
 async def _confirm_again(run: Run, turn: Turn, row: Work) -> None:

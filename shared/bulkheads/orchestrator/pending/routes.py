@@ -11,7 +11,7 @@ from bulkheads.identity.shared_claims import are_shared
 from bulkheads.identity.tokens import Caller, UserId
 from bulkheads.orchestrator.pending import views, words
 from bulkheads.orchestrator.pending.follower import Follower
-from bulkheads.orchestrator.tables import UNDECIDED, Work
+from bulkheads.orchestrator.tables import UNDECIDED, WITH_USER, Work
 from bulkheads.server.access import OPERATOR
 from bulkheads.server.app import SignedIn
 
@@ -101,7 +101,7 @@ def pending_routes(follower: Follower) -> APIRouter:
         now = await tickets.find(ticket) or row
         is_again = now.state in UNDECIDED
         # It may have gone to another approver, or have an effect that its user has yet to confirm.
-        is_theirs = _is_for(now, caller) and now.state not in ("changed", "pending")
+        is_theirs = _is_for(now, caller) and now.state not in WITH_USER
         seen = now if is_theirs else row
         return views.for_approver(seen) | {"status": views.status(now), "asked_again": is_again}
 
@@ -121,7 +121,7 @@ def _to_decide(row: Work | None, decision: Decision, caller: Caller) -> Work:
         raise HTTPException(403, "Nobody may decide their own request. You can withdraw it.")
     if row is None or not _is_for(row, caller):
         raise HTTPException(404, "Nothing with that ticket waits for you.")
-    if row.state in ("changed", "pending"):
+    if row.state in WITH_USER:
         raise HTTPException(409, "That request has changed, and its user must confirm it first.")
     if row.state != "waiting" or time.time() >= (row.expires_at or 0):
         raise HTTPException(409, _GONE)

@@ -4,7 +4,7 @@ import re
 
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.tables import WITH_USER, Work
 
 NO_NEWS = "There is no news."
 IN_DOUBT = "It is not known yet whether the change was made."
@@ -12,7 +12,7 @@ CHANGED = "Your earlier request has changed, so nothing was done. Please confirm
 
 
 def undone(effect: str) -> str:
-    """For after "Not done". A later sentence of an effect would read as a promise: "$5 is paid"."""
+    """An effect to follow "Not done". A second sentence, such as "$5 is paid", is taken back."""
     has_more = re.search(r"[.!?]\s+\S|[。\n].", effect)
     return f"{_sentence(effect)} None of that will happen." if has_more else effect
 
@@ -37,9 +37,7 @@ def progress(row: Work) -> str:
         return str((row.result or {}).get("answer", ""))
     return {
         "waiting": f"It waits for approval by {row.whom}.",
-        **dict.fromkeys(
-            ["changed", "pending"], "It has changed. Confirm it again in its conversation."
-        ),
+        **dict.fromkeys(WITH_USER, "It has changed. Confirm it again in its conversation."),
         "granted": f"It is approved, and on its way to {row.expert}.",
         "cancelling": "It is being stopped.",
         "unknown": IN_DOUBT,
@@ -50,7 +48,7 @@ def under_way(row: Work) -> str:
     """For the turn that it outlives."""
     if row.state == "waiting":
         return f"That now waits for approval by {row.whom}: {what(row)}"
-    if row.state in ("changed", "pending"):
+    if row.state in WITH_USER:
         return f"That has changed, and waits for you to confirm it again: {what(row)}"
     return f"That is under way: {what(row)}"
 
@@ -78,7 +76,8 @@ def news(row: Work) -> str:
         heading = "Your earlier request is done" if row.is_write else "This has finished"
     else:
         heading = "This was not done" if row.is_write else "This did not finish"
-    effect = _not_done(row) if row.is_write and result.status != "ok" else what(row)
+    is_undone = row.is_write and result.status != "ok"
+    effect = _not_done(row) if is_undone else _without_repeats(what(row), result.answer)
     first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
     where = file_name(row) and "You can save the file from your list of pending work."
     return "\n\n".join(filter(None, [first, result.answer, where]))
@@ -139,6 +138,12 @@ def unheard(row: Work) -> str:
 def too_late(row: Work) -> str:
     why = {"closed": "has ended", "unknown": "has been sent"}.get(row.state, "is approved")
     return f"That {why}, so it is too late to stop it: {what(row)}"
+
+
+def _without_repeats(effect: str, answer: str) -> str:
+    """The effect's first paragraph names the request. A later one goes if the answer says it."""
+    first, *later = effect.split("\n\n")
+    return "\n\n".join([first, *(each for each in later if each not in answer)])
 
 
 def _said(message: str | None) -> str:
