@@ -12,6 +12,7 @@ from bulkheads import BulkheadsError, Call, Expert, Handoff, Task, Usage
 from bulkheads.expert import jobs
 from bulkheads.expert.execute import execute
 from bulkheads.expert.job_runs import run_job
+from bulkheads.expert.sweeping import sweep
 from bulkheads.fleet.connection import Connection
 from bulkheads.orchestrator.tables import Work
 from bulkheads.storage.tables import JobRecord
@@ -115,7 +116,8 @@ async def test_a_job_that_never_ran_times_out_and_a_run_that_was_replaced_counts
             await jobs.poll(service, caller, ticket)
             runs.append(await jobs.claim(service, caller, ticket))
         assert [await jobs.beat(service, each, "", Usage()) for each in runs] == [False, True]
-        await change(office.database, JobRecord, office, beat_at=0, ends_at=0)
+        await change(office.database, JobRecord, office, beat_at=0, ends_at=time.time() - 60)
+        await sweep(office.database, 0)  # as the service does at its start, in the background
         assert (await jobs.poll(service, caller, ticket)).result.status == "timeout"
 
 
