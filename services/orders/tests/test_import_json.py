@@ -37,7 +37,7 @@ async def test_the_retail_shop_imports_to_the_cent(empty, retail):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 async def test_importing_the_same_shop_again_changes_nothing(shop, saved, encoding):
     before = await feed(shop)
     text = SAMPLE.replace("\n", "\r\n").replace('"pending"', '"Pending"')

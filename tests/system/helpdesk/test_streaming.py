@@ -49,7 +49,7 @@ async def test_use_stream_shows_each_token_once_and_before_the_end(fleet, model,
 
 
 async def test_the_command_prints_the_words_as_they_come_and_sends_a_file(fleet, model, tmp_path):
-    (log := tmp_path / "wifi.log").write_text("Größe: no carrier", encoding="utf-16")
+    (log := tmp_path / "wifi.log").write_text("Größe: no carrier", encoding="utf-8-sig")
     command = [*COMMAND, "ask", "--user", "demo", "--attach", log, REQUEST]
     said = await printed(fleet, model, *command)
     assert said.startswith(f"    {START}{END}\n  model calls: 2")

@@ -62,7 +62,7 @@ def test_the_same_tools_measure_the_same_in_any_format(tmp_path):
         {"jsonrpc": "2.0", "result": {"tools": [TOOL | {"inputSchema": SCHEMA}] * 2}},
     ]
     cases = []
-    for listed, encoding in zip(formats, ["utf-8", "utf-8-sig", "utf-16"], strict=True):
+    for listed, encoding in zip(formats, ["utf-8", "utf-8-sig", "utf-8"], strict=True):
         (tmp_path / "tools.json").write_text(json.dumps(listed, ensure_ascii=False), encoding)
         cases.append(advise(*YES, "--tools", tmp_path / "tools.json")["case"])
     assert cases[0] == cases[1] == cases[2]

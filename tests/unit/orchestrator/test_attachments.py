@@ -191,7 +191,7 @@ async def test_a_handoff_takes_along_only_its_own_files_to_an_expert_that_takes_
 async def test_an_agent_gets_the_files_of_a_reply_to_its_question(chat, model):
     await chat.send(task("desk", "wonder"))
     model.script("It is a blue screen.")
-    log = base64.b64encode("Größe\r\n".encode("utf-16")).decode()
+    log = base64.b64encode("Größe\n".encode("utf-8-sig")).decode()
     notes = {"type": "file", "base64": log, "mime_type": "text/plain", "filename": "log.txt"}
     pdf = SCREEN | {"type": "file", "mime_type": "application/pdf", "filename": "a.pdf"}
     assert reply(await chat.say([SCREEN, notes, pdf])) == "It is a blue screen."
@@ -205,6 +205,15 @@ async def test_an_agent_gets_the_files_of_a_reply_to_its_question(chat, model):
             "file": {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{PNG}"},
         },
     ]
+
+
+async def test_a_text_file_that_is_not_utf_8_is_refused_by_name(chat, model):
+    await chat.send(task("desk", "wonder"))
+    log = base64.b64encode("Чайник".encode("cp1251")).decode()
+    notes = {"type": "file", "base64": log, "mime_type": "text/plain", "filename": "log.txt"}
+    output = await chat.say([notes])
+    assert statuses(output) == ["refused"]
+    assert "log.txt is not UTF-8 text" in reply(output)
 
 
 async def test_an_approved_write_has_the_files_with_which_it_was_proposed(chat, model):

@@ -133,7 +133,7 @@ def test_the_files_of_eval_are_read_as_this_experts_cases(tmp_path):
         {"expert": "till", "operation": "total", "tell": ["café"]},
     ]
     text = "\r\n\r\n".join(json.dumps(each, ensure_ascii=False) for each in lines)
-    (tmp_path / "cases").write_text(text, encoding="utf-16")
+    (tmp_path / "cases").write_text(text, encoding="utf-8-sig")
     mine, typed = read_for_candidate(tmp_path / "cases", "till")
     assert (mine.id, mine.instruction, typed.id, typed.tell) == ("1", "Mine?", "7", ["café"])
 

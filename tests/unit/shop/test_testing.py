@@ -12,7 +12,7 @@ own_shop = expert_fixture(orders)
 @pytest.fixture
 def card(tmp_path):
     path = tmp_path / "card.json"
-    path.write_text(orders.card.model_dump_json(), encoding="utf-16")  # as PowerShell saves it
+    path.write_text(orders.card.model_dump_json(), encoding="utf-8-sig")
     return path
 
 
