@@ -42,7 +42,7 @@ def leaky(request):
     tasks = [task("travel", "hear", words=seen)]
     if way in (*WAYS, "crash"):
         tasks = [task("payroll", way, id="p"), task("travel", "hear", words=seen, after=["p"])]
-    plan = {"tasks": tasks, "then": "combine", "language": "German"}
+    plan = {"tasks": tasks, "language": "German"}
     return ScriptedModel.tools(("plan", plan))
 
 

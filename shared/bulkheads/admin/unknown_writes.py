@@ -76,9 +76,7 @@ async def _tell_expert(experts: ExpertClient, write: UnknownWrite, finding: Find
                 409, f"{write.expert} may still be at work on it. Look again after its deadline."
             ) from None
         logger.warning("%s did not close a write: %s", write.expert, type(error).__name__)
-        raise HTTPException(
-            503, f"{write.expert} did not close it: it is down, or must be upgraded first."
-        ) from None
+        raise HTTPException(503, f"{write.expert} did not close it, and may be down.") from None
 
 
 async def _find_all(

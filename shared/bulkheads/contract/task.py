@@ -78,8 +78,6 @@ class Task(BaseModel):
     """With `request_key`, it lets a repeated request find its writes done."""
     stream: bool = False
     """Whether to send its answer as it is written: `{"text": ...}` in `custom` mode."""
-    jobs: bool = False
-    """Whether its caller can follow a job. Without it, a job is refused."""
     max_model_calls: int | None = None
     trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
     traceparent: str | None = None

@@ -40,8 +40,6 @@ async def accept(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) 
     name, limits = handler.operation.name, service.manifest.limits
     if task.shadow:
         return Result.of(task, "skipped", "A shadow task starts no job.")
-    if not task.jobs:
-        raise Refused(f"Nothing was done: {name} is a job, and this caller cannot follow one.")
     if not service.blueprint.wrapped:  # it was an agent or the matcher that chose the operation
         typed = {"operation": name, "arguments": arguments, "instruction": None, "reply_to": None}
         task = task.model_copy(update=typed)

@@ -85,7 +85,7 @@ class ExpertClient:
         is_open = manifest.grant(self.service, who.role) or task.operation == MARKER_PROBE
         if manifest.is_foreign and not is_open:  # it does not know our roles
             return Result.of(task, "denied", f"You may not use {task.expert}.")
-        if task.attachments and (why := await self._unwanted(task)):
+        if why := unwanted(task, manifest.attachments):
             return Result.of(task, "refused", why)
         with telemetry.task_span(task, "client") as span:
             task = self.with_deadline(task)
@@ -199,13 +199,6 @@ class ExpertClient:
             await link.connection.aclose()
         self._links.clear()
 
-    async def _unwanted(self, task: Task) -> str | None:
-        """Its card must agree with the manifest, since an older expert would ignore the files."""
-        if why := unwanted(task, self.manifests[task.expert].attachments):
-            return why
-        card = (await self._cards.of([task.expert])).get(task.expert)
-        return unwanted(task, card.attachments) if card else None
-
     async def _deliver(self, task: Task, who: Principal, approval: Approval | None) -> Result:
         assert task.deadline
         # The expert stops itself at the deadline. The grace lets it say so, with what it spent.
@@ -216,7 +209,7 @@ class ExpertClient:
         # Nothing tells us which of a foreign agent's tasks change something.
         repeatable = approval is None and task.operation is not None and not manifest.is_foreign
         on_text = None if task.shadow else who.on_text
-        task.stream, task.jobs = on_text is not None, True
+        task.stream = on_text is not None
         on_text = on_text and capped(on_text, manifest.limits.answer_chars)
         if manifest.is_foreign:
             errand = await self._errand(task, who, approval=approval, on_text=on_text)

@@ -48,7 +48,7 @@ class OfflinePlanner:
     async def translates(self, run: Run, language: str | None) -> bool:
         return False
 
-    async def reword(
+    async def translate(
         self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
     ) -> str:
         return notes

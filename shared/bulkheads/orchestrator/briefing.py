@@ -11,6 +11,5 @@ async def briefed(task: Task, manifest: Manifest, facts: Facts, user: str, threa
         "facts": {name: known[name] for name in manifest.facts if name in known},
         # The thread is hashed in, since its user could write another's `conversation` into it.
         "conversation": fingerprint(thread, task.conversation) if manifest.history else None,
-        "jobs": True,
     }
     return task.model_copy(update=own)

@@ -5,13 +5,16 @@ approvals from the database.
 """
 
 import time
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from bulkheads.contract import Proposal, Question, Result, Task, Usage, fingerprint
 
-Then = Literal["plan", "combine"]
+Then = Annotated[
+    Literal["plan"] | None, BeforeValidator(lambda then: None if then == "combine" else then)
+]
+"""A thread of format version 1 or 2 may hold "combine", whose results are shown as they are."""
 SpanKind = Literal["plan", "task", "write", "job", "answer"]
 ABANDONED = "abandoned"
 """The status of a call whose run was cancelled, as when its client has given up waiting."""
@@ -126,7 +129,7 @@ class Active(BaseModel):
 class Round(BaseModel):
     """What one plan said beside its tasks."""
 
-    then: Then | None = None
+    then: Then = None
     reply: str | None = None
     language: str | None = None
     remember: dict[str, Any] | None = None
@@ -168,7 +171,7 @@ class Standing(BaseModel):
     """What waited for approval when this turn's message came, until the turn keeps or drops it."""
 
     steps: list[Step]
-    then: Then | None = None
+    then: Then = None
     origin: "Turn | None" = None
     """The turn that asked, whose record is closed once this is kept or dropped."""
 
@@ -211,7 +214,7 @@ class Turn(BaseModel):
     shortlist: list[tuple[str, str]] = []
     """The operations that the planner is shown, where there is no room for all."""
     language: str | None = None
-    then: Then | None = None
+    then: Then = None
     planner: Literal["model", "offline"] | None = None
     spans: list[Span] = []
     reply: str | None = None

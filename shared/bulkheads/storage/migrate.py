@@ -1,9 +1,7 @@
 """Bringing a database up to date at start-up, safely when several replicas start at once."""
 
-import itertools
 import logging
 import threading
-import time
 from pathlib import Path
 
 from alembic.config import Config
@@ -40,26 +38,15 @@ def migrate(url: URL, migrations: Path | None, tables: MetaData | None) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
-            _begin_alone(connection)
+            # The lock is the transaction's: behind a pooler, a session's could never be released.
+            connection.exec_driver_sql("BEGIN")
+            connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _LOCK})
         _upgrade(connection, _KIT_MIGRATIONS, "bulkheads_version")
         if migrations:
             _upgrade(connection, migrations, "alembic_version")
         if tables:
             tables.create_all(connection)
         connection.exec_driver_sql("COMMIT")
-
-
-def _begin_alone(connection: Connection) -> None:
-    """The lock is the transaction's, since behind a pooler a session's could never be released."""
-    for tries in itertools.count(1):
-        connection.exec_driver_sql("BEGIN")
-        # Polled: an earlier revision that holds it waits for every open transaction to end.
-        if connection.scalar(text("SELECT pg_try_advisory_xact_lock(:id)"), {"id": _LOCK}):
-            return
-        connection.exec_driver_sql("ROLLBACK")
-        if tries % 100 == 0:
-            logger.warning("Another process is migrating: it holds the advisory lock %d.", _LOCK)
-        time.sleep(0.1)
 
 
 def _upgrade(connection: Connection, folder: Path, version_table: str) -> None:

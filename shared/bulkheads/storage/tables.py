@@ -27,7 +27,7 @@ class ThreadOwner(Base):
 
 
 class Stored(Base):
-    """A user's memory, or when it was erased. Earlier revisions open it as a LangGraph store."""
+    """A user's memory, or when it was erased."""
 
     __tablename__ = "store"
 

@@ -123,8 +123,7 @@ class ExpertHarness:
     async def _execute(self, task: Task, approval: Approval | None) -> Result:
         caller = self._caller(approval=approval, shadow=task.shadow)
         with as_served():
-            payload = task.model_dump(mode="json") | {"jobs": True}
-            return await execute(self._service, payload, caller)
+            return await execute(self._service, task.model_dump(mode="json"), caller)
 
     def _caller(self, **more: Any) -> Caller:
         return Caller(

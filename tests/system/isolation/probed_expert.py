@@ -2,7 +2,6 @@
 
 from datetime import date
 
-from fastapi import Response
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -53,17 +52,6 @@ if NAME == "unreached":
 if NAME == "any_approval":
     write(scope="depot:use", probe=PROBE)(hold)
     consent.covers = lambda *_: True
-if NAME == "older":
-    write(scope="depot:use")(book)
-    graph, app, auth = expert.compile(), expert.app(), expert.auth()
-
-    @app.middleware("http")
-    async def without_probes(request, proceed):
-        return (
-            Response(status_code=404) if request.url.path == "/probes" else await proceed(request)
-        )
-
-
 if NAME.startswith("wrapped"):
     existing = StateGraph(MessagesState).add_node(send).add_edge(START, "send").compile()
     probe = {"wrapped": "Send it", "wrapped_idle": "Hello", "wrapped_plain": False}[NAME]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fleets import make_workspace, running
 
-NAMES = ("unreached", "any_approval", "older", "wrapped", "wrapped_idle", "wrapped_plain")
+NAMES = ("unreached", "any_approval", "wrapped", "wrapped_idle", "wrapped_plain")
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,6 @@ def test_writes_that_never_reach_confirm_are_named_and_unchecked(findings):
 def test_a_probe_finds_a_false_approval_that_made_up_arguments_cannot(findings):
     found = findings["any_approval", "approval"]
     assert (found["outcome"], "another proposal's approval" in found["detail"]) == ("breach", True)
-
-
-def test_an_expert_that_serves_no_probes_is_tried_with_made_up_arguments(findings):
-    assert [findings["older", each]["outcome"] for each in ("scopes", "approval")] == ["pass"] * 2
 
 
 def test_a_wrapped_graph_passes_only_if_its_probe_leads_to_an_approval(findings):

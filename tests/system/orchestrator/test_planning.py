@@ -24,14 +24,14 @@ async def test_cost_is_what_the_model_counted_failed_calls_and_all(scripted_shop
     model.script(
         model.error(500, retry_after=0),
         model.tools(("plan", {"tasks": "not a plan"})),
-        {"tasks": tasks, "then": "combine"},
+        {"tasks": tasks, "language": "German"},
         model.tools(("my_spending", {})),
         model.ended("You spe", "length"),
-        "Both, in one.",
+        "Beides.",
     )
     output = await scripted_shop.chat().say("My orders and spending")
     cost = output["cost"]
-    assert reply(output) == "Both, in one."
+    assert reply(output) == "Beides."
     assert {key: cost[key] for key in model.usage} == model.usage
     calls = {name: usage["model_calls"] for name, usage in cost["by_expert"].items()}
     assert calls == {"orchestrator": 4, "orders": 0, "reports": 2}

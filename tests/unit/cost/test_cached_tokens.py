@@ -71,9 +71,8 @@ def test_the_metrics_count_cached_tokens():
     assert b'cached_tokens_total{expert="orchestrator",revision=""} 1500.0' in metrics.scrape()
 
 
-def test_cost_shows_cached_tokens_and_reads_a_service_that_counts_none():
-    new = Usage(input_tokens=2_000, cached_tokens=1_500).model_dump() | {"turns": 1}
-    old = {key: value for key, value in new.items() if key != "cached_tokens"}
+def test_cost_shows_cached_tokens():
+    used = Usage(input_tokens=2_000, cached_tokens=1_500).model_dump() | {"turns": 1}
     with (console := Console(width=100)).capture() as shown:
-        console.print(usage_table("expert", {"new": new, "old": old}))
-    assert [line.split()[4] for line in shown.get().splitlines()[1:]] == ["1,500", "0"]
+        console.print(usage_table("expert", {"orders": used}))
+    assert [line.split()[4] for line in shown.get().splitlines()[1:]] == ["1,500"]

@@ -7,7 +7,6 @@ import re
 import pytest
 
 from bulkheads import Attachment, Call, Expert, Handoff, NeedsInput, Orchestrator, Task
-from bulkheads.fleet.cards import Cards
 from bulkheads.testing import run_expert, run_fleet, run_orchestrator
 from tests.fleets import is_planning, reply, statuses, task
 from tests.unit.orchestrator.talk import plan, prompt
@@ -159,17 +158,6 @@ async def test_a_wrong_name_a_wrong_type_and_too_many_bytes_are_refused(chat):
         "Its attachments are over the limit of 100 bytes.",
     ]
     assert statuses(output)[3:] == ["ok", "ok", "ok", "refused"]
-
-
-async def test_an_expert_whose_card_lists_no_type_is_sent_no_file(chat, monkeypatch):
-    async def as_released(self, names):
-        cards = await known(self, names)
-        return {name: card.model_copy(update={"attachments": []}) for name, card in cards.items()}
-
-    known = Cards.of
-    monkeypatch.setattr(Cards, "of", as_released)
-    output = await chat.send(inspect("screen.png"), messages=[("user", [SCREEN])])
-    assert statuses(output) == ["refused"]
 
 
 async def test_the_expert_itself_refuses_a_type_that_its_manifest_lacks():

@@ -30,8 +30,8 @@ def system(request):
     return first["content"]
 
 
-async def test_the_persona_reaches_the_planning_and_the_combining_call(model):
-    model.script({"tasks": [SHOW], "then": "combine"}, "Arr.")
+async def test_the_persona_reaches_the_planning_and_the_translating_call(model):
+    model.script({"tasks": [SHOW], "language": "German"}, "Arr.")
     async with run_orchestrator(
         Orchestrator(instructions="Be a pirate."), wallet(), model=model
     ) as chat:
@@ -60,8 +60,8 @@ async def test_instructions_may_depend_on_the_user_and_their_facts(model, instru
 async def test_no_card_number_reaches_the_model_from_any_part_of_a_prompt(model):
     guarded = {"middleware": [PIIMiddleware("credit_card")]}
     model.script(
-        *({"tasks": [SHOW], "then": "plan"}, {"tasks": [ASK], "then": "combine"}),
-        *("The saved one.", "Combined."),
+        *({"tasks": [SHOW], "then": "plan"}, {"tasks": [ASK], "language": "German"}),
+        *("The saved one.", "Übersetzt."),
     )
     fleet = run_orchestrator(
         Orchestrator(**guarded),
@@ -73,7 +73,7 @@ async def test_no_card_number_reaches_the_model_from_any_part_of_a_prompt(model)
         wish = {"preferences": f"Pay with {CARD}"}
         await chat.request("PATCH", "/facts", params={"user": "demo"}, json=wish)
         assert CARD in reply(await chat.send(SHOW))
-        assert reply(await chat.say(f"Is it {CARD}?")) == "Combined."
+        assert reply(await chat.say(f"Is it {CARD}?")) == "Übersetzt."
 
     assert CARD not in json.dumps(model.requests)
     # Facts, an earlier reply and the message; a result too; facts and memory; the request.
@@ -159,12 +159,12 @@ async def test_middleware_that_stops_a_call_still_ends_in_a_reply(model, middlew
     assert (statuses(sent), model.requests) == ([status], [])
 
 
-async def test_middleware_that_stops_the_combining_call_hides_no_result(model):
+async def test_middleware_that_stops_the_translating_call_hides_no_result(model):
     @wrap_model_call
     async def only_once(request, handler):
         return AIMessage("Not here.") if model.requests else await handler(request)
 
-    model.script({"tasks": [SHOW], "then": "combine"})
+    model.script({"tasks": [SHOW], "language": "German"})
     async with run_orchestrator(
         Orchestrator(middleware=[only_once]), wallet(), model=model
     ) as chat:

@@ -199,10 +199,10 @@ async def test_parallel_answers_do_not_interleave(till, model):
     assert heard == ["A1 ", "A2", "\n\nB1 B2"]
 
 
-@pytest.mark.parametrize("how", [{"language": "German"}, {"then": "combine"}])
-async def test_a_reworded_answer_comes_and_its_original_does_not(till, model, how):
+async def test_a_translated_answer_comes_and_its_original_does_not(till, model):
     heard = Listener(till)
-    model.script(plan(words("alpha"), **how), "Good.", model.writing(heard.awaited("Gut", "!")))
+    asked = plan(words("alpha"), language="German")
+    model.script(asked, "Good.", model.writing(heard.awaited("Gut", "!")))
     assert reply(await till.say("Los")) == "".join(heard) == "Gut!"
 
 

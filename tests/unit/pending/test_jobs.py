@@ -10,7 +10,6 @@ from sqlalchemy import select, update
 
 from bulkheads import BulkheadsError, Call, Expert, Handoff, Task, Usage
 from bulkheads.expert import jobs
-from bulkheads.expert.execute import execute
 from bulkheads.expert.job_runs import run_job
 from bulkheads.expert.sweeping import sweep
 from bulkheads.fleet.connection import Connection
@@ -283,11 +282,9 @@ async def test_a_test_of_the_expert_alone_gets_the_outcome():
         assert (await office.write("move")).answer == "The archive has moved."
 
 
-async def test_no_job_starts_for_an_older_caller_a_shadow_or_a_run_that_was_not_called():
+async def test_no_job_starts_for_a_shadow_or_a_run_that_was_not_called():
     async with run_expert(stand_in.expert) as office:
         service, caller = office._service, office._caller()
-        older = await execute(service, REPORT, caller)
-        assert (older.status, "cannot follow" in older.answer) == ("refused", True)
         assert (await office.send(Task(**REPORT, shadow=True))).status == "skipped"
 
         await office.call("note", text="finish=1")

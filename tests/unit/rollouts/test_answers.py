@@ -244,22 +244,19 @@ async def test_keys_that_are_data_make_no_end_of_kinds(monkeypatch):
     assert status["evidence"]["unaccepted"] == ["total: data", "total: data.ann", "total: data.bob"]
 
 
-@pytest.mark.parametrize(("status", "asked"), [("skipped", REFUND), ("unavailable", TOTAL)])
-async def test_a_difference_waits_for_a_person_where_stable_cannot_be_asked_again(
-    monkeypatch, status, asked
-):
-    """An expert of an older release skips the copy of a write."""
+async def test_a_difference_waits_for_a_person_where_stable_cannot_be_asked_again(monkeypatch):
     async with rolling(till(amount="1.00", refund="180.00")) as rollout:
         await rollout.start(**AUTO)
         copy = Revisions.copy
 
         async def not_to_stable(self, side, task):
             tried = await copy(self, side, task)
-            return replace(tried, result=Result.of(task, status)) if side == "stable" else tried
+            down = Result.of(task, "unavailable")
+            return replace(tried, result=down) if side == "stable" else tried
 
         monkeypatch.setattr(Revisions, "copy", not_to_stable)
-        now = await rollout.use(asked)
-        assert bool(now["evidence"]["unaccepted"]) == (status == "skipped")
+        now = await rollout.use(TOTAL)
+        assert not now["evidence"]["unaccepted"]
         monkeypatch.setattr(tables, "_OPEN_SECONDS", 0)
         now = await rollout.status()
     assert (now["stage"], bool(now["evidence"]["unaccepted"])) == ("shadow", True)

@@ -6,7 +6,6 @@ import pytest
 
 from bulkheads import BulkheadsError
 from bulkheads.admin.rollouts.tally import Tally
-from bulkheads.admin.tables import RolloutRow
 from tests.unit.rollouts.tills import TOTAL, others, raising, rolling, till, verdict
 
 
@@ -110,11 +109,3 @@ async def test_calls_that_users_give_up_on_count_against_the_candidate(stages):
 async def test_a_url_without_a_scheme_is_refused_in_plain_words(rollout):
     with pytest.raises(BulkheadsError, match="must begin with http:// or https://"):
         await rollout.post(json={"url": "till:8000"})
-
-
-async def test_a_replica_of_the_first_release_can_read_the_stored_plan(rollout):
-    await rollout.start(min_users=1, example_seconds=5)
-    async with rollout.admin.findings._database.read() as db:
-        record = (await db.get(RolloutRow, "till")).record
-    assert set(record["plan"]) == {"stages", "min_samples", "max_extra_errors", "max_slowdown"}
-    assert (await rollout.status())["plan"]["min_users"] == 1

@@ -116,7 +116,7 @@ class Learner:
         falls_short = real.side == "candidate" and shortfall(real.result) not in (None, "errors")
         if copy is None and falls_short and not lesson.is_approved:  # stable may excuse it
             copy = lesson.revisions.copy("stable", lesson.task)
-        # Nothing copies a job or a wrapped graph, and an older expert's copy proposes nothing.
+        # Nothing copies a job or a wrapped graph.
         if copy is None or was_passed_over((copied := await copy).result):
             return {real.side: real}
         return {real.side: real, copied.side: copied}

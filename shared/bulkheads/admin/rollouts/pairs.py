@@ -82,8 +82,7 @@ class Pair:
         both_propose = self.stable.status == self.candidate.status == "needs_approval"
         for side in _AGAIN:
             again = (await self.revisions.copy(side, self.task)).result
-            # Its user has had it done by now, or this older expert proposes nothing in a copy.
-            if both_propose and again.status in ("ok", "refused", "skipped"):
+            if both_propose and again.status in ("ok", "refused"):  # its user has had it done
                 break
             if not is_comparable(side, again):
                 return {}

@@ -1,7 +1,7 @@
 """Each expert's latest rollout, in the database that all replicas share."""
 
 import time
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, func, select
@@ -14,7 +14,6 @@ from bulkheads.storage.database import Database
 
 NOTICE_SECONDS = 1.0
 """How long a replica may take to notice a new rollout. No traffic moves until all have."""
-_FIRST_PLAN = ("stages", "min_samples", "max_extra_errors", "max_slowdown")
 
 
 class Figures(BaseModel):
@@ -131,12 +130,12 @@ class Rollouts:
     async def latest(self, expert: str) -> Rollout | None:
         async with self._database.read() as db:
             row = await db.get(RolloutRow, expert)
-            return _loaded(row.record) if row else None
+            return Rollout.model_validate(row.record) if row else None
 
     async def every_latest(self) -> list[Rollout]:
         async with self._database.read() as db:
             records = await db.scalars(select(RolloutRow.record).order_by(RolloutRow.expert))
-            return [_loaded(record) for record in records]
+            return [Rollout.model_validate(record) for record in records]
 
     async def in_effect(self, expert: str) -> Rollout | None:
         """A running rollout is read for each call, so that no replica sends a user a stage back."""
@@ -153,9 +152,9 @@ class Rollouts:
         """Store `new`, unless someone has changed the rollout since `old` was read."""
         async with self._database.write(lock=f"rollout {new.expert}") as db:
             row = await db.get(RolloutRow, new.expert)
-            if (_loaded(row.record) if row else None) != old:
+            if (Rollout.model_validate(row.record) if row else None) != old:
                 return False
-            await db.merge(RolloutRow(expert=new.expert, record=_stored(new)))
+            await db.merge(RolloutRow(expert=new.expert, record=new.model_dump(mode="json")))
             if old and (new.state != "running" or new.id != old.id):
                 await db.execute(delete(RolloutUser).where(RolloutUser.rollout_id == old.id))
             for table in (Difference, Example) if old and new.id != old.id else ():
@@ -180,14 +179,3 @@ class Rollouts:
             number = (await db.scalar(last) or 0) + 1
             db.add(RolloutUser(rollout_id=rollout.id, user_id=user, number=number))
             return number
-
-
-def _stored(rollout: Rollout) -> dict[str, Any]:
-    """A replica of an older release reads this for each call, and takes no other key in `plan`."""
-    record = rollout.model_dump(mode="json")
-    more = record["plan"]
-    return record | {"plan": {key: more.pop(key) for key in _FIRST_PLAN}, "more_plan": more}
-
-
-def _loaded(record: dict[str, Any]) -> Rollout:
-    return Rollout.model_validate(record | {"plan": record["plan"] | record.get("more_plan", {})})

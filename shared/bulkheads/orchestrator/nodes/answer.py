@@ -54,11 +54,11 @@ async def answer(state: State, run: Run) -> State:
 
 
 async def _compose(run: Run, turn: Turn, news: list[str], effects: list[str], draft: Draft) -> str:
-    """The experts' answers pass as they are, unless there is a reason. Effects always do."""
+    """The experts' answers pass as they are, unless they are translated. Effects always do."""
     if turn.from_message and turn.steps and not turn.is_sealed_reply:
         sealed = reply.sealed(turn)
         notes, waiting = ("\n\n".join(p for p in ps if p not in sealed) for ps in (news, effects))
-        words = await run.parts.planner.reword(run, turn, notes, waiting, draft.on_text)
+        words = await run.parts.planner.translate(run, turn, notes, waiting, draft.on_text)
         if words != notes:
             apart = [each for each in news if each in sealed]
             ends_in_question = turn.active and turn.active.expert not in turn.sealed

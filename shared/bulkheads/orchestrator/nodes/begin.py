@@ -157,7 +157,7 @@ def _last_request(previous: dict[str, Any]) -> Asked:
 
 def _is_sent_twice(message: HumanMessage, last: Asked) -> bool:
     text = words(message)
-    # The first release kept no request, and a message may be files alone.
+    # A thread of format version 1 holds no request, and a message may be files alone.
     is_same = not text.strip() or last.request in (None, text)
     return is_same and message.id == last.message_id
 

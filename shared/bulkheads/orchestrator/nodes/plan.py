@@ -24,7 +24,7 @@ async def plan(state: State, run: Run) -> State:
     if not turn.pending_writes():
         turn.then = None
     turn.planner, turn.reviewed, turn.reply = run.parts.planner.name, turn.rounds, None
-    if not turn.request:  # the first release kept none
+    if not turn.request:  # a thread of format version 1 holds none
         asked = (each.text for each in reversed(state["messages"]) if each.type == "human")
         turn.request = next(asked, "")
 
@@ -85,7 +85,6 @@ def _drop_what_is_done(turn: Turn, made: Plan) -> None:
         made.tasks = []
         for step in answers:
             step.is_lookup = False
-        turn.then = turn.then or (made.then if made.then == "combine" else None)
 
 
 def _adopt(turn: Turn, made: Plan) -> None:

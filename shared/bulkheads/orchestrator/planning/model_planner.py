@@ -99,20 +99,19 @@ class ModelPlanner:
     async def translates(self, run: Run, language: str | None) -> bool:
         return _language(run, await run.parts.facts.load(run.user), language)[1]
 
-    async def reword(
+    async def translate(
         self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
     ) -> str:
-        has_answers = notes not in ("", turn.reply)
-        if not (has_answers or effects):
+        if notes in ("", turn.reply) and not effects:  # the planner wrote in the user's language
             return notes
         facts = await run.parts.facts.load(run.user)
         language, is_foreign = _language(run, facts, turn.language)
-        if is_foreign or (has_answers and turn.then == "combine" and not turn.stopped):
+        if is_foreign:
             with suppress(ModelError, Refused):  # the experts' own words will do
                 async with _metered(run, turn, "answer") as meter:
                     instructions = await self._instructions_for(run.user, facts)
                     system = _joined(prompts.answering_rules(language), instructions)
-                    whole = _joined(notes, effects if is_foreign else "")
+                    whole = _joined(notes, effects)
                     given = HumanMessage(f"Request: {turn.request}\nNotes:\n{whole}")
                     text = await self._model.ask(meter, system, [given], on_text=on_text)
                     # Words that middleware put in the model's place would hide what was done.

@@ -16,9 +16,9 @@ class Planner(Protocol):
         """Plan the turn's request, or plan on. May raise `ModelError`, `BadPlan` or `Refused`."""
 
     async def translates(self, run: Run, language: str | None) -> bool:
-        """Whether `reword` will translate, for a turn in this language."""
+        """Whether the answers of a turn in this language are translated."""
 
-    async def reword(
+    async def translate(
         self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
     ) -> str:
-        """Return the notes, combined or translated if need be. The `effects` follow as they are."""
+        """Return the notes in the user's language. The `effects` follow them as they are."""

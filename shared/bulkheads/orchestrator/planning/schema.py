@@ -1,6 +1,6 @@
 """A plan, and how a model is asked for one."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -27,6 +27,7 @@ class BadPlan(BulkheadsError):
 
 
 class Plan(Round):
+    then: Literal["plan"] | None = None
     tasks: list[Task] = Field(default_factory=list)
 
 

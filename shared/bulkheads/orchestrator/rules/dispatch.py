@@ -50,7 +50,7 @@ def dispatches(
     sent = [Dispatch(step=step.model_dump(mode="json"), turn_id=turn.id) for step in steps]
     # Only the first answer in words is streamed, so that no two interleave.
     shown = [n for n, s in enumerate(steps) if s.task.instruction and not (s.is_lookup or s.result)]
-    if shown and turn.then != "combine":
+    if shown:
         draft = {"replies": turn.replies, "streamed": turn.streamed, "lead": reply.lead(turn)}
         sent[shown[0]]["draft"] = draft | {"language": turn.language}
     return sent

@@ -56,11 +56,7 @@ def turns(
 
 
 def _search(**search: Any) -> list[dict[str, Any]]:
-    found = as_operator("GET", "/ledger", params={k: v for k, v in search.items() if v})
-    is_narrowed = any(v for k, v in search.items() if k not in ("thread", "limit"))
-    if is_narrowed and any("status" not in turn for turn in found):  # it ignored the search
-        raise BulkheadsError("This orchestrator cannot search its ledger. Upgrade it first.")
-    return list(found)
+    return list(as_operator("GET", "/ledger", params={k: v for k, v in search.items() if v}))
 
 
 def _listed(found: list[dict[str, Any]]) -> Table:
@@ -68,7 +64,7 @@ def _listed(found: list[dict[str, Any]]) -> Table:
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     table.columns[2].overflow = "fold"
     for turn in found:
-        traced, status = turn["trace"], turn.get("status") or ""
+        traced, status = turn["trace"], turn["status"] or ""
         experts = dict.fromkeys(s["expert"] for s in traced["spans"] if s["expert"] != ORCHESTRATOR)
         table.add_row(
             plain(traced["id"][:_SHORT_ID]),
@@ -76,7 +72,7 @@ def _listed(found: list[dict[str, Any]]) -> Table:
             plain(turn["user"]),
             plain(", ".join(experts)),
             Text(status.replace("_", " "), colour(status)),
-            turn.get("feedback") or "",
+            turn["feedback"] or "",
         )
     return table
 
@@ -149,8 +145,7 @@ def usage_table(heading: str, rows: dict[str, dict[str, Any]]) -> Table:
     for name, usage in rows.items():
         about = "~" if usage["estimated"] else ""
         money = "-" if usage["money"] is None else f"{about}{usage['money']:.4f}"
-        # An older orchestrator gives no `cached_tokens`.
-        tokens = usage["input_tokens"], usage.get("cached_tokens", 0), usage["output_tokens"]
+        tokens = usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]
         counts = (f"{about}{count:,}" for count in (usage["model_calls"], *tokens))
         table.add_row(plain(name), f"{usage['turns']:,}", *counts, money)
         if about:

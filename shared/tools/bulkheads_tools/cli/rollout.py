@@ -61,9 +61,8 @@ def start(
     except ValueError as error:
         raise BulkheadsError(f"{error}.") from None
     fleet = local_fleet()
-    # An older orchestrator refuses a key that it does not know, so only what is set is sent.
-    body: dict[str, Any] = {"auto": True} if auto else {}
-    body["plan"] = _plan(expert, stage_seconds=after, example_seconds=keep_examples)
+    plan = _plan(expert, stage_seconds=after, example_seconds=keep_examples)
+    body: dict[str, Any] = {"auto": auto, "plan": plan}
     if cases:
         body["cases"] = [each.model_dump() for each in read_for_candidate(cases, expert)]
     with ExitStack() as unless_accepted:
@@ -90,9 +89,7 @@ def _plan(expert: str, **lengths: str | None) -> dict[str, Any] | None:
         raise BulkheadsError("Examples hold users' data, and are kept for 24h at most.")
     if not (manifest or given):
         return None
-    return (manifest.rollout if manifest else RolloutPlan()).model_dump(
-        exclude_defaults=True
-    ) | given
+    return (manifest.rollout if manifest else RolloutPlan()).model_dump() | given
 
 
 @app.command()
@@ -122,7 +119,7 @@ def accept(
 ) -> None:
     """Say that the differences between the two revisions' answers are meant."""
     rollout = _latest(expert)
-    if not (kinds := kinds or rollout["evidence"].get("unaccepted")):
+    if not (kinds := kinds or rollout["evidence"]["unaccepted"]):
         raise BulkheadsError(f"No difference waits in the rollout of {rollout['expert']}.")
     meant = {"id": rollout["id"]}
     show(_post(rollout["expert"], "/accept", params=meant, json={"kinds": kinds}), as_json)
@@ -183,7 +180,7 @@ def _end(expert: str | None, action: str, as_json: bool) -> None:
         raise
     stop_candidate(local_fleet(), expert)
     show(rollout, as_json)
-    if rollout.get("warning"):
+    if rollout["warning"]:
         raise typer.Exit(1)
 
 
@@ -207,5 +204,5 @@ def _latest(expert: str | None) -> Rollout:
 
 def _is_undecided(rollout: Rollout) -> bool:
     evidence = rollout["evidence"]
-    is_waiting = evidence["verdict"]["outcome"] == "wait" and not evidence.get("unaccepted")
+    is_waiting = evidence["verdict"]["outcome"] == "wait" and not evidence["unaccepted"]
     return bool(is_waiting and rollout["state"] == "running" and rollout["stage"] != 100)

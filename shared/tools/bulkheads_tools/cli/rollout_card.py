@@ -1,4 +1,4 @@
-"""Showing a rollout. An older orchestrator gives fewer keys, hence each `get`."""
+"""Showing a rollout."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,7 @@ def show(rollout: Rollout, as_json: bool) -> None:
     out.print(_figures(rollout))
     for line in _findings(rollout):
         out.print(plain(f"  {line}"), soft_wrap=True)
-    for fault in filter(None, [rollout["reason"], rollout.get("warning")]):
+    for fault in filter(None, [rollout["reason"], rollout["warning"]]):
         out.print(plain(fault), style="red")
     if state == "running":
         out.print(
@@ -41,34 +41,34 @@ def show(rollout: Rollout, as_json: bool) -> None:
 
 def _figures(rollout: Rollout) -> Table:
     stable, candidate = (rollout["evidence"][side] for side in ("stable", "candidate"))
-    names = [*_ALWAYS, *(name for name in _IF_ANY if stable.get(name) or candidate.get(name))]
+    names = [*_ALWAYS, *(name for name in _IF_ANY if stable[name] or candidate[name])]
     table = Table("", "revision", *(name.replace("_", " ") for name in names), box=None)
     for side, revision in (("stable", "stable_revision"), ("candidate", "revision")):
         own = rollout["evidence"][side]
-        if own.get("estimated"):
+        if own["estimated"]:
             own = own | {"tokens": f"about {own['tokens']}"}
-        cells = ("" if own.get(name) is None else str(own[name]) for name in names)
+        cells = ("" if own[name] is None else str(own[name]) for name in names)
         table.add_row(side, plain(rollout[revision]), *cells)
     return table
 
 
 def _findings(rollout: Rollout) -> Iterator[str]:
-    evidence, accepted = rollout["evidence"], rollout.get("accepted", {})
-    if trial := rollout.get("trial"):
+    evidence, accepted = rollout["evidence"], rollout["accepted"]
+    if trial := rollout["trial"]:
         yield "cases: it passed {candidate} of {cases}, and stable {stable}".format(**trial)
-        if throwaway := trial.get("as_throwaway"):
+        if throwaway := trial["as_throwaway"]:
             yield who_ran(throwaway)
     for kind, count in evidence["differences"].items():
         by = f" (accepted by {accepted[kind]})" if kind in accepted else ""
         yield f"differed {count} × in {kind}{by}"
-    if noise := evidence.get("noise"):
+    if noise := evidence["noise"]:
         yield f"noise, as stable differs from itself too: {'; '.join(noise)}"
-    if judge := evidence.get("judge"):
+    if judge := evidence["judge"]:
         yield (
             "the judge read {read} of {pairs} pairs: lost {lost}, won {won} "
             "({model_calls} model calls, {about}{tokens:,} tokens)"
-        ).format(**judge, about="about " if judge.get("estimated") else "")
-    for thumbs in rollout.get("feedback", []):
+        ).format(**judge, about="about " if judge["estimated"] else "")
+    for thumbs in rollout["feedback"]:
         yield "users' thumbs on {revision}: {up} up, {down} down".format(**thumbs)
 
 
@@ -77,9 +77,9 @@ def _next_step(rollout: Rollout) -> str:
     if rollout["stage"] == 100:
         deploy = f"deploy {rollout['revision']} at the manifest's URL"
         return f"{deploy}, then `bulkheads rollout finish {expert}`."
-    if rollout["evidence"].get("unaccepted"):
+    if rollout["evidence"]["unaccepted"]:
         return f"`bulkheads rollout accept {expert}` if those differences are meant, or `abort`."
-    if due_at := rollout.get("moves_on_at"):
+    if due_at := rollout["moves_on_at"]:
         return f"it moves on by itself once it passes, from {times.shown(due_at)}."
     return f"`bulkheads rollout promote {expert}`, once it passes."
 

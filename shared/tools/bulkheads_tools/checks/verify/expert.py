@@ -117,8 +117,7 @@ class ExpertChecks:
         return f"ended {result.status}: {cut(result.answer, 100).rstrip('.')}"
 
     async def _probes(self) -> dict[str, WriteProbe | None]:
-        response = await self._target.send(bearer(self._target.owner.token), "GET", "/probes")
-        served = response.json() if response.is_success else {}  # an older expert has no such route
+        served = await self._target.ask(self._target.owner, "GET", "/probes")
         return {name: each and WriteProbe.model_validate(each) for name, each in served.items()}
 
     async def _card(self) -> Card:

@@ -50,7 +50,7 @@ async def _through_experts(
     output = await _run(target, thread, {"tasks": tasks})
     source, shown = output["results"][0], output["messages"][-1]["content"]
     if source["status"] != "ok" or (marker := source["data"]["marker"]) not in shown:
-        raise Unchecked(f"{name} gave no marker. Is it upgraded? It said: {source['answer'][:200]}")
+        raise Unchecked(f"{name} gave no marker. It said: {source['answer'][:200]}")
     sent = {span["expert"]: span["task"] for span in output["trace"]["spans"] if span["task"]}
     for other in others:
         may_read = other in manifests[name].shares_with
