@@ -24,7 +24,7 @@ SLOWEST_FIRST = [
     *("orchestrator", "cost"),
 ]
 APART = {
-    **dict.fromkeys(["test_conversion", "test_update"], "updates"),
+    "test_update": "updates",
     **dict.fromkeys(["test_doctor", "test_doctor_models"], "doctor"),
 }
 """These are groups of their own, or one worker would be at `packaging` long after the rest."""

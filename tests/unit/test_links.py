@@ -37,7 +37,7 @@ def test_every_relative_link_leads_to_a_file_and_a_heading():
 
 
 def test_every_page_that_a_file_mentions_exists():
-    search = ["git", "grep", "-IoE", r"docs/[a-z-]+\.md(#[a-z0-9-]+)?", ":!*/first_release.txt"]
+    search = ["git", "grep", "-IoE", r"docs/[a-z-]+\.md(#[a-z0-9-]+)?"]
     mentions = subprocess.check_output(search, cwd=ROOT, text=True).splitlines()
     assert [each for each in mentions if not resolves(each.rpartition(":")[2], PAGES[0])] == []
 

@@ -12,7 +12,7 @@ from bulkheads.admin.metrics import Metrics
 from bulkheads.admin.turns import Search, find_turns
 from bulkheads.contract import FAILURES, Card
 from bulkheads.fleet.experts import ExpertClient
-from bulkheads.fleet.sdk import WrongServer
+from bulkheads.fleet.sdk import TooOld, WrongServer
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.turn import ABANDONED
 from bulkheads.server.access import OPERATOR, Operator
@@ -90,6 +90,8 @@ async def _probe(experts: ExpertClient, name: str) -> dict[str, str | None]:
             return {"health": "up", "revision": (await experts.revision(name))[:200]}
     except WrongServer:
         return {"health": "wrong server", "revision": None}
+    except TooOld:
+        return {"health": "too old", "revision": None}
     except TimeoutError:
         return {"health": "slow", "revision": None}
     except Exception:  # whatever one expert does, the others must show

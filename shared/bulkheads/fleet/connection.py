@@ -12,8 +12,9 @@ from langgraph_sdk.errors import ConflictError
 from bulkheads.contract import Card, Result, Task
 from bulkheads.contract.caps import OnText
 from bulkheads.contract.values import unstorable
-from bulkheads.fleet.sdk import bearer, connect, naming_wrong_server
+from bulkheads.fleet.sdk import TooOld, bearer, connect, naming_wrong_server
 from bulkheads.manifest import Manifest
+from bulkheads.version import TOO_OLD, is_too_old
 
 _EXPERT = "Bulkheads expert. For another kind of agent, set `protocol` in its manifest"
 
@@ -22,6 +23,7 @@ class Connection:
     def __init__(self, client: LangGraphClient) -> None:
         self.client = client
         self._cleanups: set[asyncio.Task[None]] = set()
+        self._is_recent = False
 
     @classmethod
     def open(cls, url: str, manifest: Manifest) -> Self:
@@ -31,6 +33,7 @@ class Connection:
         self, task: Task, token: str, *, direct: bool, on_text: OnText | None = None
     ) -> Result:
         """Send the task as a run. With `direct`, offer it to the route for typed reads first."""
+        await self._refuse_if_too_old(token)
         payload = {"task": task.model_dump(mode="json", exclude_defaults=True)}
         output = None
         with naming_wrong_server(_EXPERT, or_garbled=False):
@@ -62,20 +65,38 @@ class Connection:
 
     async def card(self, token: str) -> Card:
         with naming_wrong_server(_EXPERT):
-            return Card.model_validate(await self.request("GET", "/card", token))
+            return Card.model_validate(await self._json("GET", "/card", token))
 
     async def revision(self, token: str) -> str:
         with naming_wrong_server(_EXPERT):
-            return str((await self.request("GET", "/health", token))["revision"])
+            health = await self._json("GET", "/health", token)
+            revision = str(health["revision"])
+        self._is_recent = not is_too_old(health.get("version"))
+        if not self._is_recent:
+            raise TooOld(f"It {TOO_OLD}.")
+        return revision
 
     async def request(self, method: str, path: str, token: str, json: Any = None) -> Any:
-        http = self.client.http.client
-        response = await http.request(method, path, headers=bearer(token), json=json)
-        return response.raise_for_status().json()
+        await self._refuse_if_too_old(token)
+        return await self._json(method, path, token, json)
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._cleanups)
         await self.client.aclose()
+
+    async def _refuse_if_too_old(self, token: str) -> None:
+        """Ask for the expert's version before its first request, and until it is good."""
+        if self._is_recent:
+            return
+        try:
+            await self.revision(token)
+        except (httpx.TransportError, httpx.HTTPStatusError) as error:  # nothing else was sent
+            raise httpx.ConnectError("It did not state its version.") from error
+
+    async def _json(self, method: str, path: str, token: str, json: Any = None) -> Any:
+        http = self.client.http.client
+        response = await http.request(method, path, headers=bearer(token), json=json)
+        return response.raise_for_status().json()
 
     async def _run(
         self, graph: str, payload: dict[str, Any], token: str, on_text: OnText | None

@@ -13,9 +13,10 @@ from tenacity import AsyncRetrying, RetryCallState, wait_random_exponential
 from bulkheads.contract import FAILURES, Result, Status
 from bulkheads.contract.caps import cap
 from bulkheads.fleet.breaker import Breaker, BreakerState, Outcome, RetryBudget
-from bulkheads.fleet.sdk import ReplyTooLarge, WrongServer
+from bulkheads.fleet.sdk import ReplyTooLarge, TooOld, WrongServer
 from bulkheads.fleet.slots import Busy, Slots
 from bulkheads.manifest import Limits
+from bulkheads.version import TOO_OLD
 
 logger = logging.getLogger(__name__)
 
@@ -185,6 +186,8 @@ class Link(Generic[Wire]):
             return self._fault("unavailable", "cannot be reached right now", may_have_run=True)
         if isinstance(error, WrongServer):
             return self._fault("unavailable", "is not set up correctly")
+        if isinstance(error, TooOld):
+            return self._fault("unavailable", TOO_OLD)
         if code in (401, 403):
             return self._fault("denied", "did not accept this caller's credentials")
         if code == 413:
@@ -202,4 +205,4 @@ class Link(Generic[Wire]):
 
 def _cause(error: Exception) -> str:
     """For the log. Another error's words could quote a payload."""
-    return str(error) if isinstance(error, WrongServer) else type(error).__name__
+    return str(error) if isinstance(error, WrongServer | TooOld) else type(error).__name__

@@ -18,6 +18,10 @@ class WrongServer(Exception):
     """Something answers at the address, but not as its manifest says. The words are our own."""
 
 
+class TooOld(Exception):
+    """The expert runs a version of Bulkheads whose contract differs from ours."""
+
+
 @contextmanager
 def naming_wrong_server(expected: str, *, or_garbled: bool = True) -> Iterator[None]:
     """Raise `WrongServer` for a route that is missing, or else for a reply of another kind."""

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from bulkheads.identity.keys import USERS, Keyring, key_id, load_private, public_half
 from bulkheads.manifest import Role
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.version import VERSION
 
 UserId = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^\x00-\x1f]+$")]
 
@@ -111,6 +112,7 @@ def task_token(
         "sub": user,
         "act": {"sub": actor},
         "scope": " ".join(sorted(scopes)),
+        "version": VERSION,
     }
     if approval:
         claims["approval"] = approval.model_dump(exclude_defaults=True)

@@ -17,6 +17,7 @@ from bulkheads.identity.provider_keys import RETRY_SECONDS
 from bulkheads.identity.tokens import Caller, listed
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR, Settings
+from bulkheads.version import TOO_OLD, is_too_old
 
 logger = logging.getLogger(__name__)
 
@@ -139,6 +140,8 @@ class TaskVerifier(Verifier):
         if ceiling is None:
             raise BadToken(f"The token's issuer may not call {self._expert}.")
         claims = await asyncio.to_thread(self._decode, token, actor, self._expert)
+        if is_too_old(claims.get("version")):
+            raise BadToken(f"The caller {actor} {TOO_OLD}.")
         scopes = frozenset(str(claims.get("scope", "")).split())
         if not scopes <= ceiling:
             raise BadToken(f"The token claims more than {actor} may at {self._expert}.")

@@ -14,6 +14,7 @@ from bulkheads.server.limits import Admit, RequestLimits
 from bulkheads.server.readiness import Readiness
 from bulkheads.server.workarounds import OneDeleteAtATime, WithoutDevRoutes
 from bulkheads.settings import Settings
+from bulkheads.version import VERSION
 
 
 async def _signed_in(request: Request) -> Caller:
@@ -52,7 +53,7 @@ def make_app(
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        return {"name": service, "revision": settings.revision}
+        return {"name": service, "revision": settings.revision, "version": VERSION}
 
     @app.get("/ready")
     async def ready(response: Response) -> dict[str, object]:

@@ -25,7 +25,9 @@ from bulkheads.admin.trial.running import Trial
 from bulkheads.contract import Card
 from bulkheads.errors import Refused
 from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.sdk import TooOld
 from bulkheads.manifest import RolloutPlan
+from bulkheads.version import TOO_OLD
 
 logger = logging.getLogger(__name__)
 
@@ -169,6 +171,8 @@ class Control:
             why = f"it answers HTTP {error.response.status_code}: {error.response.text[:200]}"
         except (httpx.TransportError, httpx.InvalidURL, TimeoutError):
             why = "it does not answer"
+        except TooOld:
+            why = f"it {TOO_OLD}"
         except Exception:
             why = "it serves no card"
         stable = self._experts.manifests[expert].url

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from bulkheads.errors import BulkheadsError
+from bulkheads.version import VERSION
 from bulkheads_tools.cli import (
     advise,
     approvals,
@@ -63,6 +64,12 @@ app.add_typer(approvals.app, name="approvals")
 app.add_typer(memory.app, name="memory")
 app.add_typer(rollout.app, name="rollout")
 app.add_typer(unknown_writes.app, name="unknown-writes")
+
+
+@app.command()
+def version() -> None:
+    """Print the version of Bulkheads."""
+    print(VERSION)
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from bulkheads.errors import BulkheadsError
-from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.checks.evaluation import plans
 from bulkheads_tools.checks.evaluation.cases import read_cases
 from bulkheads_tools.cli.ledger import usage_table
@@ -57,7 +56,7 @@ def evaluate(
     cases, fleet = read_cases(file, user, role), local_fleet()
     if cases.requests:
         _refuse_options_for_conversations(context, file)
-        url, token = fleet.urls()[ORCHESTRATOR], fleet.token(user, role)
+        url, token = fleet.orchestrator_url(), fleet.token(user, role)
         report = asyncio.run(plans.evaluate(cases.requests, lambda: Conversation(url, token)))
         (print_json if as_json else _show_plans)(report)
         return

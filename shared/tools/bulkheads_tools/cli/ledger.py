@@ -111,7 +111,7 @@ def trace(
 async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:
     fleet = local_fleet()
     async with aclosing(
-        Conversation(fleet.urls()[ORCHESTRATOR], fleet.token(user, None), thread)
+        Conversation(fleet.orchestrator_url(), fleet.token(user, None), thread)
     ) as chat:
         history = await chat.request("POST", f"/threads/{thread}/history", json={"limit": 200})
     found = {}

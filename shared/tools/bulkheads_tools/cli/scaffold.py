@@ -2,7 +2,6 @@
 
 import shlex
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +15,11 @@ from bulkheads.manifest import read_manifests
 from bulkheads_tools.cli.terminal import errors, exit_on_signals, local_fleet, out
 from bulkheads_tools.local.candidate import stop_candidate
 from bulkheads_tools.local.fleet import LocalFleet
-from bulkheads_tools.scaffold import conversion, experts, project, workspace
+from bulkheads_tools.scaffold import experts, project, workspace
 from bulkheads_tools.scaffold.standalone import standalone_name, write_standalone
 from bulkheads_tools.scaffold.update import Update, update_project
 
 _STALE_LOCK = "uv.lock is out of date. Run `make setup` before you build an image."
-_MOST_FILES = 8  # of one folder that `update` names one by one
 
 
 def init(
@@ -46,8 +44,6 @@ def update() -> None:
     with _explaining_write_errors(root), out.status("Updating…"):
         done = update_project(root)
     _show_update(root, done)
-    for path, module in conversion.imports_that_are_gone(root, template):
-        errors.print(f"{path.relative_to(root)} imports {module}, which was private and is gone.")
     if not done.locked:
         errors.print(_STALE_LOCK)
     elif (root / ".venv").exists():
@@ -60,27 +56,17 @@ def update() -> None:
             )
     if done.changes and fleet.processes():
         _say("Restart the fleet: bulkheads down; bulkheads up --detach")
-    _say(f"The manual is in {template / 'docs'}.")
+    _say(f"The upgrade steps are in {template / 'CHANGELOG.md'}, beside the manual.")
 
 
 def _show_update(root: Path, done: Update) -> None:
-    if done.converted:
-        _say(
-            f"Converted this project. It pins Bulkheads {done.new_build} in place of its own copy."
-        )
-    elif done.old_build != done.new_build:
+    if done.old_build != done.new_build:
         _say(f"Moved from Bulkheads {done.old_build or 'with no pin'} to {done.new_build}.")
     else:
         nothing = "" if done.changes else " Nothing has changed."
         _say(f"This project pins Bulkheads {done.new_build} already.{nothing}")
-    groups: defaultdict[tuple[str, Path], list[Path]] = defaultdict(list)
     for path, how in done.changes.items():
-        place = path.relative_to(root)
-        groups[how, Path(*place.parent.parts[:2])].append(place)
-    for (how, folder), places in groups.items():
-        many = how == "removed" and len(places) > _MOST_FILES
-        for what in [f"{len(places)} files in {folder}/"] if many else map(str, places):
-            _say(f"  {how:<8}{what}")
+        _say(f"  {how:<8}{path.relative_to(root)}")
 
 
 def new_expert(

@@ -152,7 +152,7 @@ def _conversation(
 ) -> Conversation:
     fleet = local_fleet()
     return Conversation(
-        fleet.urls()[ORCHESTRATOR],
+        fleet.orchestrator_url(),
         fleet.token(user, role, read_claims(claims)),
         thread and thread_id(user, thread),
         on_result=None if quiet else turns.show_result,

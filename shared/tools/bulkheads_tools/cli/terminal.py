@@ -13,11 +13,11 @@ import typer
 from rich.console import Console
 
 from bulkheads.errors import BulkheadsError
-from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.environment import load_dotenv
 from bulkheads_tools.local.fleet import LocalFleet
 from bulkheads_tools.local.settings import CommandSettings
+from bulkheads_tools.scaffold.builds import is_template
 
 # Markup is off, so that brackets in a user's or an expert's text stay text.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -42,7 +42,13 @@ def print_json(value: Any) -> None:
 
 
 def local_fleet() -> LocalFleet:
-    load_dotenv(CommandSettings.read().root)
+    root = CommandSettings.read().root
+    if any(root.glob("shared/bulkheads/*.py")) and not is_template(root):
+        raise BulkheadsError(
+            f"{root} holds its own copy of the library, as Bulkheads 0.1.0 wrote it. Install "
+            "0.2.0 (commit d423e49) and run its `bulkheads update`, and then this version's."
+        )
+    load_dotenv(root)
     return LocalFleet(CommandSettings.read(), os.environ)
 
 
@@ -63,7 +69,7 @@ def as_user(
 
     async def request() -> Any:
         token = fleet.token(user, role, claims)
-        async with aclosing(Conversation(fleet.urls()[ORCHESTRATOR], token)) as orchestrator:
+        async with aclosing(Conversation(fleet.orchestrator_url(), token)) as orchestrator:
             return await orchestrator.request(method, path, **options)
 
     return asyncio.run(request())

@@ -18,6 +18,7 @@ from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import user_token
 from bulkheads.manifest import ADDRESSES_FILE, check_seals, load_manifests, manifests_setting
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.version import TOO_OLD, is_too_old
 from bulkheads_tools.local import aegra, dev_server, young_threads
 from bulkheads_tools.local.backing import Backing
 from bulkheads_tools.local.environment import service_environment
@@ -235,6 +236,17 @@ class LocalFleet(Layout):
         with suppress(httpx.HTTPError, ValueError):
             return dict(self._http.get(f"{url.rstrip('/')}/health").raise_for_status().json())
         return None
+
+    def is_too_old(self, url: str) -> bool:
+        """Whether a service answers there that this version does not work with."""
+        health = self.health(url) or {}
+        return "revision" in health and is_too_old(health.get("version"))
+
+    def orchestrator_url(self) -> str:
+        """Its address. Raises if the orchestrator there is too old for this command."""
+        if self.is_too_old(url := self.urls()[ORCHESTRATOR]):
+            raise BulkheadsError(f"The orchestrator at {url} {TOO_OLD}.")
+        return url
 
     def answers(self, url: str) -> bool:
         """Whether any HTTP server is there."""

@@ -5,6 +5,7 @@ The launcher reads this before every command, so it imports only the standard li
 
 import hashlib
 import json
+import runpy
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -66,17 +67,17 @@ def _library_package() -> Path:
 
 
 def wheel_versions(template: Path) -> dict[str, str]:
-    """Each distribution's version with a hash of its files, such as `0.1.0+1a2b3c4d5e6f`.
+    """Each distribution's version with a hash of its files, such as `1.2.0+b1a2b3c4d5e6f`.
 
     The hash tells two builds of one version apart. PyPI also accepts no version with a plus
     sign, so an installer cannot find one of these there.
     """
     digest, versions = hashlib.sha256(), {}
+    number = runpy.run_path(str(_library_package() / "version.py"))["VERSION"]
     for name in (CORE, TOOLS):  # the command requires one library, so its hash covers both
         files = distribution_files(template, name)
         for place, path in files.items():
             digest.update(place.as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
-        number = tomllib.loads(files[Path("pyproject.toml")].read_text())["project"]["version"]
         # The letter keeps installers from reading a hash of only digits as a number.
         versions[name] = f"{number}+b{digest.hexdigest()[:11]}"
     return versions
@@ -109,6 +110,6 @@ def environment_build(venv: Path) -> str | None:
     return None
 
 
-def has_own_library(root: Path) -> bool:
-    """Whether it holds the library's source, like the template or a first release's project."""
-    return any(root.glob("shared/bulkheads/*.py"))
+def is_template(root: Path) -> bool:
+    """Whether it is a clone of the template, which holds the library and the command."""
+    return (root / "shared/tools/bulkheads_tools").is_dir()

@@ -17,8 +17,8 @@ def main() -> None:
     root = next((up for up in (start, *start.parents) if (up / "deploy/experts").is_dir()), None)
     if root and sys.argv[1:2] not in _NEVER_HANDED_OVER:
         own_python = root / ".venv/bin/python"  # it has the project's own dependencies
-        if builds.has_own_library(root):
-            # The services inherit this, and so run on the project's copy too.
+        if builds.is_template(root):
+            # The services inherit this, and so run on the clone's library too.
             paths = [str(root / "shared"), str(root / "shared/tools"), env.get("PYTHONPATH")]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
             if own_python.exists() and own_python.with_name("bulkheads").exists():

@@ -91,6 +91,7 @@ def _write_wheels(
             source = Path(temporary)
             copy_files(builds.distribution_files(template, name), source)
             with editing(source / "pyproject.toml") as project:
+                del project["project"]["dynamic"], project["tool"]["hatch"]["version"]
                 project["project"]["version"] = version
                 _pin(project["project"]["dependencies"], pins)
             (wheel,) = WheelBuilder(temporary).build(directory=str(folder), versions=["standard"])

@@ -16,7 +16,7 @@ from bulkheads_tools.scaffold.pin import write_pin
 from bulkheads_tools.scaffold.template import find_template, template_files
 from bulkheads_tools.scaffold.workspace import HOUSE, HOUSE_REQUIREMENT, editing, list_service
 
-OWN_FILES = {
+_OWN_FILES = {
     "README.md": "README.md",
     "Makefile": "Makefile",
     "pyproject.toml": "pyproject.toml",
@@ -68,7 +68,7 @@ def filling(root: Path) -> Iterator[None]:
 
 def _fill(root: Path, template: Path, empty: bool) -> None:
     _copy(template, root, *_FROM_TEMPLATE)
-    for place, name in OWN_FILES.items():
+    for place, name in _OWN_FILES.items():
         write_file(f"project/{name}", root / place)
     write_house_and_orchestrator(root, template)
     (root / "deploy/experts").mkdir(parents=True)

@@ -12,6 +12,7 @@ PACKAGED = "template"
 
 _PARTS = (
     *("services", "deploy/experts", "docs", "examples", "langgraph.json", "uv.lock", "LICENSE"),
+    "CHANGELOG.md",
     *("shared/pyproject.toml", "shared/tools/pyproject.toml", ".env.example", ".gitignore"),
 )
 _LEFTOVERS = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.scaffold import builds, conversion
+from bulkheads_tools.scaffold import builds
 from bulkheads_tools.scaffold.deploy import write_deploy_files
 from bulkheads_tools.scaffold.pin import WHEELS, write_pin
 from bulkheads_tools.scaffold.project import require_template
@@ -21,8 +21,6 @@ class Update:
 
     old_build: str | None
     new_build: str
-    converted: bool
-    """The project had its own copy of the library, as the first release wrote it."""
     changes: dict[Path, str]
     """Each file that was `added`, `changed` or `removed`."""
     locked: bool
@@ -32,23 +30,16 @@ class Update:
 def update_project(root: Path) -> Update:
     """Pin the installed build, and generate again what is generated."""
     template = require_template()
-    if (root / "shared/tools/bulkheads_tools").is_dir():
+    if builds.is_template(root):
         raise BulkheadsError(f"{root} is the template itself, not a project. Update it with git.")
     old_build = builds.pinned_build(root)
-    is_fleet = not standalone_name(root)
-    converting = is_fleet and (builds.has_own_library(root) or conversion.builds_the_library(root))
-    if converting:
-        conversion.check_convertible(root)
-    places = (*_GENERATED, *conversion.PLACES) if converting else _GENERATED
     try:
-        with undone_on_failure(root, *places) as snapshot:
-            if converting:
-                conversion.convert(root, template)
+        with undone_on_failure(root, *_GENERATED) as snapshot:
             write_pin(root, template)
-            if is_fleet:
+            if not standalone_name(root):
                 write_deploy_files(root)
             locked = run_uv(root, "lock")
     except BulkheadsError as error:
         raise BulkheadsError(f"{error}\nNothing was changed.") from None
     new_build = builds.installed_build(template)
-    return Update(old_build, new_build, converting, snapshot.changes(), locked)
+    return Update(old_build, new_build, snapshot.changes(), locked)

@@ -11,6 +11,7 @@ from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import task_token
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.version import TOO_OLD, is_too_old
 from bulkheads_tools.checks.doctor.finding import Finding, fault
 from bulkheads_tools.checks.foreign import use_credentials, why_unusable
 from bulkheads_tools.local.fleet import LocalFleet
@@ -30,7 +31,9 @@ def reachability(fleet: LocalFleet, manifests: Mapping[str, Manifest]) -> Iterat
         address, health = urlsplit(url), fleet.health(url)
         ours = fleet.folder(name).is_dir() and address.hostname in ("127.0.0.1", "localhost")
         if health and health.get("name") == name:
-            if name in manifests and (why := _turns_us_away(fleet, name, url)):
+            if is_too_old(health.get("version")):
+                yield fault("reachability", f"{name} {TOO_OLD}.", "Deploy this version there.")
+            elif name in manifests and (why := _turns_us_away(fleet, name, url)):
                 what = f"{name} does not accept the orchestrator's key. {why}"
                 yield fault("keys", what, "Check its BULKHEADS_TRUSTED_KEYS, and restart it.")
         elif name in started:

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 from bulkheads.fleet.sdk import bearer, connect
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.version import TOO_OLD, is_too_old
 from bulkheads_tools.checks.foreign import UNPROMISED, why_unusable
 from bulkheads_tools.checks.verify import sealed, server
 from bulkheads_tools.checks.verify.credentials import Credentials
@@ -123,7 +124,9 @@ async def _why_shut_out(target: Target, hint: str) -> str | None:
     if is_page or response.status_code in (404, 405):
         return f"Something answers at {target.http.base_url}, but is no Bulkheads service."
     if response.is_success:
-        return None
+        health = await target.send({}, "GET", "/health")
+        is_old = health.is_success and is_too_old(health.json().get("version"))
+        return f"{target.name} {TOO_OLD}." if is_old else None
     return f"The probe user got {response.status_code}: {response.text[:200]} {hint}"
 
 
