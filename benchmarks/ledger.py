@@ -1,4 +1,4 @@
-"""`/ledger/summary` over a long ledger, against the first release's sum of it, row by row."""
+"""`/ledger/summary` over a long ledger, against a sum of it row by row."""
 
 import argparse
 import asyncio

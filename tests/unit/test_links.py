@@ -5,7 +5,7 @@ import subprocess
 
 from tests.fleets import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FOLDERS = "benchmarks|deploy|docs|examples|services|shared|tests|\\.ci"
 
 # These are in a reader's own project, or are made by a command that the reader runs.
@@ -56,4 +56,4 @@ def test_every_path_that_a_page_names_exists():
 
 def test_the_readme_leads_to_every_page():
     readme, *pages = PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in prose(readme)] == []
+    assert [page for page in pages if f"({page.relative_to(ROOT)})" not in prose(readme)] == []
