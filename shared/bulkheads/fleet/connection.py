@@ -60,6 +60,7 @@ class Connection:
         return Result.model_validate(output["result"])
 
     async def settle(self, token: str) -> Result:
+        await self._refuse_if_too_old(token)
         output = await self.client.http.post("/settle", json=None, headers=bearer(token))
         return Result.model_validate(output["result"])
 

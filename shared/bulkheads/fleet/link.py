@@ -43,6 +43,11 @@ class Delivery:
     """The expert may have acted on an earlier try too."""
 
     @property
+    def is_too_old(self) -> bool:
+        """Such an expert is not tried again, and its breaker stays closed so that all hear why."""
+        return not self.replied and self.result.error == TooOld.__name__
+
+    @property
     def outcome(self) -> Outcome:
         if self.result.status not in FAILURES | {"unknown"}:
             return "well"
@@ -98,7 +103,7 @@ class Link(Generic[Wire]):
                 await self._pass_breaker(deadline)
                 delivery = await self._retrying(send, deadline, repeatable)
                 # A settled write's status tells of that write, not of the expert's health.
-                if not (settling and delivery.replied):
+                if not ((settling and delivery.replied) or delivery.is_too_old):
                     self.breaker.record(delivery.outcome, user, time.monotonic())
         except Busy as why:
             turned_away = self._fault("unavailable", str(why))
@@ -152,6 +157,7 @@ class Link(Generic[Wire]):
             return (
                 delivery.result.status == "unavailable"
                 and not delivery.replied  # the expert has worked on it, and billed for that
+                and not delivery.is_too_old
                 and (repeatable or not delivery.may_have_run)
                 and retries < self._limits.retries
                 and asyncio.get_running_loop().time() + _PAUSE_SECONDS * 2**retries < deadline

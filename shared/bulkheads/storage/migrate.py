@@ -39,7 +39,7 @@ def migrate(url: URL, migrations: Path | None, tables: MetaData | None) -> None:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             # The lock is the transaction's: behind a pooler, a session's could never be released.
-            connection.exec_driver_sql("BEGIN")
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
             connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _LOCK})
         _upgrade(connection, _KIT_MIGRATIONS, "bulkheads_version")
         if migrations:

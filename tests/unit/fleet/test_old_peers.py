@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from typer.testing import CliRunner
 
-from bulkheads import BulkheadsError, Fleet, Orchestrator
+from bulkheads import BulkheadsError, Fleet, Orchestrator, Proposal
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import sign
 from bulkheads.identity.verify import BadToken, TaskVerifier
@@ -60,8 +60,12 @@ async def test_an_old_expert_is_sent_no_task(old_server, command, monkeypatch):
     manifest = {"url": old_server.url, "callers": {"clerk": ["orders:read"]}}
     monkeypatch.setenv("BULKHEADS_MANIFESTS", json.dumps({"orders": manifest}))
     async with Fleet("clerk") as fleet:
-        results = [await fleet.call("orders", "list_orders"), await fleet.ask("orders", "Hello")]
-    assert {(r.status, r.answer) for r in results} == {("unavailable", f"orders {TOO_OLD}.")}
+        results = [await fleet.call("orders", "list_orders") for _ in range(12)]
+        results.append(await fleet.ask("orders", "Hello"))
+        proposal = Proposal(operation="cancel", arguments={}, effect="Cancel", digest="d", key="k")
+        assert (await fleet.apply("orders", proposal)).error == "TooOld"
+    refusal = "unavailable", f"orders {TOO_OLD}.", 0
+    assert {(each.status, each.answer, each.retries) for each in results} == {refusal}
     assert old_server.asked == {"/health"}
 
 

@@ -237,14 +237,10 @@ class LocalFleet(Layout):
             return dict(self._http.get(f"{url.rstrip('/')}/health").raise_for_status().json())
         return None
 
-    def is_too_old(self, url: str) -> bool:
-        """Whether a service answers there that this version does not work with."""
-        health = self.health(url) or {}
-        return "revision" in health and is_too_old(health.get("version"))
-
     def orchestrator_url(self) -> str:
         """Its address. Raises if the orchestrator there is too old for this command."""
-        if self.is_too_old(url := self.urls()[ORCHESTRATOR]):
+        health = self.health(url := self.urls()[ORCHESTRATOR]) or {}
+        if "revision" in health and is_too_old(health.get("version")):
             raise BulkheadsError(f"The orchestrator at {url} {TOO_OLD}.")
         return url
 

@@ -29,7 +29,9 @@ function drawExperts(experts) {
     duration(expert.p95_ms),
   ]);
   const headings = ["Expert", "Revision", "Health", "Breaker", "In flight", "Calls", "Failed"];
-  const down = experts.filter((expert) => expert.health !== "up").map((expert) => expert.name);
+  const down = experts
+    .filter((expert) => !["up", "too old"].includes(expert.health))
+    .map((expert) => expert.name);
   return [
     h("div.card.experts", table([...headings, "Median", "95th"], rows)),
     down.length > 0 &&
