@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bulkheads import BulkheadsError, read_text
-from knowledge_base.markup import front_matter, titled, without_markup
+from knowledge_base.markup import without_markup
+from knowledge_base.outline import front_matter, titled
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".html", ".htm", ".docx", ".pdf")
 
@@ -28,9 +29,10 @@ def read_markdown(path: Path, encoding: str | None = None) -> str:
         markdown = _html(text, prefer_h1=True)
     else:
         title, body = front_matter(_tidy(text))
-        body = body if suffix == ".txt" else without_markup(body, mdx=suffix == ".mdx")
+        if suffix != ".txt":
+            body = without_markup(body, mdx=suffix == ".mdx", liquid=title is not None)
         markdown = titled(title, body.strip("\n"))
-    return unicodedata.normalize("NFC", _tidy(markdown)).strip()
+    return unicodedata.normalize("NFC", _tidy(markdown)).strip("\n")
 
 
 def _tidy(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from knowledge_base.markup import Heading, headings
+from knowledge_base.outline import Heading, headings, paragraphs
 
 _PASSAGE_CHARS = 1_500
 _PARAGRAPH_CHARS = 500
@@ -68,7 +68,7 @@ def _title(found: list[Heading], lines: list[str]) -> Heading | None:
 
 def _paragraphs(body: str) -> Iterator[str]:
     """Each short enough to be embedded whole, and quoted."""
-    for paragraph in re.split(r"\n{2,}", body):
+    for paragraph in paragraphs(body):
         sentences = (
             piece
             for sentence in _SENTENCE_END.split(paragraph)
@@ -77,7 +77,7 @@ def _paragraphs(body: str) -> Iterator[str]:
             )
         )
         for group in _pack(sentences, _PARAGRAPH_CHARS):
-            if text := "".join(group).strip():
+            if text := "".join(group).rstrip().lstrip("\n"):
                 yield text
 
 
