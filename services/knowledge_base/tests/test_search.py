@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import threading
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ async def test_it_finds_by_meaning_and_says_when_nothing_is_near(minilm):
     assert "found nothing" in far.answer
 
 
-@pytest.mark.parametrize(("model", "least"), [(MINILM, 50), ("none", 60)])
+@pytest.mark.parametrize(("model", "least"), [(MINILM, 55), ("none", 60)])
 async def test_among_look_alikes_the_named_article_comes_first(
     monkeypatch, tmp_path, minilm, model, least
 ):
@@ -59,6 +60,42 @@ async def test_among_look_alikes_the_named_article_comes_first(
         right = [all(each) async for each in lookalikes.top_passages(kb)]
     print(f"{sum(right)} of {len(right)}")
     assert sum(right) >= least
+
+
+async def test_a_title_does_not_change_which_sections_are_found(minilm, tmp_path):
+    sections = (
+        files("knowledge_base").joinpath("sample/shop-policy.md").read_text().partition("\n")[2]
+    )
+    questions = ["my parcel is late", "what data do you keep?", "it stopped working", "phone"]
+    found = []
+    async with run_expert(expert, sample=False) as kb:
+        for title in ("Shop policy", "Everything about buying from our kitchen and garden store"):
+            (tmp_path / "a.md").write_text(f"# {title}\n{sections}")
+            await kb.load(tmp_path)
+            found.append([await headings(kb, each) for each in questions])
+    assert found[0] == found[1]
+    assert [each[0] for each in found[0][:2]] == ["Shipping", "Your account and privacy"]
+
+
+async def test_the_meaning_of_a_title_chooses_between_articles(minilm, tmp_path):
+    for n, title in enumerate(["Bicycles", "Sofas", "Laptops"]):
+        (tmp_path / f"{n}.md").write_text(f"# {title}\n## Repairs\nWe repair it free for a year.")
+    async with run_expert(expert, sample=False) as kb:
+        await kb.load(tmp_path)
+        for n, thing in enumerate(["bike", "couch", "computer"]):
+            result = await kb.call("search", query=f"Will you fix my {thing}?")
+            assert result.data["passages"][0]["source"] == f"{n}.md"
+
+
+async def test_a_short_paragraph_that_is_near_by_chance_is_no_answer(minilm, tmp_path):
+    (tmp_path / "a.md").write_text(
+        "# Help\n## Passwords\nA password has twelve characters or more. To reset it, open the "
+        "sign-in page and ask for a link, which we send by email.\n\n"
+        "Do not choose the name of your dog or your cat."
+    )
+    async with run_expert(expert, sample=False) as kb:
+        await kb.load(tmp_path)
+        assert await headings(kb, "Do you sell food for puppies?") == []
 
 
 async def test_words_find_what_the_english_model_cannot(minilm, tmp_path):

@@ -18,8 +18,9 @@ from knowledge_base.words import terms
 
 _BATCH = 64
 _CANDIDATES = 100
-_TITLE_WEIGHT = 0.4
-"""What naming an article adds to a similarity. To a model, "Gold" and "Gold Plus" are alike."""
+_TITLE_MEANING = 0.2
+_TITLE_WORDS = 0.4
+"""What a title adds to a similarity. Words count too, since "Gold" means much like "Gold Plus"."""
 _FRAGMENT = 30
 """A paragraph of no more characters means too little by itself."""
 
@@ -29,16 +30,23 @@ class MeaningIndex:
     model: Embeddings
     places: list[tuple[Passage, int]]
     vectors: NDArray[np.float32]
+    """One row for each different text."""
+    rows: NDArray[np.intp]
+    """For each place, the rows of its own text, its whole passage and its article's title."""
 
     def search(self, query: str, min_similarity: float) -> list[tuple[Passage, int]]:
         """Passages, best first, each with the number of its best paragraph. It blocks."""
         if not self.places:
             return []
-        scores = self.vectors @ _unit(self.model.embed_query(query))
-        near = [n for n in np.argsort(-scores)[:_CANDIDATES] if scores[n] >= min_similarity]
-        wanted = set(terms(query))
-        near.sort(key=lambda n: -scores[n] - _TITLE_WEIGHT * _named(self.places[n][0], wanted))
-        return [self.places[n] for n in near]
+        own, whole, title = (self.vectors @ _unit(self.model.embed_query(query)))[self.rows].T
+        if (own + whole).max() / 2 < min_similarity:  # a short paragraph can be near by chance
+            return []
+        # A title adds the same to all of its passages: it chooses the article, not the section.
+        scores, wanted = own + _TITLE_MEANING * title, set(terms(query))
+        near = np.flatnonzero(own >= min_similarity)
+        best = near[np.argsort(-scores[near])[:_CANDIDATES]].tolist()
+        best.sort(key=lambda n: -scores[n] - _TITLE_WORDS * _named(self.places[n][0], wanted))
+        return [self.places[n] for n in best]
 
 
 def understands(model_name: str, text: str) -> bool:
@@ -53,10 +61,10 @@ async def build_index(
     database: Database, name: str, model: Embeddings, passages: list[Passage]
 ) -> MeaningIndex:
     """Embed what no replica has embedded yet with this model, and drop what is no longer used."""
-    places, digests, texts = await asyncio.to_thread(_what_to_embed, name, passages)
+    places, rows, texts = await asyncio.to_thread(_what_to_embed, name, passages)
     async with database.read() as db:
-        rows = await db.execute(select(Vector.digest, Vector.floats).where(Vector.model == name))
-        stored = {row.digest: row.floats for row in rows}
+        found = await db.execute(select(Vector.digest, Vector.floats).where(Vector.model == name))
+        stored = {each.digest: each.floats for each in found}
 
     missing, unused = sorted(texts.keys() - stored.keys()), sorted(stored.keys() - texts.keys())
     for start in range(0, len(missing), _BATCH):
@@ -71,25 +79,27 @@ async def build_index(
             batch = unused[start : start + _BATCH]
             await db.execute(delete(Vector).where(Vector.model == name, Vector.digest.in_(batch)))
 
-    matrix = np.array([np.frombuffer(stored[digest], np.float32) for digest in digests])
-    return MeaningIndex(model, places, matrix)
+    matrix = np.array([np.frombuffer(stored[digest], np.float32) for digest in texts])
+    return MeaningIndex(model, places, matrix, rows)
 
 
 def _what_to_embed(
     name: str, passages: list[Passage]
-) -> tuple[list[tuple[Passage, int]], list[str], dict[str, str]]:
-    places, digests, texts = [], [], {}
+) -> tuple[list[tuple[Passage, int]], NDArray[np.intp], dict[str, str]]:
+    """A title is embedded apart: in front of each paragraph, it would make them all look alike."""
+    places, rows = [], []
+    texts: dict[str, int] = {}
     for passage in passages:
         # A broad question is nearest to a whole passage, a narrow one to a paragraph.
+        whole = f"{' > '.join(passage.path[1:] or passage.path)}\n{passage.text}"
         parts = [(n, text) for n, text in enumerate(passage.paragraphs) if len(text) > _FRAGMENT]
         for number, part in [(0, passage.text), *parts]:
             if understands(name, part):
-                text = f"{passage.place}\n{part}"  # many articles may hold the same paragraph
-                digest = hashlib.sha256(text.encode()).hexdigest()
                 places.append((passage, number))
-                digests.append(digest)
-                texts[digest] = text
-    return places, digests, texts
+                own = whole if part == passage.text else f"{passage.heading}\n{part}"
+                three = own, whole, passage.path[0]
+                rows.append([texts.setdefault(text, len(texts)) for text in three])
+    return places, np.array(rows), {hashlib.sha256(t.encode()).hexdigest(): t for t in texts}
 
 
 def _named(passage: Passage, wanted: set[str]) -> float:
