@@ -45,7 +45,8 @@ class MeaningIndex:
         scores, wanted = own + _TITLE_MEANING * title, set(terms(query))
         near = np.flatnonzero(own >= min_similarity)
         best = near[np.argsort(-scores[near])[:_CANDIDATES]].tolist()
-        best.sort(key=lambda n: -scores[n] - _TITLE_WORDS * _named(self.places[n][0], wanted))
+        named = {each: _named(each, wanted) for each in {self.places[n][0].path[0] for n in best}}
+        best.sort(key=lambda n: -scores[n] - _TITLE_WORDS * named[self.places[n][0].path[0]])
         return [self.places[n] for n in best]
 
 
@@ -102,10 +103,10 @@ def _what_to_embed(
     return places, np.array(rows), {hashlib.sha256(t.encode()).hexdigest(): t for t in texts}
 
 
-def _named(passage: Passage, wanted: set[str]) -> float:
+def _named(title: str, wanted: set[str]) -> float:
     """How nearly the query's words are those of the article's title, from 0 to 1."""
-    title = set(terms(passage.path[0]))
-    return len(title & wanted) / (len(title | wanted) or 1)
+    words = set(terms(title))
+    return len(words & wanted) / (len(words | wanted) or 1)
 
 
 def _unit(vector: list[float]) -> NDArray[np.float32]:
