@@ -45,12 +45,15 @@ format: setup
 SIDE_BY_SIDE := --dist loadgroup --no-loadscope-reorder
 PARTS ?= conversations tokens long_thread latency first_token growth imports neighbours pending ledger
 
-.PHONY: test-system bench chaos
+.PHONY: test-system api bench chaos
 
 test: PYTEST_FLAGS ?= -n 2 $(SIDE_BY_SIDE) --ignore tests/system --ignore tests/packaging
 
 test-system: setup  ## The tests that start servers, a browser or an installer
 	"$(BIN)/pytest" -n 4 $(SIDE_BY_SIDE) $(PYTEST_FLAGS) tests/system tests/packaging
+
+api: setup  ## Rewrite tests/public/api.txt, after a change to the documented API
+	"$(BIN)/python" -m tests.public.api
 
 bench: $(UV)  ## Every benchmark, or some: make bench PARTS="tokens latency"
 	@$(UV) sync --quiet $(if $(CI),--locked) --group bench

@@ -3,8 +3,6 @@
 import json
 
 from tests.fleets import ROOT, Fleet, make_workspace
-from tests.public import surface
-from tests.public.freezing import check
 
 
 def test_each_repeat_finds_the_imported_data_untouched(tmp_path):
@@ -28,4 +26,9 @@ def test_each_repeat_finds_the_imported_data_untouched(tmp_path):
     assert "#W7000004 is cancelled" in (saved / "cancel-2.txt").read_text()
     assert (saved / "logs/2/orders.log").exists()
     assert not project.home.exists()
-    check("eval_json", surface.shape("eval", report))
+    assert report.keys() >= {"cases", "pass_1", "pass_k", "cost", "repeats"}
+    means = {"model_calls", "input_tokens", "output_tokens", "characters_shown"}
+    assert report["per_conversation"].keys() >= means
+    for each in report["conversations"]:
+        assert each.keys() >= {"repeat", "passed", "cost", "characters_shown", "repeated_lookups"}
+        assert each["passed"] or each["transcript"]

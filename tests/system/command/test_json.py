@@ -1,41 +1,51 @@
-"""The JSON that programs read keeps every key of tests/public/frozen/json.txt."""
+"""The output of `--json` has the keys that the manual documents."""
 
 import asyncio
 import json
 
-from tests.fleets import task
-from tests.public import surface
-from tests.public.freezing import check
+USAGE = "model_calls input_tokens cached_tokens output_tokens money estimated"
+RESULT = "task_id expert revision status answer data usage proposals ticket question handoff"
 
 
-async def test_json_keeps_its_shape(shop, tmp_path):
+def assert_keys(objects, keys):
+    assert objects
+    for each in objects:
+        assert each.keys() >= set(keys.split())
+
+
+async def test_json_has_the_documented_keys(shop, tmp_path):
     (tmp_path / "cases").write_text('{"request": "Hello", "experts": ["orders"]}')
-    reads = {
-        "get_customer": task("orders", "get_customer"),
-        "list_orders": task("orders", "list_orders"),
-        "get_order": task("orders", "get_order", order_id="#W1000002"),
-        "get_product": task("orders", "get_product", product_id="1000000003"),
-        "search": task("knowledge_base", "search", query="How do I return an item?"),
-        "my_spending": task("reports", "my_spending", group_by="status"),
-    }
-    output = await shop.chat().send(*reads.values())
-    values = {name: result["data"] for name, result in zip(reads, output["results"], strict=True)}
-    values["trace"] = shop.json("trace")["turns"][0] | {"cost": output["cost"]}
-
-    cancel = "Where is #W1000002? Cancel order #W1000004, I ordered it by mistake."
     commands = {
         "status": ["status"],
-        "ask": ["ask", "--user", "demo", cancel],
+        "ask": ["ask", "--user", "demo", "Where is #W1000002?"],
         "call": ["call", "orders", "list_orders", "--user", "demo"],
-        "cost": ["cost"],
-        "eval": ["eval", tmp_path / "cases"],
-        "memory show": ["memory", "show", "--user", "nobody"],
-        "memory forget": ["memory", "forget", "--user", "nobody"],
+        "show": ["memory", "show", "--user", "nobody"],
+        "forget": ["memory", "forget", "--user", "nobody"],
         "doctor": ["doctor"],
         "verify": ["verify", "reports"],
         "advise": ["advise", "--contexts", "--permissions", "--failures", "--symptom", "tools"],
+        # Of these the manual says only that the output is one JSON value.
+        "cost": ["cost"],
+        "eval": ["eval", tmp_path / "cases"],
+        "trace": ["trace"],
     }
+    await shop.chat().say("Hello")  # so that there is a turn to trace
     runs = (asyncio.to_thread(shop.cli, *each, "--json", check=False) for each in commands.values())
-    for name, done in zip(commands, await asyncio.gather(*runs), strict=True):
-        values[name] = json.loads(done.stdout)
-    check("json", (line for name, value in values.items() for line in surface.shape(name, value)))
+    done = await asyncio.gather(*runs)
+    out = {name: json.loads(each.stdout) for name, each in zip(commands, done, strict=True)}
+
+    assert_keys(out["status"]["services"], "name revision url pid ready")
+    ask = out["ask"]
+    assert_keys([ask], "messages results active_expert planner trace cost")
+    assert_keys([*ask["results"], out["call"]], RESULT)
+    assert_keys([ask["cost"], out["call"]["usage"]], USAGE)
+    assert_keys([ask["cost"]], "by_expert")
+    assert_keys([ask["trace"]], "id ms queued_ms")
+    assert_keys(ask["trace"]["spans"], "kind expert revision status retries start_ms ms usage")
+    assert_keys([out["show"]], "memory unreachable")
+    assert_keys([out["forget"]], "forgotten unreachable")
+    assert_keys([out["doctor"], out["verify"]], "ok findings")
+    assert_keys(out["doctor"]["findings"], "check level message mend")
+    assert_keys(out["verify"]["findings"], "service guarantee outcome detail")
+    advice = "verdict reason answers cures case mix bill break_even_billed break_even"
+    assert_keys([out["advise"]], advice)
