@@ -46,6 +46,9 @@ def file(tmp_path):
         (REQUEST, "give each kind a file"),
         ("[]", "Write an object"),
         ("{oops", "not JSON"),
+        ("[", "one object on one line"),
+        (REQUEST | {"request": " "}, "request: it is empty"),
+        (REQUEST | {"experts": ["orders."]}, "experts.0: 'orders.' cannot name an expert"),
     ],
 )
 def test_a_wrong_case_is_refused_with_its_line_and_its_fault(file, case, fault):
@@ -72,6 +75,17 @@ def test_wrong_options_are_refused(file, monkeypatch, case, options, fault):
     monkeypatch.setattr("bulkheads_tools.cli.evaluate.Conversation", None)  # reach no real fleet
     with pytest.raises(BulkheadsError, match=fault):
         CliRunner().invoke(app, ["eval", str(file(case)), *options], catch_exceptions=False)
+
+
+def test_stray_spaces_and_the_letter_case_of_a_keyword_change_nothing(file):
+    def read(case):
+        cases = read_cases(file(case), "eval", "customer")
+        return [*cases.requests, *cases.conversations.values()]
+
+    clean = {"user": "al", "turns": [{"decide": "approve"}], "writes": [WRITE]}
+    typed = {"user": " al ", "turns": [{"decide": "Approve "}]}
+    assert read(typed | {"writes": [WRITE | {"expert": "Orders"}]}) == read(clean)
+    assert read(REQUEST | {"experts": [" Orders"]})[0].experts == ["orders"]
 
 
 def test_no_wave_has_a_user_twice(file):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -19,13 +20,34 @@ from pydantic import (
 from bulkheads.admin.trial.phrases import Phrase
 from bulkheads.errors import BulkheadsError, explain
 from bulkheads.identity.tokens import UserId
+from bulkheads.manifest import check_name
 from bulkheads.text import read_text
 
+
+def _check_text(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+def _check_expert(name: str) -> str:
+    try:
+        check_name(name)
+    except BulkheadsError as error:
+        raise ValueError(str(error)) from None
+    return name
+
+
 Decision = Literal["approve", "reject"]
+_ANY_CASE = BeforeValidator(
+    lambda given: given.strip().lower() if isinstance(given, str) else given
+)
 _Decisions = Annotated[
-    list[Decision], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+    list[Annotated[Decision, _ANY_CASE]],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
 ]
-_Text = Annotated[str, Field(pattern=r"\S")]
+_Text = Annotated[str, AfterValidator(_check_text)]
+_Expert = Annotated[str, _ANY_CASE, AfterValidator(_check_expert)]
 
 
 class _Strict(BaseModel):
@@ -33,8 +55,8 @@ class _Strict(BaseModel):
 
 
 class RequestCase(_Strict):
-    request: str
-    experts: list[str]
+    request: _Text
+    experts: list[_Expert]
     operations: list[str] | None = None
     """Where given, the plan must hold just these too."""
 
@@ -54,7 +76,7 @@ class Move(_Strict):
 
 
 class Write(_Strict):
-    expert: str
+    expert: _Expert
     operation: str
     arguments: dict[str, Any] = {}
 
@@ -110,7 +132,8 @@ def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             given = json.loads(line)
         if not isinstance(given, dict):
             raise wrong(path, number, 'Write an object, such as {"request": "...", "experts": []}.')
-        yield number, given
+        # A stray space would make " ann" another user, who owns nothing.
+        yield number, {key: v.strip() if isinstance(v, str) else v for key, v in given.items()}
 
 
 @contextmanager
@@ -118,7 +141,9 @@ def blaming(path: Path, line: int) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
-        raise wrong(path, line, f"It is not JSON: {error.msg}, at column {error.colno}.") from None
+        fault = f"It is not JSON: {error.msg}, at column {error.colno}."
+        form = "Write each case as one object on one line, with no list or comment around it."
+        raise wrong(path, line, f"{fault} {form}") from None
     except ValidationError as error:
         raise wrong(path, line, explain(error)) from None
 
