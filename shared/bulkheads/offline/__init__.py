@@ -10,10 +10,11 @@ from typing import Any
 
 from bulkheads.contract import Card, Question
 from bulkheads.offline import commands, mood
-from bulkheads.offline.arguments import free_text, question_for, recognise
+from bulkheads.offline.arguments import free_text, question_about, question_for, recognise
 from bulkheads.offline.choosing import look_up, owner, pick
-from bulkheads.offline.clauses import Clause, Splitter
+from bulkheads.offline.clauses import Clause, Splitter, as_sentences
 from bulkheads.offline.index import Index, Target, index_of
+from bulkheads.offline.labels import labelled
 from bulkheads.offline.picking import Offer, picked
 from bulkheads.offline.references import carry_ids, one_each
 from bulkheads.offline.replies import answers, asked_about, own_offer
@@ -80,20 +81,31 @@ def carry_on(
     if chosen and not mood.enquires(reply):
         return _answered(target, reply, question.arguments | chosen)
 
-    wanted = {slot.kind for slot in asked_about(target.slots, question.arguments)}
+    asked = asked_about(target.slots, question)
+    wanted = {slot.kind for slot in asked}
+    remarks = labelled(target.slots, reply)[0]  # a value may hold any words
     if "boolean" not in wanted and (
-        commands.withdraws(reply) or commands.refuses(reply, index.verbs)
+        commands.withdraws(remarks) or commands.refuses(remarks, index.verbs)
     ):
         return None
-    if "prose" not in wanted and _asks_for_more(reply, target, index):
+    if "prose" not in wanted and _asks_for_more(remarks, target, index):
         return None
-    if "other" in words(reply) and (anew := _matches(reply, index)):  # "Cancel my other one"
+    if "other" in words(remarks) and (anew := _matches(reply, index)):  # "Cancel my other one"
         return anew[0] if anew[0].operation == operation.name else None
-    added = answers(target.slots, reply, question.arguments, given)
+    added = answers(target.slots, reply, question, given)
     if offer and not offer.holds(added.get(offer.slot.name)):
         added = chosen
-    asks_again = not mood.thanks(reply) if offer else "choice" in wanted and mood.states(reply)
-    return _answered(target, reply, question.arguments | added) if added or asks_again else None
+    if added or (offer and not mood.thanks(reply)):
+        return _answered(target, reply, question.arguments | added)
+    is_an_attempt = "text" in wanted or remarks != reply or any(map(str.isdigit, reply))
+    is_a_reason = "choice" in wanted and mood.states(reply)
+    if not asked or mood.thanks(reply) or not (is_an_attempt or is_a_reason):
+        return None
+    # The line to fill in takes any value, so the user can always get past this question.
+    shown = [s for s in target.slots if s in asked or s.kind == "text"]
+    shown = [s for s in shown if s.name not in question.arguments]
+    again = question_about(asked, [] if len(shown) == 1 and shown[0].choices else shown)
+    return Match(target.expert, reply, operation.name, question.arguments, again)
 
 
 def _answered(target: Target, reply: str, arguments: dict[str, Any]) -> Match:
@@ -128,14 +140,16 @@ def _fill(target: Target, clause: Clause) -> Match:
     if target.operation is None:
         return Match(target.expert, whole, None, {}, None)
     given = topics(target.operation.name)
-    arguments = recognise(target.slots, clause.text, given)
-    for context in (clause.after, clause.before):
-        open_ = [slot for slot in target.slots if slot.name not in arguments]
+    # A full stop in a value, as in "city: St. Louis", ends the clause but not the value.
+    is_labelled = bool(labelled(target.slots, clause.text)[1])
+    text = as_sentences(clause.text, clause.after) if is_labelled else clause.text
+    arguments = recognise(target.slots, text, given)
+    for context in ("" if is_labelled else clause.after, clause.before):
+        slots = [slot for slot in target.slots if slot.kind not in ("number", "integer")]
         if context is clause.before and target.writes:  # only by a pronoun, so carried in
-            open_ = [slot for slot in open_ if slot.kind != "id"]
-        arguments |= recognise(open_, context, given)
-    open_ = [slot for slot in target.slots if slot.name not in arguments]
-    arguments |= free_text(open_, clause.text, whole)
+            slots = [slot for slot in slots if slot.kind != "id"]
+        arguments = recognise(slots, context, given) | arguments
+    arguments = free_text(target.slots, clause.text, whole) | arguments
     question = question_for(target.slots, arguments)
     return Match(target.expert, whole, target.operation.name, arguments, question)
 

@@ -28,7 +28,7 @@ async def _carry_on(attempt: Attempt, question: Question) -> Result:
     if match is None:  # not an answer to the question, so the planner should see it
         return Result.of(attempt.task, "handoff")
     result = await _run_or_ask(attempt, match)
-    if result.question and result.question.choices and match.arguments == question.arguments:
+    if result.question and match.arguments == question.arguments:
         result.answer = result.question.text = f"I could not tell which you mean. {result.answer}"
     return result
 
@@ -38,6 +38,10 @@ async def _run_or_ask(attempt: Attempt, match: offline.Match) -> Result:
     if offer := await _offer(attempt, match.operation, match.arguments):
         return ask(attempt, offer.text, match.operation, match.arguments, offer.labels)
     if match.question:
+        for slot in slots_of(attempt.service.blueprint.handlers[match.operation].operation):
+            if slot.kind == "other" and slot.required and slot.name not in match.arguments:
+                why = f"I need a model to read the {slot.label}, and none is set."
+                return Result.of(attempt.task, "refused", why)
         return ask(attempt, match.question, match.operation, match.arguments)
     return await run_operation(attempt, match.operation, match.arguments)
 

@@ -1,69 +1,110 @@
-"""Recognising an operation's arguments in words, and asking for the rest."""
+"""Recognising an operation's arguments in words. One that is not certain is asked for."""
 
 import re
 from typing import Any
 
+from bulkheads.offline import mood
 from bulkheads.offline.ids import as_arguments, find_ids
+from bulkheads.offline.labels import QUOTED, form, labelled, one_text
+from bulkheads.offline.picking import ORDINALS
 from bulkheads.offline.slots import Slot
-from bulkheads.offline.words import ID, plain, stem, topics, words
+from bulkheads.offline.words import FUNCTION_WORDS, ID, plain, stem, topics, words
 
-_NUMBER = re.compile(r"(?<![\w#.,-])([$€£]?)(-?\d{1,15}(?:,\d{3})*(?:\.\d+)?)(?![\w-])")
+_NUMBER = re.compile(r"(?<![\w#.,:/-])([$€£]?)(-?\d{1,15}(?:,\d{3})*(?:\.\d+)?)(?![\w%-]|\S\d)")
 _NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-_QUOTED = re.compile(r'["“]([^"”]+)["”]')
-_NAME = re.compile(r"(?<=[a-z] )(?!I\b)[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*\b")
+_NO_ONE_NUMBER = re.compile(
+    r"\b\d+ (?:or |to )?[$€£]?\d+\b(?!-)|hundred|thousand|million"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+)
+"""It finds "2 or 3", "1 200", "2 million" and "twenty 2"."""
+_CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds"}
+_MONEY = topics("amount price cost fee budget money")
+_NAME = re.compile(r"\b([a-z]+) (?!I\b)([A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*)\b")
+_YES_OR_NO = {"yes": True, "yeah": True, "sure": True, "no": False, "nope": False}
 
 
 def recognise(slots: list[Slot], text: str, given: set[str]) -> dict[str, Any]:
     """The arguments that the text holds. Words in `given` name the operation, and so no choice."""
-    labelled, text = _labelled(slots, text)
-    slots = [slot for slot in slots if slot.name not in labelled]
-    ids = find_ids(slots, text)
-    found = labelled | as_arguments(slots, ids)
-    taken = {each.lstrip("#").lower() for own in ids.values() for each in own}
-    rest = ID.sub(lambda each: "" if each[0].lstrip("#").lower() in taken else each[0], text)
-    found |= _numbers(slots, rest)
-    for slot in slots:
-        if slot.kind == "choice" and (chosen := _choices(slot, rest, given)):
-            if slot.many or len(chosen) == 1:
-                found[slot.name] = chosen if slot.many else chosen[0]
-        elif slot.kind == "boolean" and (senses := _senses(topics(slot.name), rest)):
-            found[slot.name] = all(senses)
-    return found
+    rest, parts = labelled(slots, text)
+    found: dict[str, Any] = {}
+    for slot, said in parts:
+        if slot.kind != "text" and not slot.many:
+            said, _, more = said.partition(", ")
+            rest += f", {more}"
+        if (quoted := QUOTED.fullmatch(said.rstrip(".!"))) and not quoted[1].strip():
+            found |= {slot.name: ""} if slot.required and slot.kind == "text" else {}
+        elif (value := value_of(slot, said, given)) is not None:
+            found[slot.name] = value
+        else:  # To go on without it could lose an optional argument unnoticed.
+            return {}
+    unnamed = [slot for slot in slots if all(slot is not named for named, _ in parts)]
+    if any(slot.kind == "text" for slot in slots):
+        rest = QUOTED.sub("", rest)
+    return found | _by_shape(unnamed, rest, given)
+
+
+def value_of(slot: Slot, text: str, given: set[str]) -> Any:
+    """Return the value of a text that is known to be for this argument, or None if unclear."""
+    if slot.kind in ("text", "prose"):
+        if slot.many:
+            each = QUOTED.findall(text) or [one_text(part) for part in re.split(",| and ", text)]
+            return each if all(each) else None
+        return text.strip(" .?!") if slot.kind == "prose" else one_text(text)
+    text = text.strip(' ."“”')
+    said = [word for word in words(text) if word not in ("the", "please")]
+    value: Any = None
+    if slot.kind == "boolean" and said:
+        value = _YES_OR_NO.get(said[0])
+    elif slot.kind in ("number", "integer"):
+        parts = re.split(", | and ", _in_digits("1" if said == ["one"] else text))
+        if all(numbers := [_NUMBER.fullmatch(part) for part in parts]):
+            values = [_number(each[2]) for each in numbers if each]
+            return values if slot.many else values[0] if len(values) == 1 else None
+    elif slot.kind == "choice":
+        for place, (ordinal, choice) in enumerate(zip(ORDINALS, slot.choices, strict=False), 1):
+            if said in ([ordinal], [ordinal, "one"], [str(place)]):
+                value = choice
+    elif slot.kind == "id" and not slot.pattern and 0 < len(said) <= 3:
+        # It may be a name, or an id of a shape that no example shows. The expert will say.
+        is_name = one_text(text) and not FUNCTION_WORDS & set(said)
+        value = re.sub(r"(?i)^the ", "", text) if is_name else None
+    value = [value] if slot.many and value is not None else value
+    return _by_shape([slot], text, given).get(slot.name, value)
 
 
 def free_text(slots: list[Slot], clause: str, whole: str) -> dict[str, Any]:
-    """Words that no shape gives away, for the required arguments that are still open."""
-    prose = [slot for slot in slots if slot.kind == "prose"]
-    if len(prose) == 1:
+    """The value of an operation's only text, which no shape gives away."""
+    if prose := [slot for slot in slots if slot.kind == "prose"]:
         return {prose[0].name: [whole] if prose[0].many else whole}
-    texts = [slot for slot in slots if slot.kind == "text" and slot.required]
-    if len(texts) == 1 and (quoted := _QUOTED.findall(clause)):
-        return spread(texts, quoted[0])
-    tail = re.search(r"(?<!want)(?<!like)(?<!need)(?<!you) to (?=[A-Z\d])(.+)", clause)
-    if tail and (found := spread(texts, tail[1])):
-        return found
-    names = _NAME.findall(clause)
-    return spread(texts, names[0]) if len(texts) == len(names) == 1 else {}
-
-
-def spread(slots: list[Slot], text: str) -> dict[str, Any]:
-    """The text for one argument, or its comma-separated parts for as many."""
-    text = text.strip(" .?!")
-    parts = [part.strip() for part in text.split(",")]
-    if len(slots) == 1:
-        return {slots[0].name: re.split(r",? and |, ?", text) if slots[0].many else text}
-    if len(parts) != len(slots) or any(slot.many for slot in slots):
+    texts = [slot for slot in slots if slot.kind == "text"]
+    if len(texts) != 1 or not texts[0].required or labelled(texts, whole)[1]:
         return {}
-    return {slot.name: part for slot, part in zip(slots, parts, strict=True)}
+    [slot] = texts
+    values = QUOTED.findall(clause) or [
+        name
+        for lead, name in _NAME.findall(clause)
+        if lead in slot.leads and clause.rstrip(".?!").endswith(name)
+    ]
+    if slot.many:
+        return {slot.name: values} if values else {}
+    return {slot.name: values[0]} if len(values) == 1 else {}
 
 
 def question_for(slots: list[Slot], arguments: dict[str, Any]) -> str | None:
     missing = [slot for slot in slots if slot.required and slot.name not in arguments]
     if not missing:
         return None
-    several = sum(slot.kind == "text" for slot in missing) > 1
-    wanted = _listed([f"the {slot.label}{_hint(slot)}" for slot in missing], "and")
-    return f"Please tell me {wanted}{', with commas between them' if several else ''}."
+    kinds = [slot.kind for slot in missing]
+    open_ = [slot for slot in slots if slot.name not in arguments]
+    shown = [slot for slot in open_ if slot.required or slot.kind == "text"]
+    needs_names = len(set(kinds)) < len(kinds) or ("text" in kinds and len(shown) > 1)
+    return question_about(missing, shown if needs_names else [])
+
+
+def question_about(slots: list[Slot], to_fill_in: list[Slot]) -> str:
+    wanted = _listed([f"the {slot.label}{_hint(slot)}" for slot in slots], "and")
+    how = f" Fill in this line, leaving empty what does not apply:\n\n{form(to_fill_in)}"
+    return f"Please tell me {wanted}.{how if to_fill_in else ''}"
 
 
 def _hint(slot: Slot) -> str:
@@ -76,40 +117,53 @@ def _listed(items: list[str], last: str) -> str:
     return f" {last} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def _labelled(slots: list[Slot], text: str) -> tuple[dict[str, Any], str]:
-    """The texts given as `city: Oslo`, and what is left."""
-    found: dict[str, Any] = {}
+def _by_shape(slots: list[Slot], text: str, given: set[str]) -> dict[str, Any]:
+    ids = find_ids(slots, text)
+    found = as_arguments(slots, ids)
+    taken = {each.lstrip("#").lower() for own in ids.values() for each in own}
+    rest = ID.sub(lambda each: "" if each[0].lstrip("#").lower() in taken else each[0], text)
+    found |= _numbers(slots, rest)
     for slot in slots:
-        label = re.escape(slot.name).replace("_", "[ _]")
-        pattern = rf"\b{label}(?:\s*[:=]| is )\s*([^,;\n]+)"
-        if slot.kind == "text" and (said := re.search(pattern, text, re.IGNORECASE)):
-            found |= spread([slot], said[1])
-            text = text.replace(said[0], "")
-    return found, text
+        if slot.kind == "choice" and (chosen := _choices(slot, rest, given)):
+            is_shared = any(each in o.choices for o in slots if o is not slot for each in chosen)
+            if not is_shared and (slot.many or len(chosen) == 1):
+                found[slot.name] = chosen if slot.many else chosen[0]
+        elif slot.kind == "boolean" and (senses := _senses(topics(slot.name), rest)):
+            found[slot.name] = all(senses)
+    return found
+
+
+def _in_digits(text: str) -> str:
+    for value, word in enumerate(_NUMBER_WORDS, start=2):
+        text = re.sub(rf"\b{word}\b", str(value), text, flags=re.IGNORECASE)
+    return text
+
+
+def _number(text: str) -> int | str:
+    """A decimal stays text, which keeps it exact. The expert's argument check converts it."""
+    digits = text.replace(",", "")
+    return digits if "." in digits else int(digits)
 
 
 def _numbers(slots: list[Slot], text: str) -> dict[str, Any]:
-    for value, word in enumerate(_NUMBER_WORDS, start=2):
-        text = re.sub(rf"\b{word}\b", str(value), text, flags=re.IGNORECASE)
-    found: dict[str, Any] = {}
-    for each in _NUMBER.finditer(text):
-        digits = each[2].replace(",", "")
-        free = [
-            slot
-            for slot in slots
-            if slot.kind == "number" or (slot.kind == "integer" and "." not in digits)
-            if slot.many or slot.name not in found
-        ]
-        unit = " ".join(text[each.end() :].split()[:1])
-        named = [s for s in free if s.is_named_by(unit) or s.is_named_by(text[: each.start()])]
-        money = [slot for slot in free if each[1] and slot.kind == "number"]
-        # "In 2024" must not become an optional `limit`.
-        needed = [slot for slot in free if slot.required]
-        for slot in (money + named + needed)[:1]:
-            # Text keeps a decimal exact; the expert's argument check converts it.
-            number = digits if "." in digits else int(digits)
-            found[slot.name] = [*found.get(slot.name, []), number] if slot.many else number
-    return found
+    """Return each number that the word beside it, or its currency sign, gives to one argument."""
+    found: dict[str, list[Any]] = {}
+    first, *others = re.split(r"[,;.] | (?=because |since |as |which )", _in_digits(text))
+    # A remark such as "it cost $200" does not say what is wanted.
+    for part in [first, *(each for each in others if not mood.states(each.removeprefix("for ")))]:
+        for each in () if _NO_ONE_NUMBER.search(part.lower()) else _NUMBER.finditer(part):
+            kinds = ["number"] if "." in each[2] else ["number", "integer"]
+            fitting = [slot for slot in slots if slot.kind in kinds]
+            unit = _CURRENCIES.get(each[1]) or " ".join(part[each.end() :].split()[:1])
+            takers = (
+                [slot for slot in fitting if slot.is_named_by(unit)]
+                or [slot for slot in fitting if each[1] and topics(slot.name) & _MONEY]
+                or [slot for slot in fitting if slot.is_named_by(part[: each.start()])]
+            )
+            if len(takers) == 1:
+                found.setdefault(takers[0].name, []).append(_number(each[2]))
+    many = {slot.name for slot in slots if slot.many}
+    return as_arguments(slots, {k: own for k, own in found.items() if k in many or len(own) == 1})
 
 
 def _choices(slot: Slot, text: str, given: set[str]) -> list[Any]:

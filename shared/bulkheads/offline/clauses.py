@@ -25,9 +25,7 @@ class Clause:
     """False for a statement, and for a heading such as "weather in Oslo"."""
 
     def whole(self) -> str:
-        parts = [part for part in (self.before, self.text, self.after) if part]
-        ended = [part if part[-1] in ".?!;" else f"{part}." for part in parts[:-1]]
-        return " ".join([*ended, parts[-1]])
+        return as_sentences(self.before, self.text, self.after)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Splitter:
                 clauses.append(Clause(text, " ".join(waiting), refused=refused, asks=asks))
                 waiting, refused = [], ""
             elif clauses:
-                clauses[-1].after = f"{clauses[-1].after} {text}".strip()
+                clauses[-1].after = as_sentences(clauses[-1].after, text)
             else:
                 waiting.append(text)
         return clauses or [Clause(text, asks=False) for text in waiting]
@@ -74,7 +72,7 @@ class Splitter:
 
     def _starts_anew(self, earlier: list[str], joint: str, text: str) -> bool:
         last = earlier[-1]
-        if _is_in_quotes(last):
+        if _is_in_quotes(last) or (joint.strip() == ":" and self._commands(last)):
             return False
         if self._commands(text):
             # "Can I move A and cancel B?" is one question.
@@ -99,6 +97,12 @@ class Splitter:
 
     def _commands(self, text: str) -> bool:
         return any(commands.object_of(verb, text) is not None for verb in self.verbs)
+
+
+def as_sentences(*texts: str) -> str:
+    parts = [text for text in texts if text]
+    ended = [part if part[-1] in ".?!;" else f"{part}." for part in parts[:-1]]
+    return " ".join([*ended, parts[-1]])
 
 
 def _sentences(request: str) -> list[str]:

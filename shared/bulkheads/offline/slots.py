@@ -28,6 +28,8 @@ class Slot:
     pattern: str | None = None
     nouns: set[str] = field(default_factory=set)
     """What comes before it in the examples: "room", for a `booking_id`."""
+    leads: set[str] = field(default_factory=set)
+    """The words before a capitalised name in a read's examples: "in", for "weather in Oslo"."""
 
     @property
     def label(self) -> str:
@@ -62,7 +64,16 @@ class Slot:
 def slots_of(operation: Operation) -> list[Slot]:
     schema = Schema(operation.parameters)
     slots = [_slot(name, own, name in schema.required) for name, own in schema.fields().items()]
+    is_search = operation.kind == "read" and sum(slot.kind == "prose" for slot in slots) == 1
+    for slot in slots:
+        if operation.kind == "read":
+            slot.leads = set(re.findall(r"\b([a-z]+) [A-Z][a-z]", "\n".join(operation.examples)))
+        if slot.kind == "prose" and not is_search:  # "Post a notice" is not the notice's text
+            slot.kind = "text"
     _learn_ids(slots, operation.examples)
+    examples = {f"new_{slot.name}": slot.examples for slot in slots}
+    for slot in slots:
+        slot.examples = slot.examples or examples.get(slot.name, [])
     _learn_phrases(slots, operation.examples)
     return slots
 

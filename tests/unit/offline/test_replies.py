@@ -22,7 +22,7 @@ def reply(words, operation, arguments, request=""):
         ("cancel_booking", {}, "It's bk-7, illness", BOOKING | {"reason": "illness"}),
         ("cancel_booking", {"reason": "illness"}, "Booking BK-7", BOOKING),
         ("book_room", ROOM, "4", {"nights": 4}),
-        ("change_address", {}, "5 High St, Leeds", {"street": "5 High St", "city": "Leeds"}),
+        ("change_address", {}, "city: Ely, street: 5 Mews", {"street": "5 Mews", "city": "Ely"}),
         ("change_address", {"street": "5 High St"}, "Leeds", {"city": "Leeds"}),
         ("search_guide", {}, "Is there a pool?", {"query": "Is there a pool"}),
         # The operation itself asked, about an optional argument.

@@ -14,6 +14,7 @@ from knowledge_base.expert import expert as knowledge_base
 from orders.expert import expert as orders
 from reports.expert import expert as reports
 from tests.unit.offline.cards import SHIPPING
+from tests.unit.offline.test_certainty import proposed, talk
 
 REQUESTS = tomllib.loads(Path(__file__).with_name("requests.toml").read_text(encoding="utf-8"))
 
@@ -166,3 +167,62 @@ def test_two_halves_of_one_request_make_one_task():
     [found] = match("Return item 2000000201 from #W1000002 and refund gift_card_1000001", CUSTOMER)
     assert (found.operation, found.question) == ("return_items", None)
     assert len(match("Cancel #W1000001 and cancel #W1000004", CUSTOMER)) == 2
+
+
+MOVE = "Change my default address"
+SALEM = {"address1": "5 Oak Street", "address2": "Apt 2", "city": "Salem", "state": "OR"} | {
+    "country": "USA",
+    "zip": "97301",
+}
+
+
+def filled_in(address, quote='"', between=", "):
+    return between.join(f"{name}: {quote}{value}{quote}" for name, value in address.items())
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "5 Oak Street, Apt 2, Salem, OR, 97301",
+        "5 Oak Street, Salem, OR, 97301, USA",
+        "5 Oak Street Salem OR 97301",
+        "5 Oak Street\nSalem, OR 97301",
+        "Rose Cottage, Mill Lane, Leeds, LS1 4AB, UK",
+        "Hauptstraße 5, 10115 Berlin, Germany",
+        "北京市朝阳区建国路88号",
+        "address1: 5 Oak Street, Apt 2, city: Salem, state: OR, country: USA, zip: 97301",
+    ],
+)
+async def test_an_address_is_never_cut_up_by_position(typed):
+    output = await talk(orders, f"{MOVE} to {typed}", typed, filled_in(SALEM))
+    assert proposed(output) == SALEM
+
+
+async def test_the_question_about_an_address_shows_the_line_that_answers_it():
+    [result] = (await talk(orders, MOVE))["results"]
+    assert result["answer"].endswith(filled_in(dict.fromkeys(SALEM, "")))
+
+
+@pytest.mark.parametrize(
+    ("changed", "quote", "between"),
+    [
+        ({}, "", ", "),
+        ({"address1": "5 Oak St. West", "city": "St. Louis", "state": "MO"}, "", ", "),
+        ({"city": "Oslo", "state": "Oslo", "country": "NO", "zip": "0150"}, "", "\n"),
+        ({"city": "Can Tho", "country": "Vietnam"}, "", ", "),
+        ({"address1": "No 5, Show and Tell Road", "state": "", "zip": "LS1 4AB"}, '"', ", "),
+    ],
+)
+async def test_named_parts_of_an_address_are_taken_whole(changed, quote, between):
+    named = filled_in(SALEM | changed, quote, between)
+    assert proposed(await talk(orders, MOVE, named)) == SALEM | changed
+    output = await talk(orders, f"Change the address of #W1000001 to {named}")
+    assert proposed(output) == SALEM | changed | {"order_id": "#W1000001"}
+
+
+@pytest.mark.parametrize(
+    "unclear", [[], ["Salem, OR"], ["It is Oregon"], ["Oregon please"], ["none"]]
+)
+async def test_the_last_part_of_an_address_needs_no_name_if_it_comes_alone(unclear):
+    named = filled_in({name: value for name, value in SALEM.items() if name != "state"})
+    assert proposed(await talk(orders, MOVE, named, *unclear, "OR")) == SALEM

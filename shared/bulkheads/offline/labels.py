@@ -1,0 +1,42 @@
+"""Values that are given after their argument's name, as in `city: Oslo`.
+
+Nothing tells one free text from another, so position never decides which argument gets one.
+"""
+
+import re
+
+from bulkheads.offline import mood
+from bulkheads.offline.slots import Slot
+
+QUOTED = re.compile(r'["“]([^"“”]*)["”]')
+_GOES_ON = re.compile(r"[,;，\n?]|(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!] \D|(?i:\b(?:please|thanks?)\b)")
+"""It finds a list, a courtesy or a second sentence. "St. Louis" and "Apt. 2" are one value each."""
+_NO_VALUE = {"none", "n/a", "-", "same", "the same", "unchanged", "unknown", "skip"}
+
+
+def form(slots: list[Slot]) -> str:
+    """Return a line for the user to fill in, which `labelled` reads whatever its values hold."""
+    return ", ".join(f'{slot.label}: ""' for slot in slots)
+
+
+def labelled(slots: list[Slot], text: str) -> tuple[str, list[tuple[Slot, str]]]:
+    """Return the text before the first name, and each named argument with the text after it."""
+    slots = [slot for slot in slots if slot.kind != "prose"]
+    names = ("[ _]?".join(re.findall(r"[^\W\d_]+|\d+", slot.name)) for slot in slots)
+    pattern = "|".join([QUOTED.pattern, *(rf"\b({name})\s*[:=]" for name in names)])
+    marks = [each for each in re.finditer(pattern, text, re.IGNORECASE) if each[1] is None]
+    starts = [*(each.start() for each in marks), len(text)]
+    return text[: starts[0]], [
+        (slots[(mark.lastindex or 0) - 2], text[mark.end() : end].strip(" ,;\n"))
+        for mark, end in zip(marks, starts[1:], strict=True)
+    ]
+
+
+def one_text(text: str) -> str | None:
+    """Return the text as one value, or None if it may hold more, as "Salem, OR" does."""
+    text = text.strip().rstrip(".!")
+    if quoted := QUOTED.fullmatch(text):
+        return quoted[1].strip()
+    if not text or text.lower() in _NO_VALUE or (" " in text and mood.states(text)):
+        return None
+    return None if _GOES_ON.search(text) or QUOTED.search(text) else text
