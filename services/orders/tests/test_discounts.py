@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bulkheads import BulkheadsError
 from orders import rules
-from orders.importing.line_items import read_line_items
+from orders.importing.table import read_table
 from orders.tables import Order
 
 from .exports import HEADPHONES, LAMP, entry, export, swap
@@ -27,7 +27,7 @@ def read(tmp_path):
     def read(headings, tent, stool, **options):
         rows = [f"order,user,status,item,{headings}", f"1,li,delivered,Tent,{tent}"]
         (path := tmp_path / "orders.csv").write_text("\n".join([*rows, f"1,,,Stool,{stool}"]))
-        return read_line_items(path, options)
+        return read_table(path, options)
 
     return read
 
@@ -38,7 +38,7 @@ def paid_for(shop):
 
 
 async def test_a_return_refunds_the_items_share_of_what_the_goods_cost(shop, load):
-    assert "Discounted orders: 1." in await load(SHOPIFY)
+    await load(SHOPIFY)
     items = (await shop.call("get_order", order_id="31")).data["items"]
     assert [(item["price"], item["paid"]) for item in items] == [(80, 60), (20, 15), (20, 15)]
     operation, arguments = give_back("31", ["T", "S"], "card")
@@ -50,8 +50,14 @@ async def test_a_return_refunds_the_items_share_of_what_the_goods_cost(shop, loa
 def test_a_negative_balance_or_a_column_left_out_does_not_lose_the_order(tmp_path):
     text = SHOPIFY.replace("Taxes", "Outstanding Balance").replace("7.20", "-7.20")
     (path := tmp_path / "orders.csv").write_text(text.replace("90.00", "about 90"))
-    assert paid_for(read_line_items(path, {})) == [60, 15, 15]
-    assert paid_for(read_line_items(path, {"subtotal": ""})) == [60, 15, 15]
+    assert paid_for(read_table(path, {})) == [60, 15, 15]
+    assert paid_for(read_table(path, {"subtotal": ""})) == [60, 15, 15]
+
+
+def test_an_amount_that_is_not_available_is_not_a_zero(tmp_path):
+    other = "#32,demo,paid,fulfilled,n/a,0,0,20.00,0,1,Stool,20.00,S,Card"
+    (path := tmp_path / "orders.csv").write_text(SHOPIFY + other)
+    assert rules.paid_for(Order(**read_table(path, {}).orders[1])) == [20_00]
 
 
 TABLES = {
@@ -61,7 +67,13 @@ TABLES = {
     "a discount in brackets": ("price,discount", "80,($25.00)", "20,", [60, 15]),
     "a discount with a true minus": ("price,discount", "80,−25", "20,", [60, 15]),
     "shipping that hides a discount": ("price,discount,paid", "80,25,100", "20,,", [60, 15]),
-    "a discount on each line": ("price,discount", "80,8", "20,0", [72, 20]),
+    "a discount on every row": ("price,discount", "80,25", "20,25", [60, 15]),
+    "discounts that differ": ("price,discount", "80,8", "20,3", [72, 17]),
+    "a row's own discount": ("price,line_discount", "80,8", "20,0", [72, 20]),
+    "a row's and the order's": ("price,line_discount,discount", "80,20,8", "20,,", [54, 18]),
+    "a rate that the total settles": ("price,discount,paid", "80,25%,75", "20,,", [60, 15]),
+    "a fraction that the total settles": ("price,discount,paid", "80,0.25,75", "20,,", [60, 15]),
+    "a rate known by its heading": ("price,Discount (%)", "80,10", "20,50", [72, 10]),
     "a line's total": ("price,line total", "80,72", "20,20", [72, 20]),
     "totals before a discount": ("line total,discount,paid", "80,25,75", "20,,", [60, 15]),
     "totals after a discount": ("line total,discount,paid", "60,25,75", "15,,", [60, 15]),
@@ -83,24 +95,30 @@ def test_a_discount_is_found_however_a_table_gives_it(read, headings, tent, stoo
 
 def test_line_totals_that_may_include_the_discount_need_an_option(read):
     table = ("line total,discount", "80,25", "20,")
-    with pytest.raises(BulkheadsError, match=r"--option discount=\. .*--option line_subtotal="):
+    with pytest.raises(BulkheadsError, match="--option line_subtotal='line total'"):
         read(*table)
     assert paid_for(read(*table, discount="")) == [80, 20]
+    assert paid_for(read(*table, line_total="line total")) == [80, 20]
     assert paid_for(read(*table, line_subtotal="line total")) == [60, 15]
 
 
-@pytest.mark.parametrize("discount", ["SPRING", "25%", "0.25"])
-def test_a_discount_that_is_no_amount_is_named_as_not_read(read, discount):
-    shop = read("price,discount,shipping,paid", f"80,{discount},DHL,75", "20,,,")
+def test_a_discount_on_one_row_beside_a_zero_needs_an_option(read):
+    table = ("price,discount", "80,10", "20,0")
+    with pytest.raises(BulkheadsError, match="--option line_discount=discount"):
+        read(*table)
+    assert paid_for(read(*table, discount="discount")) == [72, 18]
+    assert paid_for(read(*table, line_discount="discount")) == [70, 20]
+
+
+def test_a_column_of_codes_or_carriers_is_named_as_not_read(read):
+    shop = read("price,discount,shipping,paid", "80,SPRING,DHL,75", "20,,,")
     assert paid_for(shop) == [60, 15]
     assert "Columns not read: discount, shipping." in shop.notes
 
 
-@pytest.mark.parametrize("heading", ["Discount %", "Discount (%)"])
-def test_a_rate_is_known_by_its_heading(read, heading):
-    shop = read(f"price,{heading},paid", "80,10,90", "20,10,")
-    assert f"Columns not read: {heading}." in shop.notes
-    assert paid_for(read(f"price,{heading}", "80,50", "20,0")) == [80, 20]
+def test_an_order_with_no_total_was_charged_its_shipping_and_tax(read):
+    (order,) = read("price,shipping,tax", "80,5,8", "20,,").orders
+    assert rules.net_paid(order["payments"]) == 113_00
 
 
 async def test_an_order_stored_with_only_its_prices_shares_the_shortfall(shop, load):

@@ -90,7 +90,7 @@ def with_last_order(**fields):
 
 
 BROKEN = {
-    "line 3: not valid JSON": "\n".join(SAMPLE.splitlines()[:3]),
+    "line 3 column": "\n".join(SAMPLE.splitlines()[:3]),
     "no 'products'": "[]",
     "orders record 10: status": with_last_order(status="lost"),
     "orders record 10: items.0.price": with_last_order(

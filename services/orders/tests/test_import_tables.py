@@ -7,7 +7,7 @@ from openpyxl import Workbook
 
 from bulkheads import BulkheadsError, ImportJob
 from orders.importing import import_shop
-from orders.importing.line_items import read_line_items
+from orders.importing.table import read_table
 
 CLEAN = """\
 order_id,customer,status,ordered_at,product,quantity,price,zip,country
@@ -53,7 +53,7 @@ def saved(tmp_path):
 
 @pytest.fixture
 def read(saved):
-    return lambda text, encoding="utf-8", **options: read_line_items(saved(text, encoding), options)
+    return lambda text, encoding="utf-8", **options: read_table(saved(text, encoding), options)
 
 
 async def test_rows_become_orders_that_their_customer_can_cancel(empty, saved):
@@ -115,26 +115,15 @@ async def test_a_dry_run_saves_nothing(empty, saved):
     assert (await empty.call("read_feed")).data["head"] == 0
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "gbk"])
-def test_an_encoding_makes_no_difference(read, encoding):
-    assert read(CLEAN.replace("\n", "\r\n"), encoding) == read(CLEAN)
+def test_a_byte_order_mark_and_windows_line_ends_make_no_difference(read):
+    assert read(CLEAN.replace("\n", "\r\n"), "utf-8-sig") == read(CLEAN)
 
 
-def long_table(name):
-    rows = [f"{n},ana,pending,{'Mug' if n else name},5" for n in range(300)]
-    return "\n".join(["order,user,status,item,price", *rows])
-
-
-@pytest.mark.parametrize("name", ["Größe", "Café", "2½×3"])
-def test_one_western_word_in_a_long_file_is_read_rightly(read, name):
-    assert read(long_table(name), "cp1252").orders[0]["items"][0]["name"] == name
-
-
-@pytest.mark.parametrize("name", ["茶壶", "书"])
-async def test_one_chinese_word_in_a_long_file_is_read_in_the_named_encoding(empty, saved, name):
-    await empty.load(saved(long_table(name), "gbk"), encoding="gbk")
-    empty.user = "ana"
-    assert (await empty.call("get_order", order_id="0")).data["items"][0]["name"] == name
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk"])
+def test_another_encoding_is_refused_until_it_is_named(read, saved, encoding):
+    with pytest.raises(BulkheadsError, match="--option encoding=NAME"):
+        read(CLEAN, encoding)
+    assert read_table(saved(CLEAN, encoding), {"encoding": encoding}).orders == read(CLEAN).orders
 
 
 @pytest.mark.parametrize(
@@ -193,14 +182,6 @@ def test_a_number_with_an_exponent_has_no_thousands(read):
     assert order["items"][0]["price_cents"] == 12_50
 
 
-def test_an_id_that_a_spreadsheet_may_have_formatted_is_kept_and_named(read):
-    shop = read('order,user,status,item,price\n1,"17,850",pending,Desk,5')
-    assert shop.orders[0]["user_id"] == "17,850"
-    assert shop.notes == [
-        "Ids such as '17,850' are kept as written. Did a spreadsheet format them?"
-    ]
-
-
 def test_a_heading_that_we_do_not_know_can_be_named(read):
     text = edited(CLEAN, ("price", "Stückpreis"))
     with pytest.raises(BulkheadsError, match=r"--option price=HEADING.*line_total=HEADING"):
@@ -208,13 +189,9 @@ def test_a_heading_that_we_do_not_know_can_be_named(read):
     assert read(text, price="Stückpreis") == read(CLEAN)
 
 
-def test_the_summary_says_what_was_left_out_or_assumed(read):
-    notes = read("order,user,status,item,price,Anzahl\n1,ana,pending,Desk,€5,2\nTotal").notes
-    assert notes == [
-        "Amounts in EUR are not converted, and are shown with $.",
-        "Columns not read: Anzahl.",
-        "Rows with no item: 3.",
-    ]
+def test_the_summary_says_what_was_not_read(read):
+    notes = read("order,user,status,item,price,Weight\n1,ana,pending,Desk,5,2.5\nTotal").notes
+    assert notes == ["Rows with no item: 3.", "Columns not read: Weight."]
 
 
 BROKEN = {
@@ -227,11 +204,11 @@ BROKEN = {
     "row 4, column product: #N/A": ("茶壶", "#N/A"),
     "row 4: it has 10 cells": ("30.00", "30,00"),
     "row 4: it has no order id": ("#1002", ""),
-    "row 4: order #1002 has no customer": (",li,", ",,"),
+    "row 4: it has no product": ("茶壶", ""),
     "row 4: its customer differs from row 2's": ("#1002", "#1001"),
     "row 3: a quote is opened": ("Mug", '"Mug'),
     "row 1: two columns are headed": ("zip", "Price"),
-    "amounts: in EUR and USD": (
+    "amounts: in $ and €": (
         "8.25,02134,USA\n#1002,li,delivered,2026-01-25,茶壶,1,",
         "$8,,\n2,li,pending,,Pot,1,€",
     ),
@@ -246,6 +223,7 @@ def test_a_fault_is_named_by_file_and_row(read, fault, edit):
 
 
 UNSOUND = {
+    "order #1002, row 4: it has no customer": ((",li,", ",,"), "#1001"),
     "order #1002, row 4, column price: 30.005 has a fraction": (("30.00", "30.005"), "#1001"),
     "order #1002, row 4, column price: -30.00 is": (("30.00", "-30.00"), "#1001"),
     "order #1002, row 4, column price: -30 is": (("30.00", "(30)"), "#1001"),
@@ -324,20 +302,20 @@ def test_a_workbook_reads_like_the_same_table_in_csv(read, tmp_path):
         typed = [datetime.fromisoformat(day), product, int(units), float(price), int(code)]
         sheet.append([*start, *typed, country])
     book.save(path := tmp_path / "orders.xlsx")
-    assert read_line_items(path, {}) == read(CLEAN)
+    assert read_table(path, {}) == read(CLEAN)
 
     with pytest.raises(BulkheadsError, match="leave out --option encoding"):
-        read_line_items(path, {"encoding": "gbk"})
+        read_table(path, {"encoding": "gbk"})
 
     book.copy_worksheet(sheet)
     book.save(path)
     with pytest.raises(BulkheadsError, match="--option sheet=NAME"):
-        read_line_items(path, {})
-    assert read_line_items(path, {"sheet": "Orders"}) == read(CLEAN)
+        read_table(path, {})
+    assert read_table(path, {"sheet": "Orders"}) == read(CLEAN)
 
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(BulkheadsError, match=r"orders\.xlsx.*cannot be opened"):
-        read_line_items(path, {})
+        read_table(path, {})
 
 
 @pytest.mark.parametrize("country", ["usa.", "ＵＳＡ"])

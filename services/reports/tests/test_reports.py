@@ -39,7 +39,7 @@ class Shop:
 
     def __init__(self):
         self.epoch, self.log, self.page_size = "first", [], 2
-        self.reads, self.fails_after = 0, None
+        self.reads, self.fails_after, self.currency_sign = 0, None, "$"
         self.replying = asyncio.Event()
         self.replying.set()
 
@@ -52,6 +52,7 @@ class Shop:
         page = Page(
             epoch=self.epoch, entries=entries[:size], head=len(self.log), more=len(entries) > size
         )
+        page.currency_sign = self.currency_sign
         await self.replying.wait()
         return page
 
@@ -89,6 +90,13 @@ async def test_the_migrations_make_the_tables(reports):
 
     async with reports.database.read() as db:
         assert await (await db.connection()).run_sync(differences) == []
+
+
+async def test_amounts_are_in_the_currency_that_the_feed_gives(reports, shop):
+    shop.currency_sign = "€"
+    answer = (await reports.call("my_spending")).answer
+    assert "€21.06" in answer
+    assert "$" not in answer
 
 
 async def test_a_customer_sees_only_their_own_spending(reports):

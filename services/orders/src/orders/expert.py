@@ -20,6 +20,7 @@ from orders.arguments import (
     Text,
 )
 from orders.importing import import_shop
+from orders.money import sign
 
 expert = Expert(
     name="orders",
@@ -95,13 +96,13 @@ async def cancel_order(call: Call, order_id: OrderId, reason: Reason) -> Reply:
     order = change.order
     rules.require_status(order, "pending", "be cancelled")
     refunds = rules.refunds(order.payments, change.methods)
-    money = words.money_moved(refunds, change.methods, "will be")
+    money = words.money_moved(order, refunds, change.methods, "will be")
     await call.confirm(
         f"Cancel order {order.order_id} ({words.products(order)}): {reason}. {money}"
     )
     order.status, order.request = "cancelled", {"cancel_reason": reason}
     await change.save(refunds)
-    money = words.money_moved(refunds, change.methods)
+    money = words.money_moved(order, refunds, change.methods)
     return Reply(f"Order {order.order_id} is cancelled. {money}", data.order(order))
 
 
@@ -126,7 +127,7 @@ async def return_items(
     due = rules.refund_to(order, change.methods, method, rules.return_refund(order, places))
     await call.confirm(
         f"Return {words.items(items)} from order {order.order_id}. "
-        f"{words.discounted(order, places)}{words.money_due(due, change.methods)}"
+        f"{words.discounted(order, places)}{words.money_due(order, due, change.methods)}"
         f"{words.what_is_left(order, places)}"
     )
     order.status = "return requested"
@@ -136,7 +137,7 @@ async def return_items(
         "refunds_due": due,
     }
     await change.save()
-    then = words.after_a_return(rules.net_paid(due))
+    then = words.after_a_return(order, rules.net_paid(due))
     return Reply(f"The return from order {order.order_id} is requested. {then}", data.order(order))
 
 
@@ -164,7 +165,7 @@ async def exchange_items(
     due = rules.settle_difference(order, change.methods, payment_method_id, difference)
     await call.confirm(
         f"Exchange in order {order.order_id}: {words.swaps(order, new)}. "
-        f"{words.money_due(due, change.methods)}{words.what_is_left(order, new)}"
+        f"{words.money_due(order, due, change.methods)}{words.what_is_left(order, new)}"
     )
     order.status = "exchange requested"
     order.request = {
@@ -175,7 +176,7 @@ async def exchange_items(
         "refunds_due": due if difference < 0 else [],
     }
     await change.save()
-    then = words.after_an_exchange(difference)
+    then = words.after_an_exchange(order, difference)
     return Reply(f"The exchange in order {order.order_id} is requested. {then}", data.order(order))
 
 
@@ -201,7 +202,7 @@ async def change_items(
     new = rules.replacements(order, item_ids, new_item_ids, variants)
     difference = rules.price_difference(order, new)
     payments = rules.settle_difference(order, change.methods, payment_method_id, difference)
-    money = words.money_moved(payments, change.methods, "will be")
+    money = words.money_moved(order, payments, change.methods, "will be")
     await call.confirm(
         f"Change order {order.order_id}: {words.swaps(order, new)}. "
         f"{money} The order cannot be changed or cancelled afterwards."
@@ -209,7 +210,7 @@ async def change_items(
     order.status = "pending (item modified)"
     order.items = rules.changed_items(order, new)
     await change.save(payments)
-    money = words.money_moved(payments, change.methods)
+    money = words.money_moved(order, payments, change.methods)
     return Reply(f"The items of order {order.order_id} are changed. {money}", data.order(order))
 
 
@@ -257,7 +258,7 @@ async def change_payment(
     rules.require_status(order, "pending", "have its payment changed")
     method = rules.own_method(change.methods, payment_method_id)
     payments = rules.move_payment(order, change.methods, method)
-    money = words.money_moved(payments, change.methods, "will be")
+    money = words.money_moved(order, payments, change.methods, "will be")
     await call.confirm(f"Change the payment of order {order.order_id}. {money}")
     await change.save(payments)
     name = names.method(change.methods, method.id)
@@ -301,14 +302,15 @@ async def goodwill_credit(call: Call, order_id: OrderId, dollars: Dollars, reaso
     order, cents = change.order, dollars * 100
     rules.require_status(order, "delivered", "get a goodwill credit")
     refunds = rules.goodwill(order, change.methods, cents)
-    money = words.money_moved(refunds, change.methods, "will be")
+    credit = f"{sign(order.currency)}{dollars}"
+    money = words.money_moved(order, refunds, change.methods, "will be")
     await call.confirm(
-        f"Give a ${dollars} credit on order {order.order_id}, which came {reason}.\n\n{money}",
+        f"Give a {credit} credit on order {order.order_id}, which came {reason}.\n\n{money}",
         approver_role="staff" if cents > rules.GOODWILL_WITHOUT_STAFF_CENTS else None,
     )
     order.request = {"goodwill_reason": reason}
     await change.save(refunds)
-    return Reply(words.money_moved(refunds, change.methods), data.order(order))
+    return Reply(words.money_moved(order, refunds, change.methods), data.order(order))
 
 
 @expert.read(scope="orders:feed")

@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from orders.tables import Feed, Order
+from orders.money import sign
+from orders.tables import Currency, Feed, Order
 
 _MOST_ENTRIES = 1000
 _PAGE_BYTES = 190_000
@@ -33,7 +34,8 @@ async def read_page(db: AsyncSession, after: int, limit: int) -> dict[str, Any]:
         after = order.seq
     # Read last, so that a change that commits meanwhile shows as `more`.
     epoch, head = (await db.execute(select(Feed.epoch, Feed.head))).one()
-    return {"epoch": epoch, "entries": entries, "head": head, "more": after < head}
+    page = {"epoch": epoch, "entries": entries, "head": head, "more": after < head}
+    return page | {"currency_sign": sign(await db.scalar(select(Currency.name)))}
 
 
 def _entry(order: Order) -> dict[str, Any]:

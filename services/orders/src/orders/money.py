@@ -4,6 +4,15 @@ from collections.abc import Sequence
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
+SIGNS = {
+    **dict.fromkeys(("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"), "$"),
+    **dict.fromkeys(("SEK", "NOK", "DKK"), "kr"),
+    **dict.fromkeys(("JPY", "CNY"), "¥"),
+    **{"EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$", "PLN": "zł", "CHF": "CHF"},
+}
+"""A currency that is not here is written with its code."""
+
+_ALIASES = {"US$": "USD", "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "元": "CNY"}
 _LARGEST = 10**12
 # What a spreadsheet's or a program's floating point adds to an amount.
 _NOISE = Decimal("0.001")
@@ -29,5 +38,17 @@ def as_number(cents: int) -> Decimal:
     return Decimal(cents).scaleb(-2)
 
 
-def dollars(cents: int) -> str:
-    return f"${as_number(cents):,}"
+def amount(cents: int, currency: str | None) -> str:
+    return f"{sign(currency)}{as_number(cents):,}"
+
+
+def sign(currency: str | None) -> str:
+    """What stands before an amount. A shop that has named no currency is in dollars."""
+    text = SIGNS.get(currency or "$", currency or "$")
+    return f"{text} " if text.isalpha() else text
+
+
+def currencies(names: set[str]) -> list[str]:
+    """The different currencies among these codes and signs. EUR and € are one."""
+    names = {_ALIASES.get(name, name) for name in names}
+    return sorted(names - {SIGNS[name] for name in names if SIGNS.get(name, name) != name})

@@ -5,7 +5,6 @@ from typing import Any
 
 from bulkheads import Call, Refused
 from orders import account, names, rules, words
-from orders.money import dollars
 from orders.tables import Order, Status
 
 Known = dict[str, Any]
@@ -31,7 +30,7 @@ async def _which_variants(status: Status, call: Call, known: Known) -> Asked:
     for place in rules.find_items(order, known["item_ids"]):
         old = order.items[place]
         choices += [
-            (each.id, f"{names.item(each.name, each.options)}, {dollars(each.price_cents)}")
+            (each.id, words.priced(each))
             for each in await account.product_variants(call, old["product_id"])
             if each.available and each.id != old["item_id"]
         ]

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from bulkheads import Refused
 from orders import names
-from orders.money import apportion, dollars
+from orders.money import amount, apportion
 from orders.tables import Item, Order, Payment, PaymentMethod, Status, Variant
 
 Methods = Mapping[str, PaymentMethod]
@@ -40,8 +40,8 @@ def own_method(methods: Methods, method_id: str) -> PaymentMethod:
 def require_funds(method: PaymentMethod, cents: int) -> None:
     if method.balance_cents is not None and method.balance_cents < cents:
         raise Refused(
-            f"That gift card does not cover {dollars(cents)}.\n\n"
-            f"It holds {dollars(method.balance_cents)}."
+            f"That gift card does not cover {amount(cents, method.currency)}.\n\n"
+            f"It holds {amount(method.balance_cents, method.currency)}."
         )
 
 
@@ -215,7 +215,8 @@ def goodwill(order: Order, methods: Methods, cents: int) -> list[Payment]:
     if "goodwill_reason" in order.request:
         raise Refused(f"Order {order.order_id} has had its one goodwill credit.")
     if cents > (most := _refundable(order)):
-        raise Refused(f"A credit cannot be more than the {dollars(most)} paid for that order.")
+        paid = amount(most, order.currency)
+        raise Refused(f"A credit cannot be more than the {paid} paid for that order.")
     return refunds(order.payments, methods, cents)
 
 

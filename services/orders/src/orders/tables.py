@@ -3,8 +3,8 @@
 from datetime import date
 from typing import Literal, NotRequired, TypedDict
 
-from sqlalchemy import JSON, BigInteger
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy import JSON, BigInteger, select
+from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 Status = Literal[
     "pending",
@@ -67,6 +67,18 @@ class Base(DeclarativeBase):
     pass
 
 
+class Currency(Base):
+    """The one row that names the currency of all amounts, by its code or sign. Imports set it."""
+
+    __tablename__ = "currency"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    name: Mapped[str]
+
+
+def _shop_currency() -> Mapped[str | None]:
+    return column_property(select(Currency.name).scalar_subquery(), expire_on_flush=False)
+
+
 class Imported(Base):
     __abstract__ = True
     digest: Mapped[str]
@@ -85,6 +97,7 @@ class Variant(Imported):
     options: Mapped[dict[str, str]] = mapped_column(JSON)
     price_cents: Mapped[int] = mapped_column(BigInteger)
     available: Mapped[bool]
+    currency = _shop_currency()
 
 
 class Customer(Imported):
@@ -102,6 +115,7 @@ class PaymentMethod(Imported):
     details: Mapped[dict[str, str]] = mapped_column(JSON)
     balance_cents: Mapped[int | None] = mapped_column(BigInteger)
     """Only a gift card has one."""
+    currency = _shop_currency()
 
 
 class Order(Imported):
@@ -120,6 +134,7 @@ class Order(Imported):
     """The place of its latest change in the feed."""
     tallies: Mapped[dict[str, Tally] | None] = mapped_column(JSON)
     """By gift card. Only imports read and write them."""
+    currency = _shop_currency()
 
 
 class Feed(Base):

@@ -7,7 +7,7 @@ dollar signs as mathematics. So each amount has a paragraph or a list item to it
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from orders import names
-from orders.money import dollars
+from orders.money import amount
 from orders.rules import Methods, is_gift_card, net_paid, paid_for, total
 from orders.tables import Customer, Item, Order, Payment, Variant
 
@@ -38,7 +38,7 @@ def swaps(order: Order, new: Mapping[int, Item]) -> str:
 
 def order_line(order: Order) -> str:
     when = f", ordered {order.ordered_at}" if order.ordered_at else ""
-    worth = dollars(total(order.items))
+    worth = amount(total(order.items), order.currency)
     return f"{order.order_id}, {order.status}{when}: {products(order)} ({worth})"
 
 
@@ -46,11 +46,12 @@ def order_in_full(order: Order, methods: Methods) -> str:
     when = f" It was placed on {order.ordered_at}." if order.ordered_at else ""
     status = f"has its {order.status}" if "requested" in order.status else f"is {order.status}"
     lines = names.counted(
-        f"{items([each])}, {dollars(each['price_cents'])}, item {each['item_id']}"
+        f"{items([each])}, {amount(each['price_cents'], order.currency)}, item {each['item_id']}"
         for each in order.items
     )
     used = dict.fromkeys(names.method(methods, each["method_id"]) for each in order.payments)
-    paid = dollars(net_paid(order.payments)) + (f" ({', '.join(used)})" if used else "")
+    paid = amount(net_paid(order.payments), order.currency)
+    paid += f" ({', '.join(used)})" if used else ""
     if any(each["cents"] < 0 for each in order.payments):
         paid += ", after refunds"
     tracking = f" Tracking: {', '.join(order.tracking_ids)}." if order.tracking_ids else ""
@@ -63,7 +64,8 @@ def order_in_full(order: Order, methods: Methods) -> str:
 def customer(one: Customer, methods: Methods, orders: Sequence[Order], buys: list[str]) -> str:
     lines = [f"Address: {address(one.address)}", f"Email: {one.email or 'none'}"]
     for each in methods.values():
-        left = "" if each.balance_cents is None else f", {dollars(each.balance_cents)} left"
+        balance = each.balance_cents
+        left = "" if balance is None else f", {amount(balance, each.currency)} left"
         lines.append(f"Payment method: {names.method(methods, each.id)}{left}")
     lines.append(f"Orders: {', '.join(order.order_id for order in orders) or 'none'}")
     if buys:
@@ -78,28 +80,30 @@ def product(variants: Sequence[Variant], buys: list[str]) -> str:
     return listed(heading, map(_variant, stocked))
 
 
-def money_moved(payments: Sequence[Payment], methods: Methods, verb: str = "is") -> str:
+def money_moved(
+    order: Order, payments: Sequence[Payment], methods: Methods, verb: str = "is"
+) -> str:
     """It names no balance: another write's refund would then void this one's approval."""
     sentences = []
     for payment in payments:
         cents, method_id = payment["cents"], payment["method_id"]
-        name = names.method(methods, method_id)
+        name, money = names.method(methods, method_id), amount(abs(cents), order.currency)
         if cents > 0:
-            sentences.append(f"{dollars(cents)} {verb} charged to {name}.")
+            sentences.append(f"{money} {verb} charged to {name}.")
         elif is_gift_card(methods, method_id):
-            sentences.append(f"{dollars(-cents)} {verb} refunded to {name} at once.")
+            sentences.append(f"{money} {verb} refunded to {name} at once.")
         else:
             when = "in 5 to 7 business days"
-            sentences.append(f"{dollars(-cents)} will be refunded to {name} {when}.")
+            sentences.append(f"{money} will be refunded to {name} {when}.")
     return "\n\n".join(sentences) or "No money moves."
 
 
-def money_due(payments: Sequence[Payment], methods: Methods) -> str:
+def money_due(order: Order, payments: Sequence[Payment], methods: Methods) -> str:
     sentences = []
     for payment in payments:
         cents, name = payment["cents"], names.method(methods, payment["method_id"])
         what = f"charged to {name} once your items arrive" if cents > 0 else f"refunded to {name}"
-        sentences.append(f"{dollars(abs(cents))} will be {what}.")
+        sentences.append(f"{amount(abs(cents), order.currency)} will be {what}.")
     return "\n\n".join(sentences) or "No money moves."
 
 
@@ -120,17 +124,22 @@ def what_is_left(order: Order, places: Collection[int]) -> str:
     )
 
 
-def after_a_return(cents: int) -> str:
-    money = f"Once they arrive, we will refund {dollars(abs(cents))}."
+def after_a_return(order: Order, cents: int) -> str:
+    money = f"Once they arrive, we will refund {amount(abs(cents), order.currency)}."
     return f"{_SEND_BACK} {money if cents else 'No money moves.'}"
 
 
-def after_an_exchange(cents: int) -> str:
+def after_an_exchange(order: Order, cents: int) -> str:
     """A negative amount is a refund."""
-    money = f" and {'charge' if cents > 0 else 'refund'} {dollars(abs(cents))}" if cents else ""
+    verb = "charge" if cents > 0 else "refund"
+    money = f" and {verb} {amount(abs(cents), order.currency)}" if cents else ""
     return f"{_SEND_BACK} Once they arrive, we will ship the new ones{money}."
 
 
+def priced(one: Variant) -> str:
+    return f"{names.item(one.name, one.options)}, {amount(one.price_cents, one.currency)}"
+
+
 def _variant(one: Variant) -> str:
-    parts = [names.options(one.options), dollars(one.price_cents), f"item {one.id}"]
+    parts = [names.options(one.options), amount(one.price_cents, one.currency), f"item {one.id}"]
     return ", ".join(filter(None, parts))

@@ -130,7 +130,8 @@ async def _report(
     asked_at = time.time()
     follower: Follower = call.state
     await follower.catch_up()
-    as_of = follower.as_of(await position(call.db))
+    stored = await position(call.db)
+    as_of = follower.as_of(stored)
     if as_of is None:  # part of the orders would give totals that look right and are not
         return Reply(_NO_FIGURES, {"rows": [], "as_of": None, "stale": True})
 
@@ -146,4 +147,5 @@ async def _report(
         data["file"] = await asyncio.to_thread(
             as_file, f"{name}-by-{group_by}", export, header, cells
         )
-    return Reply(f"{describe(title, group_by, rows)}\n\n{note}".strip(), data)
+    answer = describe(title, group_by, rows, stored.currency_sign)
+    return Reply(f"{answer}\n\n{note}".strip(), data)

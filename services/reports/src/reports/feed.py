@@ -36,6 +36,7 @@ class Page(BaseModel):
     entries: list[Entry]
     head: int
     more: bool
+    currency_sign: str = "$"
 
 
 Feed = Callable[[int], Awaitable[Page]]

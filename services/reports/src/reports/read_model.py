@@ -17,11 +17,14 @@ class Position:
     epoch: str = ""
     seq: int = 0
     as_of: float | None = None
+    currency_sign: str = "$"
 
 
 async def position(db: AsyncSession) -> Position:
     cursor = await db.get(Cursor, 1)
-    return Position(cursor.epoch, cursor.seq, cursor.as_of) if cursor else Position()
+    if cursor is None:
+        return Position()
+    return Position(cursor.epoch, cursor.seq, cursor.as_of, cursor.currency_sign)
 
 
 def is_another_history(start: Position, page: Page) -> bool:
@@ -32,7 +35,8 @@ def is_another_history(start: Position, page: Page) -> bool:
 async def apply(database: Database, start: Position, page: Page, asked_at: float) -> bool:
     """Store the page that was read from `start`. Returns whether that was the end of the feed."""
     rebuild = is_another_history(start, page)
-    if not (rebuild or page.entries or start.as_of is None):
+    sign = page.currency_sign
+    if not (rebuild or page.entries or start.as_of is None or sign != start.currency_sign):
         return True
     async with database.write(lock="feed") as db:
         if await position(db) != start:
@@ -45,7 +49,7 @@ async def apply(database: Database, start: Position, page: Page, asked_at: float
         await _upsert(db, {entry.order.order_id: entry.order for entry in page.entries})
         seq = page.entries[-1].seq if page.entries else start.seq
         as_of = start.as_of if page.more else asked_at
-        await db.merge(Cursor(id=1, epoch=page.epoch, seq=seq, as_of=as_of))
+        await db.merge(Cursor(id=1, epoch=page.epoch, seq=seq, as_of=as_of, currency_sign=sign))
     return not page.more
 
 

@@ -38,3 +38,4 @@ class Cursor(Base):
     seq: Mapped[int] = mapped_column(BigInteger)
     as_of: Mapped[float | None] = mapped_column(Double)
     """When the end of the feed was last reached. None until this epoch has been read through."""
+    currency_sign: Mapped[str] = mapped_column(server_default="$")

@@ -7,13 +7,15 @@ from reports.totals import Group, Row
 _SHOWN = 12
 
 
-def describe(title: str, group_by: Group, rows: list[Row]) -> str:
+def describe(title: str, group_by: Group, rows: list[Row], sign: str) -> str:
     if not rows:
         return f"{title}: there are no orders."
     total = sum(row.amount for row in rows)
     shown = rows[-_SHOWN:] if group_by == "month" else rows[:_SHOWN]
-    lines = [f"{title} by {group_by}, ${total:,.2f} in all (any cancelled orders included):"]
-    lines += [f"- {row.key}: ${row.amount:,.2f} in {_count(row.orders, 'order')}" for row in shown]
+    lines = [f"{title} by {group_by}, {sign}{total:,.2f} in all (any cancelled orders included):"]
+    lines += [
+        f"- {row.key}: {sign}{row.amount:,.2f} in {_count(row.orders, 'order')}" for row in shown
+    ]
     if len(rows) > len(shown):
         lines.append(f"- and {len(rows) - len(shown):,} more, which an export lists")
     return "\n".join(lines)

@@ -1,185 +1,161 @@
 """From a table's rows to checked values, with every fault named by its row and column."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import partial
-from pathlib import Path
-from typing import Any
+import shlex
+from collections.abc import Callable, Mapping
+from decimal import ROUND_UP, Decimal
+from functools import cache, partial
+from typing import Any, get_args
 
-from orders.importing import columns, spelling, statuses
-from orders.importing.sheet import Cell, Sheet
-from orders.importing.shop import broken, clean, first_few
+from orders.importing import spelling
+from orders.importing.amounts import PRICES, Line
+from orders.importing.layouts import KNOWN, Header
+from orders.importing.sheet import Rows
+from orders.importing.shop import clean, first_few
+from orders.importing.spelling import KNOWN_CURRENCY, Cell
 from orders.money import to_cents
+from orders.tables import Status
 
-_BREAKDOWN = {"line_subtotal", "line_discount", "line_total", "line_tax", "subtotal", "discount"}
-_BREAKDOWN |= {"shipping", "tax", "outstanding"}
-_MONEY = ("price", "paid", "refunded", *_BREAKDOWN)
-_MOST_UNITS = 10_000
+STATUSES = {word: x for x in get_args(Status) for word in [x, *KNOWN["statuses"].get(x, [])]}
+
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|合计|总计):?", re.IGNORECASE)
 _NOTHING = re.compile(r"[-–—]|free|none|n/a", re.IGNORECASE)
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
 
 
 class _Unsound(ValueError):
     """A number that is well written, but that an order cannot hold."""
 
 
-@dataclass(slots=True)
-class Line:
-    row: int
-    values: dict[str, Any]
-    """By field. An empty cell has no entry."""
-    unsound: str = ""
-    """Why its order must be left out."""
+class Lines:
+    """A table's rows as values. A line that its order cannot hold says why under "unsound"."""
 
+    def __init__(self, header: Header, rows: Rows, options: Mapping[str, str]) -> None:
+        self.header = header
+        self.all: list[Line] = []
+        self.faults: list[str] = []
+        self.notes: list[str] = []
+        self.currencies: set[str] = set()
+        self.meanings: dict[int, list[str]] = {}
+        self._gather(rows)
+        for at in sorted(header.amounts):
+            texts = {x for x in map(spelling.plain, self._cells(at)) if not _NOTHING.fullmatch(x)}
+            if meanings := header.meanings(at, texts):
+                self.meanings[at] = meanings
+        self._convert(options)
+        read = {*header.text.values(), *self.meanings}
+        unread = [name for at, name in enumerate(header.cells) if name and at not in read]
+        if unread and not header.layout.complete:
+            self.notes.append(f"Columns not read: {', '.join(unread)}.")
 
-def read_lines(
-    path: Path, sheet: Sheet, options: Mapping[str, str]
-) -> tuple[list[Line], list[str]]:
-    """The line items, and notes on what was assumed or passed over."""
-    faults: list[str] = []
-    skipped: list[str] = []
-    lines = list(_line_items(sheet, faults, skipped))
-    price = next(field for field in columns.PRICES if field in sheet.columns)
-    unused = _drop_words(lines, _BREAKDOWN & sheet.columns.keys() - {price, *options})
-    signs = {sign for cell in values(lines, *_MONEY) if (sign := spelling.currency(cell))}
+    def _cells(self, key: str | int) -> set[Any]:
+        return {line[key] for line in self.all if key in line}
 
-    # Amounts that only divide what was paid may be rounded.
-    rounded = _BREAKDOWN if "paid" in sheet.columns else _BREAKDOWN - {price}
-    number = spelling.numbers(values(lines, *_MONEY, "quantity"), options.get("decimal"))
-    readers: dict[str, Callable[[Cell], Any]] = {
-        **{field: partial(_cents, number, field, field in rounded) for field in _MONEY},
-        **dict.fromkeys(("order_id", "customer", "product_id", "item_id", "zip"), _id),
-        "quantity": partial(_quantity, number),
-        "ordered_at": spelling.dates(values(lines, "ordered_at"), options.get("dates")),
-        "status": statuses.word,
-        "currency": lambda cell: spelling.currency(_text(cell).upper()) or _text(cell),
-    }
-    needed = [field for field in ("product", price, "quantity") if field in sheet.columns]
-    for line in lines:
-        faults += _read_line(line, sheet, readers, needed)
-    if not lines and not faults:
-        faults.append(f"row {sheet.header_row}: there are no orders below the header")
-    codes = values([line for line in lines if not line.unsound], "currency")
-    currencies = sorted(codes | signs)
-    if len(codes) > 1 or len(signs) > 1:
-        faults.append(f"amounts: in {' and '.join(currencies)}. A shop has one currency")
-    if faults:
-        raise broken(path, *faults)
+    def _gather(self, rows: Rows) -> None:
+        header, skipped = self.header, []
+        places = [*header.text.items(), *((at, at) for at in header.amounts)]
+        for number, cells in rows:
+            cells += [""] * (len(header.cells) - len(cells))
+            line: Line = {key: cells[at] for key, at in places if str(cells[at]).strip()}
+            if not line or cells == header.cells:  # it comes again where exports were joined
+                continue
+            if self._is_remark(cells, line):
+                skipped.append(str(number))
+                units = " ".join(str(cells[at]) for at in header.prices)
+                self.currencies.update(KNOWN_CURRENCY.findall(units))
+            elif any(str(cell).strip() for cell in cells[len(header.cells) :]):
+                why = "more than the header. Put quotes around a value that holds the separator"
+                self.faults.append(f"row {number}: it has {len(cells)} cells, {why}")
+            else:
+                line["row"] = number
+                self.all.append(line)
+        if skipped:
+            self.notes.append(f"Rows with no item: {first_few(skipped)}.")
 
-    notes = []
-    if foreign := [each for each in currencies if each != "USD"]:
-        notes.append(f"Amounts in {foreign[0]} are not converted, and are shown with $.")
-    read = {at for field, at in sheet.columns.items() if field not in unused}
-    unread = [name for at, name in enumerate(sheet.header) if name and at not in read]
-    if unread and columns.layout(sheet.header) is columns.PLAIN:
-        notes.append(f"Columns not read: {', '.join(unread)}.")
-    if skipped:
-        notes.append(f"Rows with no item: {first_few(skipped)}.")
-    return lines, notes
+    def _is_remark(self, cells: list[Cell], line: Line) -> bool:
+        """Whether the row is a total, a footnote, or a row of units."""
+        named = [name for name in ("order_id", "product") if line.get(name, "-") != "-"]
+        if len(named) == 2:
+            return False
+        priced = any(re.search(r"\d", str(cells[at])) for at in self.header.prices)
+        is_total = any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells)
+        return is_total or (not priced and (len(line) == 1 or not named))
 
-
-def values(lines: list[Line], *fields: str) -> set[Any]:
-    return {line.values[field] for line in lines for field in fields if field in line.values}
-
-
-def _drop_words(lines: list[Line], fields: set[str]) -> set[str]:
-    """Shipping may name a carrier, and Discount a code or a rate. Returns such fields."""
-    unused = set()
-    for field in fields:
-        cells = values(lines, field)
-        amounts = {cell for cell in cells if not _NOTHING.fullmatch(str(cell).strip())}
-        is_rate = field == "discount" and _are_rates(amounts)
-        if is_rate or (amounts and not any(map(spelling.is_number, amounts))):
-            unused.add(field)
-        for line in lines:
-            if field in unused or line.values.get(field) not in amounts:
-                line.values.pop(field, None)
-    return unused
-
-
-def _are_rates(cells: set[Cell]) -> bool:
-    """In a column of discounts that are all below 1, 0.2 is more likely a fifth than 20 cents."""
-    texts = [text for text in map(spelling.plain, cells) if text.strip("0.,")]
-    return bool(texts) and all(re.fullmatch(r"0?[.,]\d+", text) for text in texts)
-
-
-def _read_line(
-    line: Line, sheet: Sheet, readers: Mapping[str, Callable[[Cell], Any]], needed: list[str]
-) -> list[str]:
-    """Replace the line's cells with their values. Returns the faults that stop the import."""
-
-    def at(field: str, why: object) -> str:
-        return f"row {line.row}, column {sheet.header[sheet.columns[field]]}: {why}"
-
-    empty = [at(field, "it is empty") for field in needed if field not in line.values]
-    faults = []
-    for field, cell in line.values.items():
-        try:
-            line.values[field] = readers.get(field, _text)(cell)
-        except _Unsound as error:
-            line.unsound = line.unsound or at(field, error)
-        except ValueError as error:
-            way_out = f". To leave the column out, give --option {field}="
-            is_optional = field in _BREAKDOWN and field not in needed
-            faults.append(at(field, f"{error}{way_out if is_optional else ''}"))
-    return faults if line.unsound else empty + faults
-
-
-def _line_items(sheet: Sheet, faults: list[str], skipped: list[str]) -> Iterator[Line]:
-    width = len(sheet.header)
-    for row, cells in sheet.rows:
-        values = {
-            field: cells[at]
-            for field, at in sheet.columns.items()
-            if at < len(cells) and str(cells[at]).strip()
+    def _convert(self, options: Mapping[str, str]) -> None:
+        header, amounts = self.header, set().union(*map(self._cells, self.meanings))
+        number = spelling.numbers(amounts | self._cells("quantity"), options.get("decimal"))
+        has_total = len(header.prices) > 1 or any("paid" in x for x in self.meanings.values())
+        readers: dict[Any, Callable[[Cell], Any]] = {
+            **dict.fromkeys(header.text, cache(_text)),
+            **dict.fromkeys(("order_id", "customer", "product_id", "item_id", "zip"), cache(_id)),
+            **{
+                k: cache(partial(_cents, number, x[0], has_total)) for k, x in self.meanings.items()
+            },
+            "quantity": cache(partial(_quantity, number)),
+            "ordered_at": cache(spelling.dates(self._cells("ordered_at"), options.get("dates"))),
+            "status": cache(status_word),
+            "currency": cache(lambda cell: spelling.plain(_text(cell)).upper().rstrip(".")),
         }
-        if not values or cells == sheet.header:  # the header comes again where exports were joined
-            continue
-        if _is_remark(cells, values):
-            skipped.append(str(row))
-        elif any(str(cell).strip() for cell in cells[width:]):
-            faults.append(
-                f"row {row}: it has {len(cells)} cells, and the header {width}. "
-                "Put quotes around a value that holds the separator"
-            )
-        else:
-            yield Line(row, values)
+        needed: list[Any] = [header.prices[0], *header.text.keys() & {"quantity"}]
+        for line in self.all:
+            faults = {key: "it is empty" for key in needed if key not in line and "product" in line}
+            for key in line.keys() & readers.keys():
+                try:
+                    if (value := readers[key](line[key])) is None:
+                        del line[key]
+                    else:
+                        line[key] = value
+                except _Unsound as error:
+                    line["unsound"] = f"row {line['row']}, column {self._heading(key)}: {error}"
+                except ValueError as error:
+                    heading = shlex.quote(self._heading(key))
+                    way_out = f". To leave the column out, give --option ignore={heading}"
+                    is_needed = key in (*needed, "order_id", "product", "customer")
+                    faults[key] = str(error) if is_needed else f"{error}{way_out}"
+            if "unsound" not in line:
+                for key, why in faults.items():
+                    self.faults.append(f"row {line['row']}, column {self._heading(key)}: {why}")
+        headings = " ".join(header.cells[at].upper() for at in self.meanings)
+        self.currencies.update(KNOWN_CURRENCY.findall(headings))
+        self.currencies.update(filter(None, map(spelling.currency, amounts)))
+        self.currencies.update(self._cells("currency"))
+
+    def _heading(self, key: Any) -> str:
+        return self.header.cells[self.header.text.get(key, key)]
 
 
-def _is_remark(cells: list[Cell], values: dict[str, Cell]) -> bool:
-    """A total, a footnote, or a row of units."""
-    named = [field for field in ("order_id", "product") if values.get(field, "-") != "-"]
-    if len(named) == 2:
-        return False
-    if any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells):
-        return True
-    priced = any(re.search(r"\d", str(values.get(field, ""))) for field in columns.PRICES)
-    return not priced and (len(values) == 1 or not named)
+def status_word(cell: Cell) -> str:
+    text = spelling.plain(cell).lower().replace("_", " ").rstrip(".")
+    text = "pending payment" if text == "wc-pending" else text.removeprefix("wc-")
+    if text not in STATUSES:
+        raise ValueError(f"{cell!r} is not one of: {', '.join(get_args(Status))}")
+    return text
 
 
-def _cents(number: Callable[[Cell], Decimal], field: str, rounded: bool, cell: Cell) -> int:
-    value = number(cell)
-    if field in ("discount", "line_discount", "refunded"):  # some exports give these a minus
+def _cents(number: Callable[[Cell], Decimal], meaning: str, has_total: bool, cell: Cell) -> Any:
+    """An amount that only divides what was paid may have a fraction of a cent."""
+    if meaning not in (*PRICES, "paid") and _NOTHING.fullmatch(str(cell).strip()):
+        return None
+    is_rate = meaning.endswith(("percent", "unknown")) and isinstance(cell, str)
+    value = number(spelling.plain(cell).removesuffix("%") if is_rate else cell)
+    if "discount" in meaning or "refunded" in meaning:  # some exports give these a minus
         value = abs(value)
-    elif field in ("outstanding", "shipping", "tax"):  # negative after an overpayment or refund
-        value = max(value, Decimal(0))
     try:
-        return to_cents(Decimal(round(value * 100)) / 100 if rounded else value)
+        if meaning in ("price", "paid", "refunded") or (meaning in PRICES and not has_total):
+            return to_cents(value)
+        to_cents((value if meaning in PRICES else abs(value)).to_integral(ROUND_UP))  # its range
     except ValueError as error:
         raise _Unsound(error) from None
+    return value * 100
 
 
 def _quantity(number: Callable[[Cell], Decimal], cell: Cell) -> int:
-    if not 0 <= (units := number(cell)) <= _MOST_UNITS or units % 1:
-        raise _Unsound(f"{cell!r} is not a whole number from 0 to {_MOST_UNITS:,}")
+    if not 0 <= (units := number(cell)) <= 10_000 or units % 1:
+        raise _Unsound(f"{cell!r} is not a whole number from 0 to 10,000")
     return int(units)
 
 
 def _text(cell: Cell) -> str:
-    if _SPREADSHEET_ERROR.fullmatch(text := clean(str(cell))):
+    if re.fullmatch(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)", text := clean(str(cell))):
         raise ValueError(f"{text} is a spreadsheet's error")
     return text
 

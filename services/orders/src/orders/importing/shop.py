@@ -11,44 +11,38 @@ from bulkheads import BulkheadsError
 Row = dict[str, Any]
 
 UNNAMED_METHOD = "original_payment"
-"""The payment method of an order whose table names none."""
-
-_LONGEST = 255
-_SHOWN = 10
-_UNSTORABLE = re.compile("[\0-\x1f\ud800-\udfff]")
 
 
 @dataclass
 class Shop:
-    variants: list[Row] = field(default_factory=list)
-    customers: list[Row] = field(default_factory=list)
-    methods: list[Row] = field(default_factory=list)
-    orders: list[Row] = field(default_factory=list)
+    variants: list[Row]
+    customers: list[Row]
+    methods: list[Row]
+    orders: list[Row]
     orders_only: bool = False
     """The other records were inferred from the orders, so they never replace one that we have."""
+    currencies: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    """For the summary: what the reader had to assume."""
-    left_out: list[str] = field(default_factory=list)
-    """For the summary: each order of the file that the shop cannot hold, and why."""
 
 
 def clean(text: str) -> str:
     """One line of text, of a length that keeps every order within a page of the feed."""
     text = unicodedata.normalize("NFC", " ".join(text.split()))
-    if len(text) > _LONGEST:
-        raise ValueError(f"{text[:20]!r}... is longer than {_LONGEST} characters")
-    if _UNSTORABLE.search(text):
+    if len(text) > 255:
+        raise ValueError(f"{text[:20]!r}... is longer than 255 characters")
+    if re.search("[\0-\x1f\ud800-\udfff]", text):
         raise ValueError(f"{text!r} holds a character that is not text")
     return text
 
 
-def first_few(cases: list[str]) -> str:
-    more = f" and {len(cases) - _SHOWN:,} more" if cases[_SHOWN:] else ""
-    return ", ".join(cases[:_SHOWN]) + more
+def batches(rows: list[Any]) -> list[list[Any]]:
+    return [rows[start : start + 1000] for start in range(0, len(rows), 1000)]
+
+
+def first_few(cases: list[str], separator: str = ", ") -> str:
+    more = [f"and {len(cases) - 10:,} more"] if cases[10:] else []
+    return separator.join(cases[:10] + more)
 
 
 def broken(path: Path, *faults: str) -> BulkheadsError:
-    lines = [f"{path}, {fault.rstrip('.')}." for fault in faults[:_SHOWN]]
-    if len(faults) > _SHOWN:
-        lines.append(f"... and {len(faults) - _SHOWN:,} more.")
-    return BulkheadsError("\n".join(lines))
+    return BulkheadsError(first_few([f"{path}, {each.rstrip('.')}." for each in faults], "\n"))

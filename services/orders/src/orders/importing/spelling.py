@@ -16,12 +16,15 @@ from typing import TypeVar
 from dateutil import parser
 
 from bulkheads import BulkheadsError
-from orders.importing.sheet import Cell
+from orders.money import SIGNS
 
 T = TypeVar("T")
+Cell = str | float | date
+"""A workbook knows its numbers and dates. In a CSV file all is text."""
 
-_CURRENCY = re.compile(r"(?:[A-Z]{1,2})?\$|[€£¥₹元]|^[A-Z]{3}(?![A-Za-z])|(?<![A-Za-z])[A-Z]{3}$")
-_CODES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
+_SIGN = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₪₫฿₱₴₺₽元]|(?<![A-Za-z])(?:kr|zł|Kč)\b"
+KNOWN_CURRENCY = re.compile(rf"{_SIGN}|(?<![A-Za-z])(?:{'|'.join(SIGNS)})(?![A-Za-z])")
+_CURRENCY = re.compile(rf"{KNOWN_CURRENCY.pattern}|^[A-Z]{{3}}(?= )|(?<= )[A-Z]{{3}}$")
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _DATE_ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/.年] ?(\d\d?)[-/.月] ?(\d{1,4})日?(?:,?[ T]\d\d?:\d\d.*)?")
@@ -75,7 +78,7 @@ def is_number(cell: Cell) -> bool:
 def currency(cell: Cell) -> str | None:
     """The sign or code that stands beside an amount."""
     match = _CURRENCY.search(plain(cell))
-    return match and _CODES.get(match[0], match[0])
+    return match and match[0]
 
 
 def plain(cell: Cell) -> str:

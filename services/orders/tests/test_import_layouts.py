@@ -1,0 +1,281 @@
+"""Tables in other shops' layouts import with the right amounts, or stop and name the option."""
+
+import re
+import shlex
+
+import pytest
+
+from bulkheads import BulkheadsError
+from orders import rules
+from orders.importing.table import read_table
+from orders.tables import Order
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (path := tmp_path / "orders.csv").write_text(text)
+        return read_table(path, {"default_status": "delivered"} | options)
+
+    return read
+
+
+def amounts(shop):
+    """What was paid for each unit of the first order, and that order's payments."""
+    order = Order(**shop.orders[0])
+    return [c / 100 for c in rules.paid_for(order)], [p["cents"] / 100 for p in order.payments]
+
+
+def answered(read, text, options, truth):
+    """Import as a user would who knows what each column is. Returns also what was asked."""
+    asked = set()
+    for _ in range(len(truth) + 1):
+        try:
+            return amounts(read(text, **options)), asked
+        except BulkheadsError as error:
+            message = str(error)
+        headings = re.findall(r"column (.*): its meaning is not certain", message)
+        assert headings, message
+        for heading in headings:
+            offered = [shlex.split(x)[0] for x in re.findall(r"--option (.*) if it is", message)]
+            (choice,) = (
+                x
+                for x in offered
+                if re.fullmatch(f"{truth[heading]}=(.*,)?{re.escape(heading)}", x)
+            )
+            name = choice.partition("=")[0]
+            given = [*filter(None, options.get(name, "").split(",")), heading]
+            options = options | {name: ",".join(given)}
+            asked.add(heading)
+    pytest.fail(message)
+
+
+ETSY = """\
+Sale Date,Item Name,Buyer,Quantity,Price,Coupon Code,Discount Amount,Shipping Discount,\
+Order Shipping,Order Sales Tax,Item Total,Currency,Transaction ID,Order ID,VAT Paid by Buyer
+03/24/21,Scarf,noor,2,15.00,SPRING,5.00,0.00,4.00,0,30,USD,901,77,0
+03/24/21,Hat,noor,1,20.00,,0,0,0,0,20,USD,902,77,0
+"""
+AMAZON = """\
+order-id\torder-item-id\tbuyer-email\tsku\tproduct-name\tquantity-purchased\tcurrency\titem-price\t\
+item-tax\tshipping-price\tshipping-tax\titem-promotion-discount\tship-promotion-discount
+7-1\t1\tjo@example.com\tC\tCup\t2\tUSD\t18.00\t1.20\t3.00\t0.30\t-2.00\t-1.00
+7-1\t2\tjo@example.com\tP\tPot\t1\tUSD\t30.00\t2.40\t3.00\t0.30\t0.00\t-1.00
+"""
+EBAY = """\
+Sales Record Number,Order Number,Buyer Username,Item Number,Item Title,Quantity,Sold For,\
+Shipping And Handling,eBay Collected Tax,Total Price,Sale Date
+101,12-3,jo,,,3,$48.00,$5.00,$3.00,$56.00,Mar-24-21
+101,12-3,jo,555,Cup,2,$9.00,,,,Mar-24-21
+101,12-3,jo,556,Pot,1,$30.00,,,,Mar-24-21
+"""
+SQUARESPACE = """\
+Order ID,Email,Financial Status,Fulfillment Status,Currency,Subtotal,Shipping,Taxes,\
+Amount Refunded,Total,Discount Code,Discount Amount,Lineitem quantity,Lineitem name,Lineitem price
+00012,jo@example.com,PAID,fulfilled,USD,50.00,5.00,3.60,4.00,53.60,TEN,5.00,2,Cup,10.00
+00012,jo@example.com,,,,,,,,,,,1,Pot,30.00
+"""
+BIGCOMMERCE = """\
+Order ID,Customer ID,Order Status,Subtotal (ex tax),Tax Total,Shipping Cost (ex tax),\
+Coupon Value,Order Total (inc tax),Product Qty,Product Name,Product Unit Price
+100,7,Shipped,50.00,3.60,7.00,5.00,55.60,2,Cup,10.00
+100,7,Shipped,50.00,3.60,7.00,5.00,55.60,1,Pot,30.00
+"""
+MAGENTO = """\
+increment_id,customer_email,status,name,sku,qty_ordered,price,discount_percent,discount_amount,\
+tax_amount,row_total,amount_refunded
+0001,jo@example.com,complete,Cup,C,2.0000,10.0000,10.0000,2.0000,1.4400,20.0000,0.0000
+0001,jo@example.com,complete,Pot,P,1.0000,30.0000,0.0000,0.0000,2.4000,30.0000,6.0000
+"""
+WIX = """\
+Order number,Contact email,Item,Qty,Price,Payment status,Shipping rate,Total tax,Discount,Total,\
+Currency,Refunded amount,Net amount,Fulfillment status
+10001,jo@example.com,Cup,2,10.00,Paid,6.50,3.60,5.00,55.10,USD,0.00,55.10,Fulfilled
+10001,jo@example.com,Pot,1,30.00,Paid,6.50,3.60,5.00,55.10,USD,0.00,55.10,Fulfilled
+"""
+ADVANCED_ORDER_EXPORT = """\
+Order Number,Order Status,Email (Billing),City (Billing),City (Shipping),Cart Discount Amount,\
+Cart Discount Amount(inc. tax),Order Subtotal Amount,Order Shipping Amount,Order Refund Amount,\
+Order Total Amount,Order Total Tax Amount,SKU,Item #,Item Name,Quantity (- Refund),Item Cost
+31,Completed,jo@example.com,Reno,Salem,2,2.16,50,5,0,56.84,3.84,C,1,Cup,2,9
+31,Completed,jo@example.com,Reno,Salem,2,2.16,50,5,0,56.84,3.84,P,2,Pot,1,30
+"""
+ONE_ROW_PER_ITEM = """\
+order_id,status,shipping_total,fee_total,tax_total,discount_total,order_total,refunded_total,\
+customer_id,item_id,item_name,item_quantity,item_subtotal,item_total,item_total_tax
+31,completed,5,1,3.84,2,57.84,-4,7,801,Cup,2,20,18,1.44
+31,completed,5,1,3.84,2,57.84,-4,7,802,Pot,1,30,30,2.40
+"""
+
+
+def other(headings, cup, pot):
+    """Two cups and a pot, in a layout that is not ours."""
+    return f"Order,Buyer,Item,Qty,{headings}\n1,jo,Cup,2,{cup}\n1,jo,Pot,1,{pot}"
+
+
+BUYER = {"customer": "Buyer"}
+CASES = {
+    "Etsy": (ETSY, BUYER, {}, [13.5, 13.5, 18], [49]),
+    "Amazon": (
+        AMAZON,
+        {"email": "buyer-email"},
+        {
+            "item-price": "line_subtotal",
+            "item-tax": "line_tax",
+            "shipping-price": "line_shipping",
+            "shipping-tax": "line_tax",
+            "item-promotion-discount": "line_discount",
+            "ship-promotion-discount": "line_shipping_discount",
+        },
+        [8, 8, 30],
+        [54.2],
+    ),
+    "eBay": (
+        EBAY,
+        {"customer": "Buyer Username", "product": "Item Title"},
+        {
+            "Sold For": "price",
+            "Shipping And Handling": "shipping",
+            "eBay Collected Tax": "tax",
+        },
+        [9, 9, 30],
+        [56],
+    ),
+    "Squarespace": (SQUARESPACE, {}, {"Discount Amount": "discount"}, [9, 9, 27], [53.6, -4]),
+    "BigCommerce": (BIGCOMMERCE, {}, {}, [9, 9, 27], [55.6]),
+    "Magento": (
+        MAGENTO,
+        {"order_id": "increment_id"},
+        {
+            "discount_percent": "ignore",
+            "discount_amount": "line_discount",
+            "tax_amount": "line_tax",
+            "row_total": "line_subtotal",
+        },
+        [9, 9, 30],
+        [51.84, -6],
+    ),
+    "Wix": (WIX, {"email": "Contact email"}, {"Net amount": "ignore"}, [9, 9, 27], [55.1]),
+    "WooCommerce, by unit": (ADVANCED_ORDER_EXPORT, {}, {}, [9, 9, 30], [56.84]),
+    "WooCommerce, by row": (ONE_ROW_PER_ITEM, {}, {}, [9, 9, 30], [57.84, -4]),
+    "a price that may be the row's": (
+        other("Price", 20, 30),
+        BUYER,
+        {"Price": "line_subtotal"},
+        [10, 10, 30],
+        [50],
+    ),
+    "a total that proves a unit price": (
+        other("Price,Total", "10,50", "30,50"),
+        BUYER,
+        {},
+        [10, 10, 30],
+        [50],
+    ),
+    "a total that proves a row's price": (
+        other("Price,Total", "20,50", "30,50"),
+        BUYER,
+        {},
+        [10, 10, 30],
+        [50],
+    ),
+    "a discount that may be repeated": (
+        other("Unit price,Coupon", "10,5", "30,5"),
+        BUYER,
+        {"Coupon": "discount"},
+        [9, 9, 27],
+        [45],
+    ),
+    "a discount on the first row": (
+        other("Unit price,Coupon", "10,5", "30,"),
+        BUYER,
+        {"Coupon": "line_discount"},
+        [7.5, 7.5, 30],
+        [45],
+    ),
+    "a row's total that includes its discount": (
+        other("Price,Coupon,Item total", "10,5,15", "30,0,30"),
+        BUYER,
+        {},
+        [7.5, 7.5, 30],
+        [45],
+    ),
+    "a discount that may be a percentage": (
+        other("Unit price,Discount", "10,10", "30,20"),
+        BUYER,
+        {"Discount": "line_discount_percent"},
+        [9, 9, 24],
+        [42],
+    ),
+    "a discount that may be a fraction": (
+        other("Unit price,Discount", "10,0.1", "30,0.2"),
+        BUYER,
+        {"Discount": "line_discount_fraction"},
+        [9, 9, 24],
+        [42],
+    ),
+    "rows' totals that leave out their discounts": (
+        other("Price,Coupon,Item total", "10,4,20", "30,4,30"),
+        BUYER,
+        {"Coupon": "line_discount"},
+        [8, 8, 26],
+        [42],
+    ),
+    "percentages": (other("Unit price,Discount", "10,10%", "30,20%"), BUYER, {}, [9, 9, 24], [42]),
+    "a refund that may be repeated": (
+        other("Unit price,Refund", "10,5", "30,5"),
+        BUYER,
+        {"Refund": "refunded"},
+        [10, 10, 30],
+        [50, -5],
+    ),
+    "tax that may be in the prices": (
+        other("Unit price,VAT", "10,3.33", "30,5"),
+        BUYER,
+        {"VAT": "ignore"},
+        [10, 10, 30],
+        [50],
+    ),
+    "an unknown column of money": (
+        other("Unit price,Remise", "10,2.00", "30,0"),
+        BUYER,
+        {"Remise": "line_discount"},
+        [9, 9, 30],
+        [48],
+    ),
+    "a coupon's code": (
+        other("Unit price,Coupon", "10,NEW10", "30,"),
+        BUYER,
+        {},
+        [10, 10, 30],
+        [50],
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "truth", "units", "payments"), CASES.values(), ids=CASES
+)
+def test_only_what_is_uncertain_is_asked_and_the_answers_give_the_right_amounts(
+    read, text, options, truth, units, payments
+):
+    assert answered(read, text, options, truth) == ((units, payments), truth.keys())
+
+
+def test_a_meaning_that_makes_no_difference_is_not_asked(read):
+    text = "Order,Buyer,Item,Qty,Item price,Coupon\n1,jo,Cup,1,10,2"
+    assert amounts(read(text, **BUYER)) == ([8], [8])
+
+
+def test_one_orders_figures_settle_a_column_for_the_others(read):
+    text = "Order,Buyer,Item,Qty,Price,Total\n1,jo,Cup,2,20,23\n2,jo,Cup,3,30,30"
+    assert amounts(read(text, **BUYER, paid="Total")) == ([10, 10], [23])
+
+
+def test_an_orders_total_is_never_taken_for_a_price(read):
+    with pytest.raises(BulkheadsError, match="found no column for price"):
+        read(other("Total", 50, 50), **BUYER)
+
+
+def test_woocommerces_shipping_address_is_the_orders(read):
+    assert read(ADVANCED_ORDER_EXPORT).orders[0]["address"]["city"] == "Salem"
