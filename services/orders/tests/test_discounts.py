@@ -110,6 +110,13 @@ def test_a_discount_on_one_row_beside_a_zero_needs_an_option(read):
     assert paid_for(read(*table, line_discount="discount")) == [70, 20]
 
 
+def test_an_orders_amount_that_differs_between_its_rows_names_the_option(read):
+    table = ("price,refunded", "80,8", "20,3")
+    with pytest.raises(BulkheadsError, match="--option line_refunded=HEADING"):
+        read(*table)
+    assert rules.net_paid(read(*table, line_refunded="refunded").orders[0]["payments"]) == 89_00
+
+
 def test_a_column_of_codes_or_carriers_is_named_as_not_read(read):
     shop = read("price,discount,shipping,paid", "80,SPRING,DHL,75", "20,,,")
     assert paid_for(shop) == [60, 15]

@@ -182,6 +182,12 @@ def test_a_number_with_an_exponent_has_no_thousands(read):
     assert order["items"][0]["price_cents"] == 12_50
 
 
+def test_an_id_that_a_spreadsheet_may_have_formatted_is_kept_and_named(read):
+    shop = read('order,user,status,item,price\n1,"17,850",pending,Desk,5')
+    assert shop.orders[0]["user_id"] == "17,850"
+    assert "'17,850' are kept as written" in shop.notes[0]
+
+
 def test_a_heading_that_we_do_not_know_can_be_named(read):
     text = edited(CLEAN, ("price", "Stückpreis"))
     with pytest.raises(BulkheadsError, match=r"--option price=HEADING.*line_total=HEADING"):

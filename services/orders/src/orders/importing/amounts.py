@@ -40,7 +40,6 @@ PRICES = {
 MEANINGS |= _OF_AN_ORDER | PRICES
 MEANINGS |= {"unit_discount": "taken off each unit", "ignore": "counted elsewhere, or not needed"}
 
-_ROWS_OWN = ". If each row has its own, give --option line_{}=HEADING"
 _SINGLE = (*PRICES, "paid")
 _MOST_READINGS, _MOST_TRIALS = 5_000, 50_000
 
@@ -101,7 +100,10 @@ def _bill(order: list[Line], reading: Reading) -> tuple[Bill | str, list[bool]]:
         given = [(row, line[at]) for row, line in zip(rows, order, strict=True) if at in line]
         if given and meaning in _OF_AN_ORDER:
             if len(values := {value for _, value in given if value}) > 1:
-                return f"has rows whose {meaning} differs{_ROWS_OWN.format(meaning)}", [False] * 3
+                own_name = "line_discount" if meaning == "total_discount" else f"line_{meaning}"
+                how = f". If each has its own, give --option {own_name}=HEADING"
+                why = f"has rows whose {meaning} differs{how if own_name in MEANINGS else ''}"
+                return why, [False] * 3  # worse than any reading whose figures do not add up
             whole[meaning] += sum(values)
         else:
             for row, value in given:

@@ -145,6 +145,7 @@ def _order_row(order: Order) -> Row:
     row = {"key": order_key(order.order_id), **{name: given.pop(name) for name in own}}
     if "exchange_price_difference" in given:
         given["exchange_cents"] = round(given.pop("exchange_price_difference") * 100)
+    request = given or {}  # an emptied dict would keep its memory
     signs = {"payment": 1, "refund": -1}
     payments = [
         {"method_id": each.payment_method_id, "cents": signs[each.transaction_type] * each.amount}
@@ -154,7 +155,7 @@ def _order_row(order: Order) -> Row:
     return row | {
         "payments": payments,
         "tracking_ids": tracking_ids,
-        "request": given or {},
+        "request": request,
     }
 
 

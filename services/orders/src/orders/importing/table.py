@@ -63,6 +63,9 @@ def read_table(path: Path, options: Mapping[str, str]) -> Shop:
     if faults:
         raise broken(path, *faults)
     _infer(shop, orders)
+    ids = (row[name] for row in shop.orders for name in ("order_id", "user_id"))
+    if odd := next(filter(re.compile(r"[1-9]\d{0,2}([ ,.]\d{3})+").fullmatch, ids), None):
+        shop.notes.append(f"Ids such as {odd!r} are kept as written. Are they formatted numbers?")
     if left_out:
         shop.notes += [f"Orders left out: {len(left_out):,}.", *(f"- {x}." for x in left_out)]
     return shop
