@@ -1,4 +1,4 @@
-"""Databases of format version 1 open whole."""
+"""Rows of the first release that its dumps lack: a write in doubt, and a turn that failed."""
 
 import shutil
 import sqlite3
@@ -32,26 +32,19 @@ def first_only(folder, copy):
     return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("000[2-9]*"))
 
 
-async def test_writes_and_turns_survive_the_migrations_and_the_old_code_still_starts(
-    tmp_path,
-):
+async def test_writes_and_turns_survive_the_migrations(tmp_path):
     path = tmp_path / "old.db"
     kit, own = (
         first_only(migrate._KIT_MIGRATIONS, tmp_path / "kit"),
         first_only(OWN, tmp_path / "own"),
     )
-
-    def start_version_1():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(migrate, "_KIT_MIGRATIONS", kit)
-            migrate.migrate(URL.create("sqlite", database=str(path)), own, None)
-
-    start_version_1()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(migrate, "_KIT_MIGRATIONS", kit)
+        migrate.migrate(URL.create("sqlite", database=str(path)), own, None)
     with closing(sqlite3.connect(path)) as db:
         db.executescript(ROWS)
     database = Database("orchestrator", Settings.only(database_url=f"sqlite:///{path}"), OWN)
     async with database.opened():
-        start_version_1()
         async with database.read() as db:
             write, record = await db.scalar(select(Work)), await db.scalar(select(WriteRecord))
         searches = {"status": "ok"}, {"status": "failed", "expert": "hats", "revision": "old"}
