@@ -5,7 +5,7 @@ import subprocess
 
 from tests.fleets import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FOLDERS = "benchmarks|deploy|docs|examples|services|shared|tests|\\.ci"
 
 # These are in a reader's own project, or are made by a command that the reader runs.
@@ -37,7 +37,7 @@ def test_every_relative_link_leads_to_a_file_and_a_heading():
 
 
 def test_every_page_that_a_file_mentions_exists():
-    search = ["git", "grep", "-IoE", r"docs/[a-z-]+\.md(#[a-z0-9-]+)?", ":!*/first_release.txt"]
+    search = ["git", "grep", "-IoE", r"docs/[a-z-]+\.md(#[a-z0-9-]+)?"]
     mentions = subprocess.check_output(search, cwd=ROOT, text=True).splitlines()
     assert [each for each in mentions if not resolves(each.rpartition(":")[2], PAGES[0])] == []
 
@@ -56,4 +56,4 @@ def test_every_path_that_a_page_names_exists():
 
 def test_the_readme_leads_to_every_page():
     readme, *pages = PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in prose(readme)] == []
+    assert [page for page in pages if f"({page.relative_to(ROOT)})" not in prose(readme)] == []
