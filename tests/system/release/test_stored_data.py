@@ -67,6 +67,8 @@ def as_much_as(old, new):
 def test_every_row_of_every_database_is_kept(stored):
     filled = {service for (service, _), rows in stored.old_rows.items() if rows}
     assert filled == set(stored.fleet.services()) >= {"orchestrator", "till", *SHOP}
+    for row in stored.old_rows["orchestrator", "rollouts"]:
+        row["record"]["plan"] |= row["record"].pop("more_plan", {})  # a migration joins the two
     for table, rows in stored.old_rows.items():
         kept = stored.new_rows[table]
         lost = [row for row in rows if not any(row == as_much_as(row, each) for each in kept)]
