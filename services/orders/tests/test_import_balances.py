@@ -5,9 +5,7 @@ import random
 from collections import Counter
 
 import pytest
-from sqlalchemy import text, update
-
-from orders.tables import Order, PaymentMethod
+from sqlalchemy import text
 
 from .exports import HEADPHONES, KEYBOARD, LAMP, SWAPS, export, return_all, swap, table
 from .steps import CARD, GIFT, PAYPAL, balance, cancel, do, move, pay
@@ -161,17 +159,6 @@ async def test_a_file_with_the_balance_and_its_orders_is_taken_at_its_word(shop,
 async def test_an_old_balance_does_not_make_a_tables_refund_count(shop, load):
     await load(NEW_TABLE)
     await load(export(without=[KEYBOARD], order=LAMP, paid=[(PAYPAL, 90.25)]))
-    assert "Orders: 2 updated" in await load(OLD_TABLE)
-    assert await balance(shop) == 40
-
-
-async def test_an_order_that_a_revision_without_tallies_replaced_is_counted_afresh(shop, load):
-    await do(shop, cancel(KEYBOARD))
-    await load(NEW_TABLE)
-    async with shop.database.write() as db:
-        pending = {"payments": [{"method_id": GIFT, "cents": 8900}], "digest": "another"}
-        await db.execute(update(Order).filter_by(order_id=KEYBOARD).values(pending))
-        await db.execute(update(PaymentMethod).filter_by(id=GIFT).values(balance_cents=4000))
     assert "Orders: 2 updated" in await load(OLD_TABLE)
     assert await balance(shop) == 40
 

@@ -115,13 +115,19 @@ def other(headings, cup, pot):
 
 BUYER = {"customer": "Buyer"}
 CASES = {
+    "ours, with another heading for the customer": (
+        "order_id,Buyer,product,quantity,price,discount\n1,jo,Cup,2,10,5\n1,jo,Pot,1,30,5",
+        BUYER,
+        {},
+        [9, 9, 27],
+        [45],
+    ),
     "Etsy": (ETSY, BUYER, {}, [13.5, 13.5, 18], [49]),
     "Amazon": (
         AMAZON,
         {"email": "buyer-email"},
         {
             "item-price": "line_subtotal",
-            "item-tax": "line_tax",
             "shipping-price": "line_shipping",
             "shipping-tax": "line_tax",
             "item-promotion-discount": "line_discount",
@@ -137,25 +143,55 @@ CASES = {
             "Sold For": "price",
             "Shipping And Handling": "shipping",
             "eBay Collected Tax": "tax",
+            "Total Price": "paid",
         },
         [9, 9, 30],
         [56],
     ),
-    "Squarespace": (SQUARESPACE, {}, {"Discount Amount": "discount"}, [9, 9, 27], [53.6, -4]),
-    "BigCommerce": (BIGCOMMERCE, {}, {}, [9, 9, 27], [55.6]),
+    "Squarespace": (
+        SQUARESPACE,
+        {},
+        {"Discount Amount": "discount", "Lineitem price": "price"},
+        [9, 9, 27],
+        [53.6, -4],
+    ),
+    "BigCommerce": (
+        BIGCOMMERCE,
+        {},
+        {
+            "Subtotal (ex tax)": "ignore",
+            "Tax Total": "tax",
+            "Shipping Cost (ex tax)": "shipping",
+            "Coupon Value": "discount",
+            "Order Total (inc tax)": "paid",
+        },
+        [9, 9, 27],
+        [55.6],
+    ),
     "Magento": (
         MAGENTO,
         {"order_id": "increment_id"},
         {
             "discount_percent": "ignore",
             "discount_amount": "line_discount",
-            "tax_amount": "line_tax",
-            "row_total": "line_subtotal",
+            "price": "price",
         },
         [9, 9, 30],
         [51.84, -6],
     ),
-    "Wix": (WIX, {"email": "Contact email"}, {"Net amount": "ignore"}, [9, 9, 27], [55.1]),
+    "Wix": (
+        WIX,
+        {"email": "Contact email"},
+        {
+            "Price": "price",
+            "Shipping rate": "shipping",
+            "Discount": "discount",
+            "Total": "paid",
+            "Net amount": "ignore",
+        },
+        [9, 9, 27],
+        [55.1],
+    ),
     "WooCommerce, by unit": (ADVANCED_ORDER_EXPORT, {}, {}, [9, 9, 30], [56.84]),
     "WooCommerce, by row": (ONE_ROW_PER_ITEM, {}, {}, [9, 9, 30], [57.84, -4]),
     "a price that may be the row's": (
@@ -165,19 +201,26 @@ CASES = {
         [10, 10, 30],
         [50],
     ),
-    "a total that proves a unit price": (
-        other("Price,Total", "10,50", "30,50"),
+    "a total that repeats the order's sum": (
+        other("Unit price,Total", "10,50", "30,50"),
         BUYER,
         {},
         [10, 10, 30],
         [50],
     ),
-    "a total that proves a row's price": (
-        other("Price,Total", "20,50", "30,50"),
+    "a total that is less than the prices": (
+        other("Unit price,Total", "10,25", "30,25"),
         BUYER,
-        {},
+        {"Total": "paid"},
+        [5, 5, 15],
+        [25],
+    ),
+    "the same tax on two rows, beside their amounts": (
+        other("Unit price,Tax,Amount", "10,2,20", "30,2,30"),
+        BUYER,
+        {"Tax": "line_tax"},
         [10, 10, 30],
-        [50],
+        [54],
     ),
     "a discount that may be repeated": (
         other("Unit price,Coupon", "10,5", "30,5"),
@@ -194,7 +237,7 @@ CASES = {
         [45],
     ),
     "a row's total that includes its discount": (
-        other("Price,Coupon,Item total", "10,5,15", "30,0,30"),
+        other("Unit price,Coupon,Item total", "10,5,15", "30,0,30"),
         BUYER,
         {},
         [7.5, 7.5, 30],
@@ -215,7 +258,7 @@ CASES = {
         [42],
     ),
     "rows' totals that leave out their discounts": (
-        other("Price,Coupon,Item total", "10,4,20", "30,4,30"),
+        other("Unit price,Coupon,Item total", "10,4,20", "30,4,30"),
         BUYER,
         {"Coupon": "line_discount"},
         [8, 8, 26],
@@ -265,11 +308,6 @@ def test_only_what_is_uncertain_is_asked_and_the_answers_give_the_right_amounts(
 def test_a_meaning_that_makes_no_difference_is_not_asked(read):
     text = "Order,Buyer,Item,Qty,Item price,Coupon\n1,jo,Cup,1,10,2"
     assert amounts(read(text, **BUYER)) == ([8], [8])
-
-
-def test_one_orders_figures_settle_a_column_for_the_others(read):
-    text = "Order,Buyer,Item,Qty,Price,Total\n1,jo,Cup,2,20,23\n2,jo,Cup,3,30,30"
-    assert amounts(read(text, **BUYER, paid="Total")) == ([10, 10], [23])
 
 
 def test_an_orders_total_is_never_taken_for_a_price(read):

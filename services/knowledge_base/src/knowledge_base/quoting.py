@@ -9,7 +9,7 @@ _QUOTE_CHARS = 500
 def quote(found: Found, earlier_topics: list[str]) -> str:
     if found.hits:
         (best, paragraph), *others = found.hits
-        # An earlier release remembered a heading alone.
+        # Memory of format version 1 holds a heading alone.
         is_known = best.place in earlier_topics or best.heading in earlier_topics
         again = ", which you asked about before" if is_known else ""
         quoted = (f"> {line}".rstrip() for line in _excerpt(best, paragraph).split("\n"))

@@ -39,8 +39,6 @@ class Payment(TypedDict):
 class Tally(TypedDict):
     """How much of one gift card's money an order holds, as far as the card's balance knows."""
 
-    digest: str
-    """The order's digest. If it differs, a revision that keeps no tally has imported the order."""
     entries: int
     """How many of the order's payments this covers. Operations made the later ones."""
     counted: int

@@ -40,7 +40,7 @@ async def keep_in_step(job: ImportJob, shop: Shop) -> list[str]:
     card_ids = {card for _, card in given}
     for row in shop.orders:  # an order that is new to us is in its card's balance already
         used = sorted(card_ids.intersection(each["method_id"] for each in row["payments"]))
-        row["tallies"] = {card: _first_tally(row["payments"], card, row["digest"]) for card in used}
+        row["tallies"] = {card: _first_tally(row["payments"], card) for card in used}
 
     notes = defaultdict(list)
     async for cards, pairs in _accounts(job, shop):
@@ -100,9 +100,9 @@ def _outcome(card: PaymentMethod, stated: Row, pairs: Pairs) -> Outcome:
             balance += tally["counted"] - counted
             if counted != paid:
                 notes.append((_UNCOUNTED, order.order_id))
-            tally = _moved(tally, [counted], row["payments"], row["digest"])
+            tally = _moved(tally, [counted], row["payments"])
         elif taken and (row or stated["balance_cents"] != before):
-            tally = _moved(tally, [paid_by(order.payments)[card.id]], order.payments, order.digest)
+            tally = _moved(tally, [paid_by(order.payments)[card.id]], order.payments)
         tallies[order.key] = tally
     if stated and behind and stated["balance_cents"] != balance:
         notes.append((_KEPT_CARDS, f"{name} (order {behind[0]})"))
@@ -158,24 +158,24 @@ def _must_keep(card: PaymentMethod, outcome: Outcome, pairs: Pairs) -> Iterator[
             yield row, f"its refund to {card.id} is spent"
 
 
-def _first_tally(payments: Sequence[Payment], card: str, digest: str) -> Tally:
+def _first_tally(payments: Sequence[Payment], card: str) -> Tally:
     *_, last = steps = _steps(payments, card, 0)
-    return Tally(digest=digest, entries=len(payments), counted=last, least=last, most=max(steps))
+    return Tally(entries=len(payments), counted=last, least=last, most=max(steps))
 
 
 def _tally(order: Order, card: str) -> Tally:
     """The tally of the last import, brought up to date with what operations have moved since."""
     tally = (order.tallies or {}).get(card)
-    if tally is None or tally["digest"] != order.digest:
+    if tally is None:
         imported = order.payments[:1] if order.changed else order.payments
-        tally = _first_tally(imported, card, order.digest)
+        tally = _first_tally(imported, card)
     steps = _steps(order.payments[tally["entries"] :], card, tally["counted"])
-    return _moved(tally, steps, order.payments, order.digest)
+    return _moved(tally, steps, order.payments)
 
 
-def _moved(tally: Tally, steps: list[int], payments: Sequence[Payment], digest: str) -> Tally:
+def _moved(tally: Tally, steps: list[int], payments: Sequence[Payment]) -> Tally:
     least, most = min(tally["least"], *steps), max(tally["most"], *steps)
-    return Tally(digest=digest, entries=len(payments), counted=steps[-1], least=least, most=most)
+    return Tally(entries=len(payments), counted=steps[-1], least=least, most=most)
 
 
 def _steps(payments: Sequence[Payment], method_id: str, start: int) -> list[int]:

@@ -9,14 +9,15 @@ from typing import Any, get_args
 
 from orders.importing import spelling
 from orders.importing.amounts import PRICES, Line
-from orders.importing.layouts import KNOWN, Header
+from orders.importing.layouts import STATUS_WORDS, TEXT_FIELDS, Header
+from orders.importing.meanings import candidates
 from orders.importing.sheet import Rows
 from orders.importing.shop import clean, first_few
 from orders.importing.spelling import KNOWN_CURRENCY, Cell
 from orders.money import to_cents
 from orders.tables import Status
 
-STATUSES = {word: x for x in get_args(Status) for word in [x, *KNOWN["statuses"].get(x, [])]}
+STATUSES = {word: x for x in get_args(Status) for word in [x, *STATUS_WORDS.get(x, [])]}
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|合计|总计):?", re.IGNORECASE)
 _NOTHING = re.compile(r"[-–—]|free|none|n/a", re.IGNORECASE)
@@ -35,14 +36,17 @@ class Lines:
         self.faults: list[str] = []
         self.notes: list[str] = []
         self.currencies: set[str] = set()
+        self.text = {name: at for at, name in header.fields.items() if name in TEXT_FIELDS}
+        places = list(header.fields if header.layout.complete else range(len(header.cells)))
+        others = [at for at in places if header.fields.get(at) not in ("ignore", *self.text)]
+        self._gather(rows, others)
         self.meanings: dict[int, list[str]] = {}
-        self._gather(rows)
-        for at in sorted(header.amounts):
+        for at in others:
             texts = {x for x in map(spelling.plain, self._cells(at)) if not _NOTHING.fullmatch(x)}
-            if meanings := header.meanings(at, texts):
-                self.meanings[at] = meanings
+            if found := candidates(header, at, texts):
+                self.meanings[at] = found
         self._convert(options)
-        read = {*header.text.values(), *self.meanings}
+        read = {*self.text.values(), *self.meanings}
         unread = [name for at, name in enumerate(header.cells) if name and at not in read]
         if unread and not header.layout.complete:
             self.notes.append(f"Columns not read: {', '.join(unread)}.")
@@ -50,9 +54,9 @@ class Lines:
     def _cells(self, key: str | int) -> set[Any]:
         return {line[key] for line in self.all if key in line}
 
-    def _gather(self, rows: Rows) -> None:
+    def _gather(self, rows: Rows, others: list[int]) -> None:
         header, skipped = self.header, []
-        places = [*header.text.items(), *((at, at) for at in header.amounts)]
+        places = [*self.text.items(), *((at, at) for at in others)]
         for number, cells in rows:
             cells += [""] * (len(header.cells) - len(cells))
             line: Line = {key: cells[at] for key, at in places if str(cells[at]).strip()}
@@ -85,7 +89,7 @@ class Lines:
         number = spelling.numbers(amounts | self._cells("quantity"), options.get("decimal"))
         has_total = len(header.prices) > 1 or any("paid" in x for x in self.meanings.values())
         readers: dict[Any, Callable[[Cell], Any]] = {
-            **dict.fromkeys(header.text, cache(_text)),
+            **dict.fromkeys(self.text, cache(_text)),
             **dict.fromkeys(("order_id", "customer", "product_id", "item_id", "zip"), cache(_id)),
             **{
                 k: cache(partial(_cents, number, x[0], has_total)) for k, x in self.meanings.items()
@@ -95,7 +99,7 @@ class Lines:
             "status": cache(status_word),
             "currency": cache(lambda cell: spelling.plain(_text(cell)).upper().rstrip(".")),
         }
-        needed: list[Any] = [header.prices[0], *header.text.keys() & {"quantity"}]
+        needed: list[Any] = [header.prices[0], *self.text.keys() & {"quantity"}]
         for line in self.all:
             faults = {key: "it is empty" for key in needed if key not in line and "product" in line}
             for key in line.keys() & readers.keys():
@@ -120,7 +124,7 @@ class Lines:
         self.currencies.update(self._cells("currency"))
 
     def _heading(self, key: Any) -> str:
-        return self.header.cells[self.header.text.get(key, key)]
+        return self.header.cells[self.text.get(key, key)]
 
 
 def status_word(cell: Cell) -> str:

@@ -40,13 +40,10 @@ def read_sheet(path: Path, options: Mapping[str, str]) -> tuple[Header, Rows]:
         hints = "".join(_HINTS.get(name, "") for name in missing)
         how = f"If it has another heading, name it with --option {missing[0]}=HEADING{hints}"
         raise broken(path, f"row {number}: found no column for {', '.join(missing)}. {how}")
-    for at in {*header.text.values(), *header.amounts} - header.named:
-        if header.bare.count(header.bare[at]) > 1 and header.amounts.get(at) not in (
-            [],
-            ["ignore"],
-        ):
-            twice = header.cells[at]
-            raise broken(path, f"row {number}: two columns are headed {twice!r}. Rename one")
+    for at in header.fields.keys() - header.named:
+        if header.bare.count(header.bare[at]) > 1:
+            why = f"two columns are headed {header.cells[at]!r}. Rename one"
+            raise broken(path, f"row {number}: {why}")
     return header, sheets[title]
 
 

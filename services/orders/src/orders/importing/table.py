@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import lru_cache
@@ -12,9 +10,10 @@ from typing import Any
 
 from bulkheads import BulkheadsError
 from orders import money
-from orders.importing.amounts import MEANINGS, Bill, Line, Uncertain, bills
-from orders.importing.layouts import KNOWN, Layout
+from orders.importing.amounts import MEANINGS, Bill, Line, bill
+from orders.importing.layouts import TEXT_FIELDS, Layout
 from orders.importing.lines import STATUSES, Lines, status_word
+from orders.importing.meanings import question, settle
 from orders.importing.sheet import read_sheet
 from orders.importing.shop import UNNAMED_METHOD, Row, Shop, broken
 from orders.importing.spelling import plain
@@ -22,11 +21,10 @@ from orders.rules import costing
 from orders.tables import Item, Payment, order_key
 
 _OPTIONS = ["dates", "decimal", "default_status", "encoding", "sheet", "shop_currency"]
-_OPTIONS += [*KNOWN["text"], *MEANINGS]
+_OPTIONS += [*TEXT_FIELDS, *MEANINGS]
 _OF_AN_ITEM = {"product", "product_id", "item_id", "variant", "quantity"}
-_OF_AN_ORDER = KNOWN["text"].keys() - _OF_AN_ITEM
+_OF_AN_ORDER = set(TEXT_FIELDS) - _OF_AN_ITEM
 _ADDRESS = ("address1", "address2", "city", "state", "country", "zip")
-_LIKELY = ["ignore", "discount", "line_discount", "line_shipping", "line_tax", "paid", "refunded"]
 _UNPAID_ORDER = {"on-hold", "pending payment", "draft", "checkout-draft", "failed"}
 _UNPAID = {"pending", "authorized", "voided", "expired", "unpaid"}
 
@@ -51,15 +49,12 @@ def read_table(path: Path, options: Mapping[str, str]) -> Shop:
     if faults or not orders:
         raise broken(path, *(faults or left_out or ["below the header: there are no orders"]))
     shop = Shop([], [], [], [], orders_only=True, currencies=set(currencies), notes=lines.notes)
-    try:
-        for order, bill in zip(orders, bills(orders, _meanings(lines, orders)), strict=True):
-            try:
-                shop.orders.append(_order_row(order, bill, header.layout, default))
-            except ValueError as error:
-                faults.append(f"row {order[0]['row']}: order {order[0]['order_id']} {error}")
-    except Uncertain as error:
-        unsure = {at: each for at, each in error.args[0].items() if each[1:]}
-        faults += [_question(header.cells[at], each, options) for at, each in unsure.items()]
+    meanings = _meanings(path, lines, orders, options)
+    for order in orders:
+        try:
+            shop.orders.append(_order_row(order, bill(order, meanings), header.layout, default))
+        except ValueError as error:
+            faults.append(f"row {order[0]['row']}: order {order[0]['order_id']} {error}")
     if faults:
         raise broken(path, *faults)
     _infer(shop, orders)
@@ -69,6 +64,18 @@ def read_table(path: Path, options: Mapping[str, str]) -> Shop:
     if left_out:
         shop.notes += [f"Orders left out: {len(left_out):,}.", *(f"- {x}." for x in left_out)]
     return shop
+
+
+def _meanings(
+    path: Path, lines: Lines, orders: list[list[Line]], options: Mapping[str, str]
+) -> dict[int, str]:
+    try:
+        choices = settle(lines.header, orders, lines.meanings)
+    except ValueError as error:
+        raise broken(path, str(error)) from None
+    if unsure := {lines.header.cells[at]: each for at, each in choices.items() if each[1:]}:
+        raise broken(path, *(question(name, each, options) for name, each in unsure.items()))
+    return {at: meaning for at, (meaning,) in choices.items() if meaning != "ignore"}
 
 
 def _group(
@@ -122,49 +129,11 @@ def _bare(name: str, value: Any) -> str:
     return str(STATUSES[value] if name == "status" else plain(value).lower().rstrip("."))
 
 
-def _meanings(lines: Lines, orders: list[list[Line]]) -> dict[int, list[str]]:
-    """What each column of amounts may mean, given the other columns."""
-    header, meanings = lines.header, dict(lines.meanings)
-    if unknown := [at for at in meanings if meanings[at] == ["unknown"]]:
-        raise Uncertain(dict.fromkeys(unknown, _LIKELY))
-    kinds = Counter(each[0].removesuffix("_percent") for each in meanings.values())
-    on_first_rows = any(
-        "discount" in each
-        and "discount_percent" not in each
-        and not any(line.get(at) for order in orders for line in order[1:])
-        for at, each in meanings.items()
-    )
-    for at, each in lines.meanings.items():
-        if at in header.named or header.layout.complete:
-            continue
-        if "line_total" in each and header.prices == [at]:  # no price shows which it is
-            meanings[at] = ["line_total", "line_subtotal"]
-        elif each[0] == "line_total" and on_first_rows:
-            meanings[at] = each[:1]  # a discount that these totals leave out is the order's
-        elif at in header.declared:
-            given = ({line[at] for line in order if at in line} for order in orders)
-            if each[1:] and each == header.amounts[at] and all(len(x) < 2 for x in given):
-                meanings[at] = each[:1]
-        elif at not in header.prices and kinds[each[0].removesuffix("_percent")] > 1:
-            meanings[at] = [*dict.fromkeys([*each, "ignore"])]  # it may repeat another column
-    return meanings
-
-
-def _question(heading: str, meanings: list[str], options: Mapping[str, str]) -> str:
-    question = f"column {heading}: its meaning is not certain. Give one of these:"
-    for name in meanings:
-        headings = shlex.quote(f"{options[name]},{heading}" if options.get(name) else heading)
-        question += f"\n  --option {name}={headings} if it is {MEANINGS[name]}"
-    return question
-
-
-def _order_row(order: list[Line], bill: Bill | str, layout: Layout, default: str | None) -> Row:
+def _order_row(order: list[Line], bill: Bill, layout: Layout, default: str | None) -> Row:
     first, items = order[0], [line for line in order if "product" in line]
     word = "cancelled" if "cancelled_at" in first else first.get("status", default)
     if not (word := word or layout.default_status):
         raise ValueError("has no status. Give one with --option default_status=STATUS")
-    if isinstance(bill, str):
-        raise ValueError(bill)
     is_unpaid = word in _UNPAID_ORDER or word in layout.unpaid
     return {
         "key": order_key(first["order_id"]),
