@@ -5,7 +5,7 @@ from typing import Any
 
 from bulkheads.offline import mood
 from bulkheads.offline.ids import as_arguments, find_ids
-from bulkheads.offline.labels import QUOTED, form, labelled, one_text
+from bulkheads.offline.labels import QUOTED, form, in_order, labelled, one_text
 from bulkheads.offline.picking import ORDINALS
 from bulkheads.offline.slots import Slot
 from bulkheads.offline.words import FUNCTION_WORDS, ID, plain, stem, topics, words
@@ -73,10 +73,12 @@ def value_of(slot: Slot, text: str, given: set[str]) -> Any:
 
 
 def free_text(slots: list[Slot], clause: str, whole: str) -> dict[str, Any]:
-    """The value of an operation's only text, which no shape gives away."""
+    """The value of an operation's only text, or of several that are listed as in an example."""
     if prose := [slot for slot in slots if slot.kind == "prose"]:
         return {prose[0].name: [whole] if prose[0].many else whole}
     texts = [slot for slot in slots if slot.kind == "text"]
+    if listed := in_order(texts, clause):
+        return listed
     if len(texts) != 1 or not texts[0].required or labelled(texts, whole)[1]:
         return {}
     [slot] = texts

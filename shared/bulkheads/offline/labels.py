@@ -1,12 +1,13 @@
 """Values that are given after their argument's name, as in `city: Oslo`.
 
-Nothing tells one free text from another, so position never decides which argument gets one.
+Little tells one free text from another, so their order counts only where an example shows it.
 """
 
 import re
 
 from bulkheads.offline import mood
 from bulkheads.offline.slots import Slot
+from bulkheads.offline.words import listed_parts, look
 
 QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 _GOES_ON = re.compile(r"[,;，\n?]|(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!] \D|(?i:\b(?:please|thanks?)\b)")
@@ -30,6 +31,14 @@ def labelled(slots: list[Slot], text: str) -> tuple[str, list[tuple[Slot, str]]]
         (slots[(mark.lastindex or 0) - 2], text[mark.end() : end].strip(" ,;\n"))
         for mark, end in zip(marks, starts[1:], strict=True)
     ]
+
+
+def in_order(slots: list[Slot], text: str) -> dict[str, str]:
+    """Return a list's parts by argument, if each looks like its part in an example's list."""
+    shown, parts = [slot for slot in slots if slot.looks], listed_parts(text)
+    if [slot.looks for slot in shown] != list(map(look, parts)):
+        return {}
+    return {slot.name: part for slot, part in zip(shown, parts, strict=True)}
 
 
 def one_text(text: str) -> str | None:

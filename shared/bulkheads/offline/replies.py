@@ -4,7 +4,7 @@ from typing import Any
 
 from bulkheads.contract import Question
 from bulkheads.offline.arguments import recognise, value_of
-from bulkheads.offline.labels import labelled
+from bulkheads.offline.labels import in_order, labelled
 from bulkheads.offline.picking import Offer
 from bulkheads.offline.slots import Slot
 from bulkheads.offline.words import topics
@@ -36,6 +36,8 @@ def answers(slots: list[Slot], reply: str, question: Question, given: set[str]) 
     """The arguments that the reply adds or corrects."""
     if labelled(slots, reply)[1]:
         return recognise(slots, reply, given)
+    if listed := in_order(slots, reply):
+        return listed
     open_ = [slot for slot in slots if slot.name not in question.arguments]
     asked = asked_about(slots, question)
     found = recognise(open_, reply, given) or recognise(slots, reply, given)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from bulkheads.contract import Operation
 from bulkheads.contract.schema import Schema
-from bulkheads.offline.words import ID, plain, shape, stem, topics, words
+from bulkheads.offline.words import ID, listed_parts, look, plain, shape, stem, topics, words
 
 Kind = Literal["choice", "id", "number", "integer", "boolean", "prose", "text", "other"]
 
@@ -30,6 +30,8 @@ class Slot:
     """What comes before it in the examples: "room", for a `booking_id`."""
     leads: set[str] = field(default_factory=set)
     """The words before a capitalised name in a read's examples: "in", for "weather in Oslo"."""
+    looks: str | None = None
+    """How its part is written, where an example lists all of the operation's texts."""
 
     @property
     def label(self) -> str:
@@ -75,6 +77,11 @@ def slots_of(operation: Operation) -> list[Slot]:
     for slot in slots:
         slot.examples = slot.examples or examples.get(slot.name, [])
     _learn_phrases(slots, operation.examples)
+    texts = [slot for slot in slots if slot.kind == "text" and slot.required and not slot.many]
+    for parts in map(listed_parts, operation.examples):
+        if len(set(map(look, parts))) == len(parts) == len(texts) > 1:  # no two look alike
+            for slot, part in zip(texts, parts, strict=True):
+                slot.looks = look(part)
     return slots
 
 

@@ -88,3 +88,14 @@ def shape(identifier: str) -> str:
     if "_" in bare:
         return "_"
     return re.sub(r"(?<=[a-z])[\d-].*", "", bare)
+
+
+def listed_parts(text: str) -> list[str]:
+    """The parts between commas, of what follows the last "to" or else of the whole text."""
+    return [part.strip() for part in text.rpartition(" to ")[2].rstrip(".!").split(",")]
+
+
+def look(text: str) -> str:
+    """How a text is written: "5 Oak St" looks like "12 Main Street", and "OR" unlike "USA"."""
+    names = re.sub(r"[A-Z][a-z]+\.?(?: [A-Z][a-z]+\.?)*", "*", text)
+    return re.sub(r"\d", "9", re.sub(r"[A-Z]", "A", re.sub(r"^\d+ ", "9 ", names)))

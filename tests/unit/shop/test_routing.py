@@ -185,6 +185,10 @@ def filled_in(address, quote='"', between=", "):
     [
         "5 Oak Street, Apt 2, Salem, OR, 97301",
         "5 Oak Street, Salem, OR, 97301, USA",
+        "5 Oak Street, Rear Cottage, Salem, OR, 97301",
+        "5 Oak Street, Brooklyn, NY, NY, 11201",
+        "5 Oak Street, Salem, USA, OR, 97301",
+        "5 Oak Street, Apt 2, Salem, OR, USA, 97301",
         "5 Oak Street Salem OR 97301",
         "5 Oak Street\nSalem, OR 97301",
         "Rose Cottage, Mill Lane, Leeds, LS1 4AB, UK",
@@ -193,9 +197,17 @@ def filled_in(address, quote='"', between=", "):
         "address1: 5 Oak Street, Apt 2, city: Salem, state: OR, country: USA, zip: 97301",
     ],
 )
-async def test_an_address_is_never_cut_up_by_position(typed):
+async def test_an_address_that_is_unlike_the_examples_is_not_cut_up(typed):
     output = await talk(orders, f"{MOVE} to {typed}", typed, filled_in(SALEM))
     assert proposed(output) == SALEM
+
+
+@pytest.mark.parametrize("city", ["Salem", "Lake Oswego"])
+@pytest.mark.parametrize("said", [[f"{MOVE} to {{}}."], [MOVE, "{}"]])
+async def test_an_address_that_is_written_as_in_the_examples_is_taken_in_order(said, city):
+    typed = f"5 Oak Street, {city}, OR, USA, 97301"
+    wanted = {name: part for name, part in SALEM.items() if name != "address2"} | {"city": city}
+    assert proposed(await talk(orders, *(each.format(typed) for each in said))) == wanted
 
 
 async def test_the_question_about_an_address_shows_the_line_that_answers_it():

@@ -72,6 +72,7 @@ CHANGE_ITEMS = [
 ]
 CHANGE_ORDER_ADDRESS = [
     "Change the shipping address of order #W1234567",
+    "Change the address of #W1234567 to 12 Elm Street, Austin, TX, USA, 78701",
     "Redirect #W1234567 to my work address",
     "Update the delivery address on my pending order",
 ]
@@ -82,6 +83,7 @@ CHANGE_PAYMENT = [
 ]
 CHANGE_DEFAULT_ADDRESS = [
     "Change my default address",
+    "Change my default address to 12 Elm Street, Austin, TX, USA, 78701",
     "I have moved, update the address on my account",
     "Set a new home address in my profile",
 ]
