@@ -19,6 +19,7 @@ from bulkheads_tools.checks.evaluation.verdict import write_faults
         (r"It is **\$180.10**", "180.1", True),
         ("It is $10.00", "10", True),
         ("a 64 gb Tablet", "64GB", True),
+        ("the Café", "cafe\u0301", True),
         ("退款是18元", "退款", True),
         ("sizes 8,9,10", "10", True),
         ("100, 210, 10.5 or 10,000", "10", False),

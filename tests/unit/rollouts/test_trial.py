@@ -130,7 +130,7 @@ def test_the_files_of_eval_are_read_as_this_experts_cases(tmp_path):
         {"request": "Mine?", "experts": ["till"]},
         {"request": "Theirs?", "experts": ["other"]},
         {"expert": "other", "operation": "total"},
-        {"expert": "till", "operation": "total", "tell": ["café"]},
+        {"expert": "Till", "operation": "total", "tell": ["café"]},
     ]
     text = "\r\n\r\n".join(json.dumps(each, ensure_ascii=False) for each in lines)
     (tmp_path / "cases").write_text(text, encoding="utf-8-sig")

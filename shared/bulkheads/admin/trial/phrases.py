@@ -1,6 +1,7 @@
 """Whether a text holds a figure or a phrase, however it is written."""
 
 import re
+import unicodedata
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -25,5 +26,6 @@ Phrase = Annotated[str, AfterValidator(check_phrase)]
 
 
 def _plain(text: str) -> str:
-    words = (word.replace(",", "") for word in _WORD.findall(text.casefold()))
+    text = unicodedata.normalize("NFC", text).casefold()
+    words = (word.replace(",", "") for word in _WORD.findall(text))
     return " ".join(word.rstrip("0").rstrip(".") if "." in word else word for word in words)

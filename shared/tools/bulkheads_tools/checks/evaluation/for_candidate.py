@@ -34,7 +34,7 @@ def _for_expert(given: dict[str, Any], expert: str) -> dict[str, Any] | None:
         request = RequestCase.model_validate(given)
         return {"instruction": request.request} if expert in request.experts else None
     if "turns" not in given:
-        return given if given.pop("expert", expert) == expert else None
+        return given if str(given.pop("expert", expert)).strip().lower() == expert else None
     talk = ConversationCase.model_validate({"id": "any", "user": "any", "role": "any"} | given)
     # What follows a decision rests on a write, and no write lands.
     said = [move.say for move in takewhile(lambda move: move.say, talk.turns)]
