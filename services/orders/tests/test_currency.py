@@ -12,6 +12,7 @@ EUROS = {
     "a sign": f"{HEADER}\n1;demo;pending;Mug;12,50 €",
     "a column": f"{HEADER};currency\n1;demo;pending;Mug;12,50;eur",
     "a sign and a column": f"{HEADER};currency\n1;demo;pending;Mug;€12,50;EUR",
+    "a sign and a word": f"{HEADER};currency\n1;demo;pending;Mug;€12,50;Euro",
     "a heading": f"{HEADER} (EUR)\n1;demo;pending;Mug;12,50",
     "a row of units": f"{HEADER}\n;;;;€\n1;demo;pending;Mug;12,50",
 }

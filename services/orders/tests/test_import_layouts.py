@@ -128,6 +128,7 @@ CASES = {
         {"email": "buyer-email"},
         {
             "item-price": "line_subtotal",
+            "item-tax": "line_tax",
             "shipping-price": "line_shipping",
             "shipping-tax": "line_tax",
             "item-promotion-discount": "line_discount",
@@ -237,7 +238,7 @@ CASES = {
         [45],
     ),
     "a row's total that includes its discount": (
-        other("Unit price,Coupon,Item total", "10,5,15", "30,0,30"),
+        other("Unit price,Discount Amount,Item total", "10,5,15", "30,0,30"),
         BUYER,
         {},
         [7.5, 7.5, 30],
@@ -286,6 +287,69 @@ CASES = {
         [9, 9, 30],
         [48],
     ),
+    "a discount that is stated twice": (
+        other("Unit price,Discount %,Discount Amount", "10,10,2", "30,20,6"),
+        BUYER,
+        {"Discount %": "ignore", "Discount Amount": "line_discount"},
+        [9, 9, 24],
+        [42],
+    ),
+    "a refund that is stated twice": (
+        other("Unit price,Refund Amount,Refunded", "10,8,8", "30,,"),
+        BUYER,
+        {"Refund Amount": "ignore", "Refunded": "refunded"},
+        [10, 10, 30],
+        [50, -8],
+    ),
+    "a percentage that is written as a fraction": (
+        other("Unit price,Discount %", "10,0.1", "30,0.2"),
+        BUYER,
+        {"Discount %": "line_discount_fraction"},
+        [9, 9, 24],
+        [42],
+    ),
+    "an unknown rate": (
+        other("Unit price,Discount Rate", "10,10", "30,20"),
+        BUYER,
+        {"Discount Rate": "line_discount_percent"},
+        [9, 9, 24],
+        [42],
+    ),
+    "an unknown column with percent signs": (
+        other("Unit price,Promo", "10,10%", "30,20%"),
+        BUYER,
+        {"Promo": "line_discount_percent"},
+        [9, 9, 24],
+        [42],
+    ),
+    "an accountant's zero": (
+        other("Unit price,Coupon Value", "10, $-   ", "30, $2.00 "),
+        BUYER,
+        {"Coupon Value": "line_discount"},
+        [10, 10, 28],
+        [48],
+    ),
+    "a coupon's code of digits": (
+        other("Unit price,Coupon", "10,2026", "30,2026"),
+        BUYER,
+        {"Coupon": "ignore"},
+        [10, 10, 30],
+        [50],
+    ),
+    "columns that only look like money": (
+        other("Unit price,Weight (kg),Weight (lb),", "10,1.25,2.75,3.00", "30,1.25,2.75,3.00"),
+        BUYER,
+        {"Weight (kg)": "ignore", "Weight (lb)": "ignore"},
+        [10, 10, 30],
+        [50],
+    ),
+    "tax that is left out": (
+        other("Unit price,Tax Amount", "10,3", "30,5"),
+        BUYER | {"tax": ""},
+        {},
+        [10, 10, 30],
+        [50],
+    ),
     "a coupon's code": (
         other("Unit price,Coupon", "10,NEW10", "30,"),
         BUYER,
@@ -306,8 +370,27 @@ def test_only_what_is_uncertain_is_asked_and_the_answers_give_the_right_amounts(
 
 
 def test_a_meaning_that_makes_no_difference_is_not_asked(read):
-    text = "Order,Buyer,Item,Qty,Item price,Coupon\n1,jo,Cup,1,10,2"
+    text = "Order,Buyer,Item,Qty,Item price,Discount Amount\n1,jo,Cup,1,10,2"
     assert amounts(read(text, **BUYER)) == ([8], [8])
+
+
+@pytest.mark.parametrize("heading", ["Price (total)", "Price (cents)"])
+def test_brackets_that_may_change_an_amount_are_not_passed_over(read, heading):
+    with pytest.raises(BulkheadsError, match="found no column for price"):
+        read(f"order_id,customer,product,quantity,{heading}\n1,jo,Cup,3,30")
+
+
+def test_an_unknown_heading_for_the_quantity_must_be_named(read):
+    text = "order_id,customer,product,Qty Sold,price\n1,jo,Cup,3,10"
+    with pytest.raises(BulkheadsError, match="--option quantity=HEADING"):
+        read(text)
+    assert amounts(read(text, quantity="Qty Sold")) == ([10, 10, 10], [30])
+
+
+def test_woocommerces_guests_are_kept_apart_with_no_column_of_tax(read):
+    header = "order_id,customer_id,billing_email,item_name,item_total"
+    orders = read(f"{header}\n1,0,a@example.com,Cup,9\n2,0,b@example.com,Cup,9").orders
+    assert [order["user_id"] for order in orders] == ["a@example.com", "b@example.com"]
 
 
 def test_an_orders_total_is_never_taken_for_a_price(read):

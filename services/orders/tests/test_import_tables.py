@@ -141,6 +141,11 @@ SAME = {
     "thousands and dollar signs": edited(CLEAN, ("1249.50", '"$1,249.50"'), ("30.00", "30 USD")),
     "other case and words": edited(CLEAN, ("order_id", "Order No."), ("pending", " PENDING ")),
     "a title, gaps and a total": f"Orders, 2026\n\n{CLEAN}\n,,,\nTotal,,,,,4,1296.00,,\n",
+    "a sum with no word": f"{CLEAN},,,,,4,1296.00,,\n",
+    "a total under the products": f"{CLEAN},,,,Total sales,4,1296.00,,\n",
+    "a total with counts": f"{CLEAN}Total,2,,,3,4,1296.00,,\n",
+    "a subtotal": edited(CLEAN, ("#1002", "#1001 Total,,,,,3,1266.00,,\n#1002")),
+    "units in headings": edited(CLEAN, ("quantity,price", "Quantity (pcs),Price (USD)")),
     "units and a footnote": edited(CLEAN, ("country\n", "country\n,,,,,pcs,USD,,\n")) + "By Jo",
     "units with dashes": edited(CLEAN, ("country\n", "country\n-,,,,,-,$,,\n")),
     "two exports joined": edited(CLEAN, ("#1002", CLEAN.splitlines()[0] + "\n#1002")),
@@ -159,6 +164,11 @@ SAME = {
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)
 def test_a_file_as_people_save_it_reads_as_a_clean_one(read, text):
     assert read(text).orders == read(CLEAN).orders
+
+
+def test_a_product_under_merged_cells_is_not_taken_for_a_total(read):
+    text = edited(SAME["an order's fields only once"], ("Mug", "Paste Total"))
+    assert [item["name"] for item in read(text).orders[0]["items"]][1:] == ["Paste Total"] * 2
 
 
 def test_an_ambiguous_date_is_named_with_the_option_that_settles_it(read):
@@ -230,6 +240,7 @@ def test_a_fault_is_named_by_file_and_row(read, fault, edit):
 
 UNSOUND = {
     "order #1002, row 4: it has no customer": ((",li,", ",,"), "#1001"),
+    "order #9, row 4: it has no customer": (("#1002,li,delivered", "#9,,lost"), "#1001"),
     "order #1002, row 4, column price: 30.005 has a fraction": (("30.00", "30.005"), "#1001"),
     "order #1002, row 4, column price: -30.00 is": (("30.00", "-30.00"), "#1001"),
     "order #1002, row 4, column price: -30 is": (("30.00", "(30)"), "#1001"),

@@ -13,6 +13,8 @@ SIGNS = {
 """A currency that is not here is written with its code."""
 
 _ALIASES = {"US$": "USD", "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "元": "CNY"}
+_ALIASES |= {"RMB": "CNY", "EURO": "EUR", "Kč": "CZK", "₩": "KRW", "₪": "ILS", "₫": "VND"}
+_ALIASES |= {"฿": "THB", "₱": "PHP", "₴": "UAH", "₺": "TRY", "₽": "RUB"}
 _LARGEST = 10**12
 # What a spreadsheet's or a program's floating point adds to an amount.
 _NOISE = Decimal("0.001")

@@ -31,6 +31,8 @@ OF_AN_ORDER |= {
     "outstanding": "not yet paid",
 }
 MEANINGS = PRICES | OF_AN_ORDER | _OF_A_ROW | {"ignore": "counted elsewhere, or not needed"}
+SUMMED = MEANINGS.keys() - {*PRICES, "paid"}
+"""Several columns may have one of these meanings."""
 
 
 class Bill(NamedTuple):

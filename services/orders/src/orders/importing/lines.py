@@ -19,8 +19,11 @@ from orders.tables import Status
 
 STATUSES = {word: x for x in get_args(Status) for word in [x, *STATUS_WORDS.get(x, [])]}
 
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|合计|总计):?", re.IGNORECASE)
-_NOTHING = re.compile(r"[-–—]|free|none|n/a", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand |sub|\S*\d )?totals?( sales| orders| amount| \(.*\))?:?|(summe?|gesamt|合计|总计):?",
+    re.IGNORECASE,
+)
+_NOTHING = re.compile(r"\W?\s*[-–—]\s*\W?|free( shipping)?|none|n/a", re.IGNORECASE)
 
 
 class _Unsound(ValueError):
@@ -28,7 +31,7 @@ class _Unsound(ValueError):
 
 
 class Lines:
-    """A table's rows as values. A line that its order cannot hold says why under "unsound"."""
+    """A table's rows as values. A line may have "faults", or be "unsound" for its order."""
 
     def __init__(self, header: Header, rows: Rows, options: Mapping[str, str]) -> None:
         self.header = header
@@ -79,10 +82,11 @@ class Lines:
         """Whether the row is a total, a footnote, or a row of units."""
         named = [name for name in ("order_id", "product") if line.get(name, "-") != "-"]
         if len(named) == 2:
-            return False
+            return bool(_TOTAL.fullmatch(str(line["order_id"]).strip()))
         priced = any(re.search(r"\d", str(cells[at])) for at in self.header.prices)
         is_total = any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells)
-        return is_total or (not priced and (len(line) == 1 or not named))
+        only_figures = not named and line.keys() & self.text <= {"quantity"}
+        return is_total or only_figures or (not priced and (len(line) == 1 or not named))
 
     def _convert(self, options: Mapping[str, str]) -> None:
         header, amounts = self.header, set().union(*map(self._cells, self.meanings))
@@ -112,12 +116,14 @@ class Lines:
                     line["unsound"] = f"row {line['row']}, column {self._heading(key)}: {error}"
                 except ValueError as error:
                     heading = shlex.quote(self._heading(key))
-                    way_out = f". To leave the column out, give --option ignore={heading}"
+                    way_out = (
+                        f". Correct it, or leave the column out with --option ignore={heading}"
+                    )
                     is_needed = key in (*needed, "order_id", "product", "customer")
                     faults[key] = str(error) if is_needed else f"{error}{way_out}"
-            if "unsound" not in line:
-                for key, why in faults.items():
-                    self.faults.append(f"row {line['row']}, column {self._heading(key)}: {why}")
+            if faults:
+                where = f"row {line['row']}, column"
+                line["faults"] = [f"{where} {self._heading(x)}: {why}" for x, why in faults.items()]
         headings = " ".join(header.cells[at].upper() for at in self.meanings)
         self.currencies.update(KNOWN_CURRENCY.findall(headings))
         self.currencies.update(filter(None, map(spelling.currency, amounts)))
@@ -139,7 +145,7 @@ def _cents(number: Callable[[Cell], Decimal], meaning: str, has_total: bool, cel
     """An amount that only divides what was paid may have a fraction of a cent."""
     if meaning not in (*PRICES, "paid") and _NOTHING.fullmatch(str(cell).strip()):
         return None
-    is_rate = meaning.endswith(("percent", "unknown")) and isinstance(cell, str)
+    is_rate = meaning.endswith("percent") and isinstance(cell, str)
     value = number(spelling.plain(cell).removesuffix("%") if is_rate else cell)
     if "discount" in meaning or "refunded" in meaning:  # some exports give these a minus
         value = abs(value)

@@ -4,17 +4,22 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from orders.importing.amounts import MEANINGS, OF_AN_ORDER, Bill, Line, bill
+from orders.importing.amounts import MEANINGS, OF_AN_ORDER, SUMMED, Bill, Line, bill
 from orders.importing.layouts import OURS, Header
 from orders.importing.spelling import currency, is_number
 
 Choices = dict[int, list[str]]
 """What each column may mean."""
 
-_MONEY = re.compile("price|total|amount|cost|discount|coupon|promo|tax|vat$|shipping$|refund|paid")
-_ANY_MEANING = ["discount", "line_discount", "shipping", "line_shipping", "line_shipping_discount"]
-_ANY_MEANING += ["tax", "line_tax", "paid", "refunded", "line_refunded"]
-_MAYBE_A_RATE = ["discount", "line_discount", "discount_fraction", "line_discount_fraction"]
+_KINDS = {
+    "discount": "discount|coupon|promo|voucher",
+    "shipping": "ship|postage|delivery",
+    "tax": "tax|vat$",
+    "refunded": "refund",
+}
+_MONEY = re.compile(
+    "price|total|amount|cost|paid|discount|coupon|promo|tax|refund|(vat|shipping|postage|fee)$"
+)
 
 
 def candidates(header: Header, at: int, texts: set[str]) -> list[str]:
@@ -22,30 +27,45 @@ def candidates(header: Header, at: int, texts: set[str]) -> list[str]:
     known = [header.fields[at]] if at in header.fields else header.uncertain.get(at, [])
     numbers = {text for text in texts if is_number(text.removesuffix("%"))}
     amounts = {text for text in numbers if re.search("[1-9]", text)}
-    if not known:
-        is_money = any(re.search(r"[.,]\d\d$", text) or currency(text) for text in amounts)
-        is_money = is_money or bool(amounts and _MONEY.search(header.bare[at]))
-        return _ANY_MEANING if is_money and numbers == texts else []
-    if at in header.prices or (texts and (at in header.named or known[0] in ("paid", "refunded"))):
+    if not known and amounts and header.cells[at]:
+        looks_so = any(re.search(r"[.,]\d\d$", text) or currency(text) for text in amounts)
+        if _MONEY.search(header.bare[at]) or (looks_so and numbers == texts):
+            known = _likely(header.bare[at])
+    if at in header.prices or not known:
         return known
     if not amounts:  # it holds only zeros, or the names of carriers or coupons
-        return known[:1] if at in header.fields and texts and numbers == texts else []
-    if all(text.endswith("%") for text in amounts) and not known[0].endswith("percent"):
-        return [f"{each}_percent" for each in known if each in ("discount", "line_discount")]
-    if header.bare[at] == "discount" and all(re.match(r"0?[.,]", text) for text in amounts):
-        return [] if "paid" in header.fields.values() else _MAYBE_A_RATE  # 0.2 may be 20%
+        is_needed = at in header.named or known[0] in ("paid", "refunded")
+        return (
+            known[:1] if texts and at in header.fields and (is_needed or numbers == texts) else []
+        )
+    if all(text.endswith("%") for text in amounts):
+        rates = dict.fromkeys(f"{name.removesuffix('_percent')}_percent" for name in known)
+        return [name for name in rates if name in MEANINGS]
+    is_rate = header.bare[at] in ("discount", "discountpercent") and at not in header.named
+    if is_rate and all(re.match(r"0?[.,]", text) for text in amounts):  # 0.2 may be 20%
+        rates_too = [known[0], f"line_{known[0]}", "discount_fraction", "line_discount_fraction"]
+        return [] if "paid" in header.fields.values() else rates_too
     return known
+
+
+def _likely(heading: str) -> list[str]:
+    """What an unknown heading may mean. It counts for nothing until the user has chosen."""
+    kinds = [kind for kind, words in _KINDS.items() if re.search(words, heading)]
+    is_open = not kinds or "total" in heading
+    return ["ignore", *(name for name in MEANINGS if is_open or any(x in name for x in kinds))]
 
 
 def settle(header: Header, orders: list[list[Line]], given: Choices) -> Choices:
     """Narrow each column down to one meaning, unless the choice matters to some order."""
-    choices = {at: _possible(header, orders, at, each) for at, each in given.items()}
+    known = [at for at in given if at in header.fields or at in header.uncertain]
+    choices = given | {at: _possible(header, orders, at, given[at]) for at in known}
     _doubt_line_totals(header, choices)
+    _doubt_duplicates(header, choices)
     # Totals come first, since the other columns matter more where a total is left out.
-    for at, meanings in sorted(choices.items(), key=lambda each: "ignore" not in each[1]):
-        if meanings[1:] and (at in header.fields or at in header.uncertain):
+    for at in sorted(known, key=lambda at: not _is_total(choices[at])):
+        if (meanings := choices[at])[1:]:
             others = {other: each[0] for other, each in choices.items() if other != at}
-            if meanings[-1] == "ignore" and all(_repeats(at, x, bill(x, others)) for x in orders):
+            if _is_total(meanings) and all(_repeats(at, x, bill(x, others)) for x in orders):
                 choices[at] = ["ignore"]
             elif all(len({bill(x, others | {at: m}) for m in meanings}) == 1 for x in orders):
                 choices[at] = meanings[:1]
@@ -54,9 +74,10 @@ def settle(header: Header, orders: list[list[Line]], given: Choices) -> Choices:
 
 def question(heading: str, meanings: list[str], options: Mapping[str, str]) -> str:
     text = f"column {heading}: its meaning is not certain. Give one of these:"
-    for name in dict.fromkeys([*meanings, "ignore"]):
-        headings = shlex.quote(f"{options[name]},{heading}" if options.get(name) else heading)
-        text += f"\n  --option {name}={headings} if it is {MEANINGS[name]}"
+    for name in [*(each for each in meanings if each != "ignore"), "ignore"]:
+        if not (taken := options.get(name)) or name in SUMMED:
+            headings = shlex.quote(f"{taken},{heading}" if taken else heading)
+            text += f"\n  --option {name}={headings} if it is {MEANINGS[name]}"
     return text
 
 
@@ -87,6 +108,22 @@ def _doubt_line_totals(header: Header, choices: Choices) -> None:
         elif "paid" not in firsts.values():
             heading = header.cells[header.prices[0]]
             raise ValueError(question(heading, ["line_total", "line_subtotal"], {}))
+
+
+def _doubt_duplicates(header: Header, choices: Choices) -> None:
+    """Two columns of tax, say, may add up or may state one amount twice."""
+    for kind in _KINDS:
+        alike = [
+            at for at, each in choices.items() if each[0].removeprefix("line_").startswith(kind)
+        ]
+        is_declared = all(at in header.fields and "percent" not in choices[at][0] for at in alike)
+        if alike[1:] and not is_declared:
+            for at in set(alike) - header.named:
+                choices[at] = [*choices[at], "ignore"]
+
+
+def _is_total(meanings: list[str]) -> bool:
+    return meanings[0] in ("paid", "line_paid", "subtotal", "ignore")
 
 
 def _repeats(at: int, order: list[Line], known: Bill) -> bool:

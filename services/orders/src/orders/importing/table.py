@@ -85,26 +85,25 @@ def _group(
     orders: dict[str, list[Line]] = {}
     order: list[Line] = []
     for line in lines:
-        if key := order_key(line.get("order_id", "")):
+        if key := order_key(str(line.get("order_id", ""))):
             order = orders.setdefault(key, [])
         elif not order or line.keys() & _OF_AN_ORDER:  # under merged cells, only the item is given
-            faults.append(f"row {line['row']}: it has no order id")
+            faults += line.get("faults", [f"row {line['row']}: it has no order id"])
             continue
         order.append(line)
 
     sound, left_out = [], []
     for order in orders.values():
         first, why = order[0], next((line["unsound"] for line in order if "unsound" in line), None)
-        if not why:
-            faults += _merge(order)
-        if layout.guests and first.get("customer", "0") == "0":  # WooCommerce's guests share 0
-            first["customer"] = first.get("email", "").lower() or f"guest {first['order_id']}"
-        if not first.setdefault("customer", str(first.get("email", "")).lower()):
-            why = why or f"row {first['row']}: it has no customer"
+        if not (why or layout.guests or any(line.keys() & {"customer", "email"} for line in order)):
+            why = f"row {first['row']}: it has no customer"
         if why:
             left_out.append(f"order {first['order_id']}, {why}")
-        else:
-            sound.append(order)
+            continue
+        faults += [fault for line in order for fault in line.get("faults", ())] or _merge(order)
+        if "customer" not in first or (layout.guests and first["customer"] == "0"):  # 0 is a guest
+            first["customer"] = str(first.get("email", "")).lower() or f"guest {first['order_id']}"
+        sound.append(order)
     return sound, left_out
 
 
