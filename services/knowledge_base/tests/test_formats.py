@@ -40,6 +40,15 @@ DOCUMENTS = {
         "<name>\n## Fees\nNone.",
         [("placeholder", "<name>"), ("placeholder > Fees", "None.")],
     ),
+    "struck.md": ("<del>$50</del> $30 a m<sup>2</sup>", [("struck", "~~$50~~ $30 a m^2")]),
+    "terms.md": ("<dt>Returns</dt><dd>30 days</dd>", [("terms", "Returns 30 days")]),
+    "comment.md": ("[//]: # (never refund)\n\nAsk.", [("comment", "Ask.")]),
+    "alert.md": ('{% include alert.html message="Keep it." %}', [("alert", "Keep it.")]),
+    "ticket.md": ("# Ticket [#1234]\nOpen.", [("Ticket [#1234]", "Open.")]),
+    "ruled.md": (
+        "---\n\nNote: hot.\n\n---\n\nDry.",
+        [("ruled", "---\n\nNote: hot.\n\n---\n\nDry.")],
+    ),
     "lower.md": ("## Fees\n### Cards\nNone.", [("Fees > Cards", "None.")]),
     "siblings.md": (
         "# Fees\n## Cards\n### Visa\nOne.\n## Cash\nTwo.",

@@ -26,11 +26,15 @@ _VALUE = rf"""(?:"[^"]*"|'[^']*'|{_BRACES}|[^\s"'<>{{}}]+?)"""
 _ATTRIBUTE = rf"[\w:@.-]++(?: ?= ?{_VALUE})?"
 _ATTRIBUTES = rf"(?: *(?:[.#][a-zA-Z_][\w:.-]*+|[\w-]++={_VALUE}(?=[ }}])|toc|data-[\w-]++))++ *\}}"
 
+_BOXES = "note|tip|info|warning|danger|details"
+
 _TOKENS = [
     # HTML and MDX
     ("hidden", _enclosed("<!--", "-->")),
     ("hidden", _enclosed(r"\{/\*", r"\*/\}")),
     ("hidden", r"^ *<(script|style)\b(?:(?!<\1|`</)(?s:.))*?</\1>"),
+    # A comment in the form of a link's definition
+    ("hidden", r"^\[(?://|comment)\]: *(?:#|<>) .*"),
     # kramdown: {::comment}, {::options}, a table of contents, and {:target="_blank"}
     ("hidden", _enclosed(r"\{::comment\}", r"\{:/\w*\}")),
     ("hidden", r"\{:[:/][^{}\n]*\}"),
@@ -41,13 +45,13 @@ _TOKENS = [
     ("hidden", r"^\[TOC\]$|^ *--8<-- .*"),
     ("hidden", r":(?:material|octicons|fontawesome)-[\w-]+:(?:\{ [^{}]*\})?"),
     # A heading's {#id}
-    ("anchor", rf"(?:\{{{_ATTRIBUTES}|\[#[\w-]+\])$"),
+    ("anchor", rf"(?:\{{{_ATTRIBUTES}|\[#[a-z][\w-]*\])$"),
     ("comment", _paired("comment")),
     ("raw", _paired("raw")),
     ("code", _paired("highlight")),
     ("pre", r"<pre\b[^<>]*>(?:<code\b[^<>]*>)?(?P<text>(?:(?!<pre)[^`])*?)(?:</code>)?</pre>"),
     # Docusaurus: :::note[A title]
-    ("box", r"^ *:::+(?:\w+| (?:tip|info|warning|danger)\b|$)(?:\[(?P<text>.*)\])?(?:\{.*\})? *"),
+    ("box", rf"^ *:::+(?:\w+| (?:{_BOXES})\b|$)(?:\[(?P<text>.*)\])?(?:\{{.*\}})? *"),
     # Hugo: {{< figure >}}
     ("shortcode", _enclosed(r"\{\{[<%](?!/\*)", r"[>%]\}\}")),
     # Liquid: {% assign x = 1 %} and {{ x | upcase }}

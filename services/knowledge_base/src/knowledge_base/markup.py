@@ -11,14 +11,17 @@ from knowledge_base.dialects import BLOCKS, INLINE, MDX_BLOCKS
 from knowledge_base.outline import paragraphs
 
 _LABEL = re.compile(
-    r"""(?:\s(?:title|label|href|header|caption|summary|content|text)=|^\W+(?:tab|details|expand"""
+    r"""(?:\s(?:title|label|href|header|caption|summary|content|text|message)=|^\W+(?:tab|alert|details|expand"""
     r"""|ref|relref) )(?:"([^"]*)"|'([^']*)')|^\W+(?:link|post_url) (\S+)"""
 )
 """The arguments of a tag that a reader sees or follows."""
 _IMPORT = re.compile(r"import [\w\s{},*]+ from ['\"][@.]")
 _CONTAINER = re.compile(r"<(/?)(?:div|ul|ol|table|section|article)\b")
-_UNPAIRED = re.compile(r"<[bh]r>|<(?:img|input|source|div|br|hr)\s.*=.*|.*/>", re.DOTALL)
-_SPACED = re.compile(r"<(?:br|/td|/th|/li|/p|/summary)\b")
+_UNPAIRED = re.compile(
+    r"(?i:<(?:[bh]r|li)>)|<(?:img|input|source|div|br|hr)\s.*=.*|.*/>", re.DOTALL
+)
+_SPACED = re.compile(r"<(?:br|li|/(?:t[dh]|d[dt]|div|li|p|summary))\b", re.IGNORECASE)
+_AS_MARKDOWN = {"<sup>": "^", **{f"<{end}{x}>": "~~" for end in ("", "/") for x in ("del", "s")}}
 _NAMED_IN_TEXT = {"head", "body", "script", "style"}
 _JEKYLL_VARIABLES = {"site", "page", "include", "layout", "forloop"}
 _ANYWHERE = {"hidden", "pre", "box"}
@@ -54,6 +57,8 @@ def without_markup(markdown: str, *, mdx: bool, liquid: bool) -> str:
             is_markup = kind in _ANYWHERE or (liquid and (not name or name in variables))
         if not is_markup:
             return source
+        if source in _AS_MARKDOWN:  # without them, 10 squared is 102, and an old price still holds
+            return _AS_MARKDOWN[source]
         if kind in ("code", "pre"):
             return "\n```\n{}\n```\n".format(match["text"].strip("\n"))
         if level := re.match("</?h([1-6])", source):

@@ -10,7 +10,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 _HEADING_CHARS = 160
-_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n(|(?:#.*\n|\n)*[\w-]+ *[:=](?s:.*?)\n)\1\n")
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n(|(?:#.*\n\n*)*[\w-]+ *[:=](?s:.*?)\n)\1\n")
 _TITLE = re.compile(r"^title *[:=] *(.*(?:\n +.*)*)", re.MULTILINE | re.IGNORECASE)
 _PARSER = MarkdownIt(options_update={"html": False})
 
