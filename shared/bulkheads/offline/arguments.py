@@ -77,7 +77,7 @@ def free_text(slots: list[Slot], clause: str, whole: str) -> dict[str, Any]:
     if prose := [slot for slot in slots if slot.kind == "prose"]:
         return {prose[0].name: [whole] if prose[0].many else whole}
     texts = [slot for slot in slots if slot.kind == "text"]
-    if listed := in_order(texts, clause):
+    if listed := in_order(texts, whole):
         return listed
     if len(texts) != 1 or not texts[0].required or labelled(texts, whole)[1]:
         return {}

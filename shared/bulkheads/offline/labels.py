@@ -7,12 +7,16 @@ import re
 
 from bulkheads.offline import mood
 from bulkheads.offline.slots import Slot
-from bulkheads.offline.words import listed_parts, look
+from bulkheads.offline.words import ID, listed_parts, look, words
 
 QUOTED = re.compile(r'["“]([^"“”]*)["”]')
-_GOES_ON = re.compile(r"[,;，\n?]|(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!] \D|(?i:\b(?:please|thanks?)\b)")
-"""It finds a list, a courtesy or a second sentence. "St. Louis" and "Apt. 2" are one value each."""
-_NO_VALUE = {"none", "n/a", "-", "same", "the same", "unchanged", "unknown", "skip"}
+_GOES_ON = re.compile(
+    r"[,;，\n?]|: |(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!] \D|(?i:\b(?:please|thanks?)\b|^same\b)"
+    r"| or |^(?:in|at|to|on|for) | (?:and|on)$"
+)
+"""It finds a list, a courtesy, a stray word or a second sentence. "St. Louis" is one value."""
+_NO_VALUE = {"none", "n/a", "-", "same", "the same", "unchanged", "unknown", "skip", "dunno"}
+_COURTESIES = {"please", "can", "could", "would", "you", "i", "want", "like", "to", "the", "my"}
 
 
 def form(slots: list[Slot]) -> str:
@@ -37,6 +41,9 @@ def in_order(slots: list[Slot], text: str) -> dict[str, str]:
     """Return a list's parts by argument, if each looks like its part in an example's list."""
     shown, parts = [slot for slot in slots if slot.looks], listed_parts(text)
     if [slot.looks for slot in shown] != list(map(look, parts)):
+        return {}
+    # Any other word before the list may turn its sense, as in "It should not go to".
+    if not {*words(ID.sub("", text.rpartition(" to ")[0]))} <= shown[0].leads | _COURTESIES:
         return {}
     return {slot.name: part for slot, part in zip(shown, parts, strict=True)}
 

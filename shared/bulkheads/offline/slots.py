@@ -29,7 +29,7 @@ class Slot:
     nouns: set[str] = field(default_factory=set)
     """What comes before it in the examples: "room", for a `booking_id`."""
     leads: set[str] = field(default_factory=set)
-    """The words before a capitalised name in a read's examples: "in", for "weather in Oslo"."""
+    """Words that its examples let come before its value: "in", for "weather in Oslo"."""
     looks: str | None = None
     """How its part is written, where an example lists all of the operation's texts."""
 
@@ -82,6 +82,7 @@ def slots_of(operation: Operation) -> list[Slot]:
         if len(set(map(look, parts))) == len(parts) == len(texts) > 1:  # no two look alike
             for slot, part in zip(texts, parts, strict=True):
                 slot.looks = look(part)
+                slot.leads |= {*operation.verbs, *words(" ".join(operation.examples))}
     return slots
 
 

@@ -210,6 +210,26 @@ async def test_an_address_that_is_written_as_in_the_examples_is_taken_in_order(s
     assert proposed(await talk(orders, *(each.format(typed) for each in said))) == wanted
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        f"{MOVE} to 9 Oak Road, Salem, OR, USA, 97301, not to {{}}",
+        f"{MOVE}, it should not go to {{}}",
+        f"{MOVE} that is currently set to {{}}",
+        f"{MOVE} to {{}}. Apartment 4.",
+    ],
+)
+async def test_an_address_among_other_words_is_asked_for(said):
+    output = await talk(orders, said.format("12 Elm Street, Austin, TX, USA, 78701"))
+    assert "needs_approval" not in [each["status"] for each in output["results"]]
+
+
+@pytest.mark.parametrize("reply", ["same as before", "dunno", "in Salem", "Salem or Keizer"])
+async def test_a_reply_that_is_more_or_less_than_a_value_is_not_taken_for_one(reply):
+    output = await talk(orders, MOVE, filled_in(SALEM).replace('city: "Salem", ', ""), reply)
+    assert [each["status"] for each in output["results"]] == ["needs_input"]
+
+
 async def test_the_question_about_an_address_shows_the_line_that_answers_it():
     [result] = (await talk(orders, MOVE))["results"]
     assert result["answer"].endswith(filled_in(dict.fromkeys(SALEM, "")))
