@@ -13,14 +13,14 @@ from tests.system.failure.tills import caller, look, side_by_side
 
 @pytest.fixture(params=["direct", "run"])
 async def lane(request, tills):
-    """A caller for a user of its own. `paths` holds the requests that it makes to gamma."""
+    """A caller for a user of its own. `paths` holds its requests to gamma, but for health."""
     async with caller(tills) as clerk:
         clerk = clerk.acting_for(request.node.name)
         clerk.user, clerk.direct, clerk.paths = request.node.name, request.param == "direct", []
         clerk._experts.manifests["gamma"].direct_reads = clerk.direct
 
         async def note(response):
-            if response.is_success:
+            if response.is_success and response.url.path != "/health":
                 clerk.paths.append(response.url.path)
 
         clerk._experts.link("gamma").connection.client.http.client.event_hooks["response"].append(

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import insert, select, text
@@ -181,7 +182,9 @@ def database_url():
 
 
 @pytest.fixture
-async def hall(database_url):
+async def hall(database_url, monkeypatch):
+    # On SQLite, a read that changes something fails while another writes, as the first sweep does.
+    monkeypatch.setattr("bulkheads.expert.service.sweep", AsyncMock())
     async with run_expert(expert, database_url=database_url) as harness:
         async with harness.database.write() as db:
             db.add(Seat(id="taken", guest="eve"))
