@@ -110,6 +110,11 @@ def test_a_discount_on_one_row_beside_a_zero_needs_an_option(read):
     assert paid_for(read(*table, line_discount="discount")) == [70, 20]
 
 
+def test_an_order_with_no_discount_puts_no_other_in_doubt(read):
+    shop = read("price,discount", "80,25", "20,25\n2,li,delivered,Mug,5,0")
+    assert rules.paid_for(Order(**shop.orders[0])) == [60_00, 15_00]
+
+
 def test_an_orders_amount_that_differs_between_its_rows_names_the_option(read):
     table = ("price,refunded", "80,8", "20,3")
     with pytest.raises(BulkheadsError, match="--option line_refunded=HEADING"):

@@ -93,7 +93,7 @@ def _possible(header: Header, orders: list[list[Line]], at: int, meanings: list[
             return [own]
         how = f". If each row has its own, give --option {own}=HEADING" if own in MEANINGS else ""
         raise ValueError(f"column {header.cells[at]}: it differs between an order's rows{how}")
-    if is_ours and first.startswith("discount") and any(0 in each for each in values):
+    if is_ours and first.startswith("discount") and any(0 in x and any(x) for x in values):
         return [*dict.fromkeys([first, own, *meanings])]  # a row that says 0 may mean its own
     return meanings
 
