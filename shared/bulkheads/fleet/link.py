@@ -44,7 +44,7 @@ class Delivery:
 
     @property
     def is_too_old(self) -> bool:
-        """Such an expert is not tried again, and its breaker stays closed so that all hear why."""
+        """Such a call is not retried. It opens no breaker either, which would hide the cause."""
         return not self.replied and self.result.error == TooOld.__name__
 
     @property
