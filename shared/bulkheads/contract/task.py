@@ -27,6 +27,14 @@ Status = Literal[
     "skipped",
 ]
 
+Code = Literal["wrong_arguments", "cannot_tell", "not_delivered"]
+"""What a program may need to know beyond a result's status.
+
+- `wrong_arguments` goes with `refused`: the arguments do not fit the operation's schema.
+- `cannot_tell` goes with `unknown`: the expert does not know either, so a person must find out.
+- `not_delivered`: this copy of the task certainly did not reach the expert.
+"""
+
 FAILURES: frozenset[Status] = frozenset({"failed", "unavailable", "timeout"})
 """The statuses of a task that went wrong. A refusal is not one."""
 
@@ -118,6 +126,8 @@ class Proposal(BaseModel):
     """Who must approve it as well as its user: another user, or any other holder of a role."""
     same: list[str] | None = Field(default=None, max_length=100)
     """The claims that this approver must share with its user, where they are not the default."""
+    may_repeat: bool = False
+    """True if an equal write has an unknown outcome. `effect` then ends with a warning."""
 
     @property
     def whom(self) -> str | None:
@@ -131,7 +141,10 @@ class Result(BaseModel):
     task_id: str | None = None
     expert: str
     revision: str = Field(default="", max_length=200)
+    answered_by: Literal["expert", "caller"] = "caller"
+    """It is "caller" if no reply came, and the calling service made this result itself."""
     status: Status
+    code: Code | None = None
     answer: str = ""
     data: Any = None
     usage: Usage = Usage()

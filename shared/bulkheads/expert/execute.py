@@ -59,7 +59,9 @@ async def carry_out(attempt: Attempt) -> Result:
     logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)
 
     result.task_id, result.expert, result.revision = task.id, service.name, revision
-    result.usage = attempt.meter.usage
+    result.answered_by, result.usage = "expert", attempt.meter.usage
+    if result.status == "unknown" and attempt.caller.approval is None:  # it has no key to settle
+        result.code = "cannot_tell"
     result.suggested_facts = attempt.suggested_facts
     result.steps = attempt.steps if service.manifest.return_steps else []
     return cap(result, limits.answer_chars, limits.data_bytes)

@@ -164,6 +164,8 @@ async def _outcome(service: Service, job: JobRecord) -> Result:
         known = await settle(service, job.user_id, job.key)
         if known.status != "failed" or result.status == "unknown":
             return known.model_copy(update={"usage": result.usage, "ticket": job.ticket})
+    if result.status == "unknown":
+        result.code = "cannot_tell"
     return result
 
 

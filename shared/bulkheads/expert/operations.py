@@ -19,6 +19,7 @@ from referencing import Registry
 
 from bulkheads.contract import Operation
 from bulkheads.contract.card import WriteProbe
+from bulkheads.contract.task import Code
 from bulkheads.errors import BulkheadsError, Refused, explain
 from bulkheads.expert import spelling
 from bulkheads.expert.call import Call
@@ -30,6 +31,17 @@ Asker = Callable[[Call, dict[str, Any]], Awaitable[tuple[str, Sequence[tuple[Any
 
 _THREADS = 16
 _FILLER = {"a", "an", "the", "this", "is", "for", "expert", "agent", "service", "handles"}
+
+
+class WrongArguments(Refused):
+    """The arguments do not fit the operation's schema."""
+
+    def __init__(self, operation: str, fault: str) -> None:
+        super().__init__(f"Wrong arguments for {operation}. {fault}")
+
+
+def code_of(refusal: Refused) -> Code | None:
+    return "wrong_arguments" if isinstance(refusal, WrongArguments) else None
 
 
 class Probe(TypedDict, total=False):
@@ -107,7 +119,7 @@ def make_handler(
         try:
             return dict(arguments.model_validate(given, extra=None if is_open else "forbid"))
         except ValidationError as error:
-            raise Refused(f"Wrong arguments for {name}. {explain(error)}.") from None
+            raise WrongArguments(name, f"{explain(error)}.") from None
 
     def canonical(given: dict[str, Any]) -> Any:
         try:
@@ -144,7 +156,7 @@ def schema_check(name: str, schema: dict[str, Any], filled: str | None = None) -
             fault = next((each for each in faults if list(each.path) != [filled]), None)
         if fault:
             where = "".join(f"{part}: " for part in fault.path)
-            raise Refused(f"Wrong arguments for {name}. {where}{fault.message[:200]}.")
+            raise WrongArguments(name, f"{where}{fault.message[:200]}.")
         return given
 
     return check

@@ -69,8 +69,8 @@ class Service:
         return self.blueprint.card.model_copy(update={"revision": self.settings.revision} | allowed)
 
     def result(self, status: Status, answer: str, **fields: Any) -> Result:
-        revision = self.settings.revision
-        return Result(expert=self.name, revision=revision, status=status, answer=answer, **fields)
+        fields |= {"revision": self.settings.revision, "answered_by": "expert"}
+        return Result(expert=self.name, status=status, answer=answer, **fields)
 
     def tracing(self) -> AbstractContextManager[None]:
         """The block for the author's code. In a test, its caller may be traced otherwise."""

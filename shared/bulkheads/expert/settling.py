@@ -25,6 +25,7 @@ async def settle(service: Service, user: str, key: str, finding: Finding | None 
     def result(status: Status, answer: str) -> dict[str, Any]:
         return service.result(status, answer).model_dump(mode="json")
 
+    was_running = key in service.outside_writes  # it may finish while its record is read
     async with service.database.write(lock=f"user {user}") as db:
         if running := await as_a_job(db, user, key):
             if finding:
@@ -44,7 +45,10 @@ async def settle(service: Service, user: str, key: str, finding: Finding | None 
                 record.state, record.result = "done", result("ok", f"Done: {record.effect}")
             else:
                 record.state, record.result = "void", result("failed", _VOID)
-        return Result.model_validate(record.result)
+        known = Result.model_validate(record.result)
+        if known.status == "unknown" and not (was_running or key in service.outside_writes):
+            known.code = "cannot_tell"
+        return known
 
 
 async def as_a_job(db: AsyncSession, user: str, key: str) -> Result | None:

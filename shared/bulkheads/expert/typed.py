@@ -7,6 +7,7 @@ from bulkheads.contract import Question, Result, Task
 from bulkheads.errors import Handoff, NeedsInput, Refused
 from bulkheads.expert import jobs
 from bulkheads.expert.attempt import Attempt
+from bulkheads.expert.operations import code_of
 from bulkheads.expert.replies import loaded_reply
 from bulkheads.expert.writes import run_write
 
@@ -39,7 +40,7 @@ async def run_operation(attempt: Attempt, name: str, arguments: dict[str, Any]) 
             reply = await loaded_reply(db, value)
         return Result.of(task, "ok", reply.answer, data=reply.data)
     except Refused as refusal:
-        return Result.of(task, "refused", str(refusal))
+        return Result.of(task, "refused", str(refusal), code=code_of(refusal))
     except InDoubt as doubt:
         return Result.of(task, "unknown", str(doubt))
     except NeedsInput as asked:

@@ -15,7 +15,7 @@ from bulkheads.errors import Handoff, NeedsInput, Refused
 from bulkheads.expert import consent, jobs
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.keys import find_key
-from bulkheads.expert.operations import Handler
+from bulkheads.expert.operations import Handler, code_of
 from bulkheads.expert.replies import loaded_reply
 from bulkheads.expert.settling import as_a_job, broken_off
 from bulkheads.storage.tables import WriteRecord
@@ -103,7 +103,7 @@ class _Write:
                 )
             await db.flush()
             reply = await loaded_reply(db, value, self.record.effect)
-            return await self.finish(db, self._result("ok", reply.answer, reply.data))
+            return await self.finish(db, self._result("ok", reply.answer, data=reply.data))
 
     @property
     def _becomes_a_job(self) -> bool:
@@ -136,7 +136,9 @@ class _Write:
             raise halt.error from None
         except Refused as refusal:
             if self.record and outside:
-                raise _Declined(self._result("refused", str(refusal))) from None
+                raise _Declined(
+                    self._result("refused", str(refusal), code=code_of(refusal))
+                ) from None
             raise
         except (Handoff, NeedsInput) as turned:
             # Nothing may take the place of an approved change, or hide one that was made outside.
@@ -166,10 +168,11 @@ class _Write:
             raise TypeError(f"{self._name} may call confirm() only once.")
         terms = consent.terms(attempt, *who_approves)
         shown = effect
-        if await self._may_repeat(db, effect):
+        if may_repeat := await self._may_repeat(db, effect):
             shown = with_warning(effect)
             terms.pop("required", None)  # a warning must have a reader
         proposal = self._proposal(shown, terms)
+        proposal.may_repeat = may_repeat
         if approval is None or not consent.covers(attempt, proposal):
             raise _Stop(Result.of(attempt.task, "needs_approval", shown, proposals=[proposal]))
         if self._becomes_a_job:
@@ -226,6 +229,5 @@ class _Write:
         others = [each for each in records if each.key != self._key]
         return any(each.effect == effect or self._is_same(each) for each in others)
 
-    def _result(self, status: Status, answer: str, data: Any = None) -> Result:
-        revision = self._attempt.service.settings.revision
-        return Result.of(self._attempt.task, status, answer, data=data, revision=revision)
+    def _result(self, status: Status, answer: str, **fields: Any) -> Result:
+        return self._attempt.service.result(status, answer, task_id=self._attempt.task.id, **fields)

@@ -9,7 +9,7 @@ from operator import methodcaller
 from typing import Any, Self
 
 from bulkheads import telemetry
-from bulkheads.contract import Card, Result, Task, Usage
+from bulkheads.contract import Card, Result, Status, Task, Usage
 from bulkheads.contract.caps import capped
 from bulkheads.contract.task import MARKER_PROBE, unwanted
 from bulkheads.fleet.cards import Cards
@@ -78,15 +78,15 @@ class ExpertClient:
     async def send(self, task: Task, who: Principal, approval: Approval | None = None) -> Result:
         if task.expert not in self.manifests:
             known = ", ".join(self.manifests) or "none"
-            return Result.of(
+            return _unsent(
                 task, "refused", f"There is no expert {task.expert!r}. There are: {known}."
             )
         manifest = self.manifests[task.expert]
         is_open = manifest.grant(self.service, who.role) or task.operation == MARKER_PROBE
         if manifest.is_foreign and not is_open:  # it does not know our roles
-            return Result.of(task, "denied", f"You may not use {task.expert}.")
+            return _unsent(task, "denied", f"You may not use {task.expert}.")
         if why := unwanted(task, manifest.attachments):
-            return Result.of(task, "refused", why)
+            return _unsent(task, "refused", why)
         with telemetry.task_span(task, "client") as span:
             task = self.with_deadline(task)
             task.traceparent = telemetry.traceparent(span)
@@ -98,8 +98,8 @@ class ExpertClient:
         """Ask for a write's final outcome. It is `unknown` while the expert cannot say."""
         if task.expert not in self.manifests:
             return _unknown(task)
-        if (manifest := self.manifests[task.expert]).is_foreign:  # it keeps no record for us
-            return _unknown(task).model_copy(update={"revision": manifest.protocol})
+        if self.manifests[task.expert].is_foreign:  # it keeps no record for us
+            return _unknown(task).model_copy(update={"code": "cannot_tell"})
         token = await self._task_token(task, who, approval)
         delivery = await self.link(task.expert).deliver(
             lambda connection: connection.settle(token),
@@ -204,7 +204,7 @@ class ExpertClient:
         # The expert stops itself at the deadline. The grace lets it say so, with what it spent.
         seconds = (task.deadline - datetime.now(UTC)).total_seconds() + _GRACE_SECONDS
         if seconds <= _GRACE_SECONDS:  # not the expert's fault, so its breaker hears nothing
-            return Result.of(task, "timeout", f"There was no time left to ask {task.expert}.")
+            return _unsent(task, "timeout", f"There was no time left to ask {task.expert}.")
         manifest = self.manifests[task.expert]
         # Nothing tells us which of a foreign agent's tasks change something.
         repeatable = approval is None and task.operation is not None and not manifest.is_foreign
@@ -265,6 +265,10 @@ def unreported_usage(task: Task) -> Usage:
 def _addressed(delivery: Delivery, task: Task) -> Result:
     # Set here, so that no expert can answer in another's name or for another task.
     return delivery.result.model_copy(update={"task_id": task.id, "expert": task.expert})
+
+
+def _unsent(task: Task, status: Status, answer: str) -> Result:
+    return Result.of(task, status, answer, code="not_delivered")
 
 
 def _unknown(task: Task) -> Result:

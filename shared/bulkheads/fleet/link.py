@@ -14,7 +14,7 @@ from bulkheads.contract import FAILURES, Result, Status
 from bulkheads.contract.caps import cap
 from bulkheads.fleet.breaker import Breaker, BreakerState, Outcome, RetryBudget
 from bulkheads.fleet.sdk import ReplyTooLarge, TooOld, WrongServer
-from bulkheads.fleet.slots import Busy, Slots
+from bulkheads.fleet.slots import NoFreeSlot, Slots
 from bulkheads.manifest import Limits
 from bulkheads.version import TOO_OLD
 
@@ -26,10 +26,14 @@ _MOST_UNCUT_CHARS = 500_000
 _PAUSE_SECONDS = 0.1
 _PROBE_SECONDS = 3
 _SILENT_SECONDS = 2
-_RESTING = "is not available right now"
 
 Wire = TypeVar("Wire")
 Send = Callable[[Wire], Awaitable[Result]]
+
+
+class CircuitOpen(Exception):
+    def __init__(self) -> None:
+        super().__init__("is not available right now")
 
 
 @dataclass
@@ -41,11 +45,8 @@ class Delivery:
     """The expert may have acted on the request, though no reply says so."""
     follows_lost_try: bool = False
     """The expert may have acted on an earlier try too."""
-
-    @property
-    def is_too_old(self) -> bool:
-        """Such a call is not retried. It opens no breaker either, which would hide the cause."""
-        return not self.replied and self.result.error == TooOld.__name__
+    is_too_old: bool = False
+    """Such a call is not retried. It opens no breaker either, which would hide the cause."""
 
     @property
     def outcome(self) -> Outcome:
@@ -105,10 +106,11 @@ class Link(Generic[Wire]):
                 # A settled write's status tells of that write, not of the expert's health.
                 if not ((settling and delivery.replied) or delivery.is_too_old):
                     self.breaker.record(delivery.outcome, user, time.monotonic())
-        except Busy as why:
-            turned_away = self._fault("unavailable", str(why))
-            turned_away.result.error = "CircuitOpen" if str(why) == _RESTING else "NoFreeSlot"
-            return turned_away
+        except (CircuitOpen, NoFreeSlot) as why:
+            delivery = self._fault("unavailable", str(why))
+            delivery.result.error = type(why).__name__
+        if not (delivery.replied or delivery.may_have_run or delivery.follows_lost_try):
+            delivery.result.code = "not_delivered"
         delivery.result = cap(delivery.result, self._limits.answer_chars, self._limits.data_bytes)
         return delivery
 
@@ -121,9 +123,9 @@ class Link(Generic[Wire]):
                     if self._is_suspect():  # unless another call has probed it meanwhile
                         self.breaker.probed(await self._answers_probe(), time.monotonic())
         except TimeoutError:
-            raise Busy(_RESTING) from None
+            raise CircuitOpen from None
         if self.is_open:
-            raise Busy(_RESTING)
+            raise CircuitOpen
 
     def _is_suspect(self) -> bool:
         now = time.monotonic()
@@ -174,12 +176,15 @@ class Link(Generic[Wire]):
             self._last_sign = time.monotonic()
             if len(result.model_dump_json(include=_UNCUT)) > _MOST_UNCUT_CHARS:
                 raise ReplyTooLarge
+            result.answered_by = "expert"
+            result.code = None if result.code == "not_delivered" else result.code
             return Delivery(result, replied=True)
         except Exception as error:
             logger.warning("A call to %s failed: %s", self.expert, _cause(error))
             delivery = self._diagnose(error)
             code = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
             delivery.result.error = f"HTTP {code}" if code else type(error).__name__[:80]
+            delivery.is_too_old = isinstance(error, TooOld)
             return delivery
 
     def _diagnose(self, error: Exception) -> Delivery:

@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from bulkheads.manifest import Limits
 
 
-class Busy(Exception):
-    """No slot came free. The message completes a sentence that begins with the expert's name."""
+class NoFreeSlot(Exception):
+    """The message completes a sentence that begins with the expert's name."""
 
 
 class Slots:
@@ -33,7 +33,7 @@ class Slots:
 
     @asynccontextmanager
     async def hold(self, user: str | None, *, typed: bool, deadline: float) -> AsyncIterator[None]:
-        """Wait for a slot, or raise `Busy`. A call for no user is bound by no share."""
+        """Wait for a slot, or raise `NoFreeSlot`. A call for no user is bound by no share."""
         pools = [self._shared] if user is None else [self._share_of(user), self._shared]
         self.calls += 1
         try:
@@ -81,14 +81,14 @@ class _Gate:
         # would pile up until the first deadline, so a queue that stands still takes no more.
         stalled = time.monotonic() - self._moved_at > self._limits.deadline_seconds / 5
         if self.calls >= self._size + (0 if stalled else self._limits.max_queued):
-            raise Busy(self._refusal)
+            raise NoFreeSlot(self._refusal)
         self.calls += 1
         try:
             try:
                 async with asyncio.timeout_at(deadline):
                     await self._semaphore.acquire()
             except TimeoutError:
-                raise Busy(self._refusal) from None
+                raise NoFreeSlot(self._refusal) from None
             self._moved_at = time.monotonic()
             try:
                 yield

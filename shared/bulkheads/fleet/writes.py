@@ -45,12 +45,15 @@ def summed_up(outcomes: list[Result]) -> Result:
     statuses.sort(key=lambda status: status == "handoff")  # a handoff's result is not told
     first: tuple[Status, ...] = ("unknown", "pending", "ok")  # the others say nothing changed
     status = next((each for each in first if each in statuses), statuses[0])
+    deciding = [each for each in outcomes if each.status == status]
     summary: dict[str, Any] = {
         "status": status,
+        "code": deciding[0].code if len({each.code for each in deciding}) == 1 else None,
+        "answered_by": deciding[0].answered_by,
         "answer": "\n".join(each.answer for each in outcomes),
         "usage": sum((each.usage for each in outcomes), Usage()),
         "proposals": [proposal for each in outcomes for proposal in each.proposals],
-        "ticket": next(each.ticket for each in outcomes if each.status == status),
+        "ticket": deciding[0].ticket,
     }
     if len(outcomes) > 1:
         shown = {"status", "answer", "data"}

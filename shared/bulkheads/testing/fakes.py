@@ -115,7 +115,9 @@ class _InProcess:
 
     async def send(self, task: Task, who: Principal, approval: Approval | None = None) -> Result:
         if task.expert not in self._running:
-            return Result.of(task, "refused", f"There is no expert {task.expert!r}.")
+            return Result.of(
+                task, "refused", f"There is no expert {task.expert!r}.", code="not_delivered"
+            )
         result = await self._harness(task.expert, who)._execute(task, approval)
         if result.status == "pending" and result.ticket:
             await self.poll(task.expert, result.ticket, who)

@@ -51,8 +51,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 def has_failed(result: Result) -> bool:
-    # A denial without a revision is the server turning away our key, not the expert's word.
-    is_shut_out = result.status == "denied" and not result.revision
+    # A denial that is not the expert's own comes from a server that turned away our key.
+    is_shut_out = result.status == "denied" and result.answered_by == "caller"
     return is_shut_out or result.status in FAILURES | {"unknown"}
 
 

@@ -32,8 +32,8 @@ class RolloutTransport:
         lesson = self._learner.begin(rollout, revisions, task, side, is_approved=bool(approval))
         first = last = await self._ask(lesson, side, approval)
         # An approved write may have used up its key, so it is sent again only if it never arrived.
-        status = first.result.status
-        may_repeat = status == "unavailable" if approval else status != "unknown"
+        has_not_arrived = first.result.code == "not_delivered"
+        may_repeat = has_not_arrived if approval else first.result.status != "unknown"
         if side == "candidate" and has_failed(first.result) and may_repeat:
             again = task.model_copy(update={"deadline": who.waits_until})
             try:  # with no stream, since the candidate may have begun its answer
@@ -41,6 +41,8 @@ class RolloutTransport:
             finally:  # failing on both says nothing against the candidate
                 if last is first or not has_failed(last.result):
                     self._background.start(self._learner.learn(lesson, first))
+            if last.result.code == "not_delivered" and not has_not_arrived:
+                last.result.code = None
             last.result.usage += first.result.usage
             last.result.retries += first.result.retries + 1
             return last.result

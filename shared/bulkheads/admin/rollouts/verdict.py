@@ -6,7 +6,9 @@ strong evidence of a difference beyond the manifest's tolerance, and doubt means
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from bulkheads.admin.rollouts import significance
 from bulkheads.admin.rollouts.significance import FEWEST_MEASURED, NET_LOSS, PROOF, Pairs
@@ -31,6 +33,8 @@ _LOOKS_WORSE = "It looks worse, but that may be chance."
 class Verdict:
     outcome: Literal["wait", "pass", "worse"]
     reason: str
+    looks_worse: Annotated[bool, Field(exclude=True)] = False
+    """True for a wait in which the candidate is behind, though that may be chance."""
 
 
 def decide(plan: RolloutPlan, sheet: Sheet) -> Verdict:
@@ -40,7 +44,7 @@ def decide(plan: RolloutPlan, sheet: Sheet) -> Verdict:
         compare(plan, sheet.balanced(without=user)).outcome == "worse" for user in [*sheet.users]
     ):
         return verdict
-    if verdict.outcome == "worse" or verdict.reason.startswith(_LOOKS_WORSE):
+    if verdict.outcome == "worse" or verdict.looks_worse:
         verdict = _without_an_outlier(plan, sheet) or _in_doubt(verdict)
     users = min(map(sheet.user_count, SIDES))
     if verdict.outcome == "pass" and users < plan.min_users:
@@ -90,7 +94,8 @@ def compare(plan: RolloutPlan, sides: Sides) -> Verdict:
             f"of the {plan.min_samples} that each needs.",
         )
     if excesses:
-        return Verdict("wait", " ".join([_LOOKS_WORSE, *(words for _, words in excesses)]))
+        reason = " ".join([_LOOKS_WORSE, *(words for _, words in excesses)])
+        return Verdict("wait", reason, looks_worse=True)
     if round(significance.matched("ms", pairs.values())) < min(plan.min_samples, FEWEST_MEASURED):
         return Verdict("wait", "Too few samples: too few requests were timed on both revisions.")
     if judged["unlike"] > 1e-6 and not _is_cleared(plan, judged):

@@ -17,7 +17,7 @@ from bulkheads.contract.caps import cut
 from bulkheads.contract.schema import Schema
 from bulkheads.errors import BulkheadsError, Refused
 from bulkheads.expert.call import Call, Reply
-from bulkheads.expert.operations import Handler, schema_check, schema_handler
+from bulkheads.expert.operations import Handler, WrongArguments, schema_check, schema_handler
 from bulkheads.expert.replies import as_reply
 from bulkheads.expert.service import Unreachable
 
@@ -75,7 +75,7 @@ class McpTools:
                 except McpError as error:
                     if error.error.code != types.INVALID_PARAMS:
                         raise
-                    raise Refused(f"Wrong arguments for {name}. {error}") from None
+                    raise WrongArguments(name, str(error)) from None
             text = "\n".join(map(_in_words, result.content))
             if result.isError:
                 raise Refused(text or f"{name} reported an error.")

@@ -81,7 +81,8 @@ class ForeignAgent(ABC):
 
     async def run(self, errand: Errand) -> Result:
         result = await self._work(errand)
-        result.revision = self.manifest.protocol  # which marks a result as the agent's own word
+        result.revision = self.manifest.protocol
+        result.code = "cannot_tell" if result.status == "unknown" else None
         return result
 
     async def _work(self, errand: Errand) -> Result:

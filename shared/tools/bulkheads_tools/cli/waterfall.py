@@ -56,7 +56,8 @@ def _what(span: dict[str, Any]) -> str:
 
 def _where_logged(span: dict[str, Any]) -> str:
     """With no reply from the expert, only the orchestrator is sure to have logged the call."""
-    service, fleet = span["expert"] if span["revision"] else ORCHESTRATOR, local_fleet()
+    service = span["expert"] if span.get("answered_by") == "expert" else ORCHESTRATOR
+    fleet = local_fleet()
     logs = [] if fleet.settings.url else sorted((fleet.home / "logs").glob("*.log"))
     own = [str(log) for log in logs if re.split(r"[.-]", log.name)[0] == service]
     return f"the log of {service}" + (f": {', '.join(own)}" if own else ".")
