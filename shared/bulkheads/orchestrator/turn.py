@@ -30,6 +30,7 @@ class Span(BaseModel):
     started_at: float
     ms: float
     revision: str = ""
+    answered_by: str = "caller"
     retries: int = 0
     usage: Usage = Usage()
     error: str | None = Field(default=None, exclude=True)
@@ -47,6 +48,7 @@ class Span(BaseModel):
             ms=round((time.time() - started_at) * 1000, 1),
             task=task.model_dump(mode="json", exclude={"attachments"}, exclude_defaults=True),
             error=result.error,
+            answered_by=result.answered_by,
             **result.model_dump(include={"expert", "status", "revision", "retries", "usage"}),
         )
 

@@ -59,7 +59,7 @@ def _action(
 def may_repeat(row: Work, proposal: Proposal, in_doubt: list[Work]) -> bool:
     """Whether the expert warns, or we know, that an equal write has an unknown outcome."""
     others = [each for each in in_doubt if each.id != row.id and each.expert == row.expert]
-    return proposal.effect == with_warning(proposal.effect) or any(
+    return proposal.may_repeat or any(
         each.operation == proposal.operation
         and (each.arguments == proposal.arguments or each.effect == proposal.effect)
         for each in (Proposal.model_validate(other.proposal) for other in others)

@@ -103,7 +103,7 @@ class Follower:
         if (latest := (copy.asker or {}).get("latest_role")) is not None:
             who = replace(who, role=tuple(latest))
         sent = await self.transport.send(task, who, row.approval)
-        if sent.status in ("unavailable", "unknown") and not sent.revision:
+        if sent.status in ("unavailable", "unknown") and sent.answered_by == "caller":
             sends = copy.sends if sent.status == "unknown" else row.sends  # those that may land
             await self.tickets.move(copy, sends=sends, due_at=states.later(row))
             return

@@ -122,8 +122,8 @@ def _words(turn: Turn, step: Step) -> str:
     assert step.result
     is_refused = step.result.status == "refused" and step.round > 0 and not step.writes
     is_models_slip = turn.planner == "model" and is_refused
-    answer = step.result.answer
-    return _UNCLEAR if is_models_slip and answer.startswith("Wrong arguments") else answer
+    is_unclear = is_models_slip and step.result.code == "wrong_arguments"
+    return _UNCLEAR if is_unclear else step.result.answer
 
 
 def _asks(step: Step) -> bool:
@@ -136,11 +136,9 @@ def _place(step: Step) -> tuple[bool, bool]:
 
 
 def unknown_for_good(turn: Turn) -> list[str]:
-    """The writes whose outcome even their expert cannot tell. Only its results bear a revision."""
+    """The writes whose outcome even their expert cannot tell."""
     outcomes = [each for step in turn.steps for each in step.writes.items()]
-    return [
-        id for id, result in outcomes if result and result.status == "unknown" and result.revision
-    ]
+    return [id for id, result in outcomes if result and result.code == "cannot_tell"]
 
 
 def who_asked(turn: Turn) -> Active | None:
