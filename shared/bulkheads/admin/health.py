@@ -49,13 +49,13 @@ def health_routes(experts: ExpertClient, database: Database, metrics: Metrics) -
     async def whole_card(expert: str, caller: SignedIn) -> dict[str, Any]:
         """For its team's CI, which has no key that opens the expert itself."""
         _require_monitor(caller, "a whole card")
-        if (manifest := experts.manifests.get(expert)) is None or manifest.is_foreign:
+        if not experts.has_routes(expert):
             raise HTTPException(404, f"No expert {expert[:40]!r} serves a card.")
         try:
             card = Card.model_validate(await experts.request("GET", expert, "/card"))
         except Exception:
             raise HTTPException(503, f"{expert} does not serve its card now.") from None
-        return {"card": card, "granted": sorted(manifest.granted)}
+        return {"card": card, "granted": sorted(experts.manifests[expert].granted)}
 
     return router
 

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from bulkheads.errors import NeedsInput, Refused
 
-Asked = dict[str, Any]
+InterruptJson = dict[str, Any]
 """One interrupt as JSON: `id`, `value` and `schema`."""
 
 _STOCK_DESCRIPTION = "Tool execution requires approval"
@@ -25,7 +25,7 @@ class ToolCall(BaseModel):
     args: dict[str, Any]
 
 
-def first_to_answer(interrupts: Sequence[Interrupt]) -> list[Asked]:
+def first_to_answer(interrupts: Sequence[Interrupt]) -> list[InterruptJson]:
     """All the approvals, or else one question. The graph raises the others again."""
     asked = [
         to_jsonable_python(
@@ -36,7 +36,7 @@ def first_to_answer(interrupts: Sequence[Interrupt]) -> list[Asked]:
     return [each for each in asked if actions([each])] or asked[:1]
 
 
-def actions(asked: list[Asked]) -> list[dict[str, Any]]:
+def actions(asked: list[InterruptJson]) -> list[dict[str, Any]]:
     """The tool calls that wait for approval, in either of the middleware's two modes."""
     found = []
     for value in (each["value"] for each in asked if isinstance(each["value"], dict)):
@@ -47,7 +47,7 @@ def actions(asked: list[Asked]) -> list[dict[str, Any]]:
     return found
 
 
-def effect(asked: list[Asked], calls: list[ToolCall]) -> str:
+def effect(asked: list[InterruptJson], calls: list[ToolCall]) -> str:
     lines = []
     for action, call in zip(actions(asked), calls, strict=True):
         words = action.get("description") or _STOCK_DESCRIPTION
@@ -56,7 +56,7 @@ def effect(asked: list[Asked], calls: list[ToolCall]) -> str:
     return "; ".join(lines)
 
 
-def decisions(asked: list[Asked], calls: list[ToolCall]) -> dict[str, Any]:
+def decisions(asked: list[InterruptJson], calls: list[ToolCall]) -> dict[str, Any]:
     """The resume value that runs these calls, or `Refused` if the graph would not take it."""
     if not calls or [call.name for call in calls] != [each["name"] for each in actions(asked)]:
         raise Refused("Those are not the tool calls that wait for approval.")
@@ -67,7 +67,7 @@ def decisions(asked: list[Asked], calls: list[ToolCall]) -> dict[str, Any]:
     return resume
 
 
-def _decide(asked: Asked, action: dict[str, Any], call: ToolCall) -> dict[str, Any]:
+def _decide(asked: InterruptJson, action: dict[str, Any], call: ToolCall) -> dict[str, Any]:
     decision: dict[str, Any] = {"type": "approve"}
     if call.args != action["args"]:
         decision = {"type": "edit", "edited_action": call.model_dump()}
@@ -81,7 +81,7 @@ def _decide(asked: Asked, action: dict[str, Any], call: ToolCall) -> dict[str, A
     return decision
 
 
-def question(asked: Asked) -> str:
+def question(asked: InterruptJson) -> str:
     value = asked["value"]
     if not isinstance(value, dict):
         return _text(value)
@@ -90,7 +90,7 @@ def question(asked: Asked) -> str:
     return "\n".join(lines)
 
 
-def answer(asked: Asked, reply: str) -> Any:
+def answer(asked: InterruptJson, reply: str) -> Any:
     """The user's words as they are or, if the interrupt has a `response_schema`, as that type."""
     schema = asked["schema"]
     if _fits(reply, schema):

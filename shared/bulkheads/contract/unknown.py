@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from bulkheads.contract.task import Code, Result
+
 _WARNING = " (Warning: an earlier try may already have done this. Approving could do it twice.)"
 
 
@@ -19,6 +21,13 @@ class Finding(BaseModel):
 
     made: bool
     by: str
+
+
+def unknown_outcome(expert: str, *, keeps_record: bool) -> Result:
+    """The result of a write whose reply was lost. Without a record, asking again cannot help."""
+    answer = f"The change was sent to {expert}, but I cannot tell yet whether it was made."
+    code: Code | None = None if keeps_record else "cannot_tell"
+    return Result(expert=expert, status="unknown", code=code, answer=answer)
 
 
 def with_warning(effect: str) -> str:

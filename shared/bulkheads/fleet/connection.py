@@ -1,4 +1,4 @@
-"""Our wire protocol to one address, over langgraph-sdk. Each method tries once, and may raise."""
+"""The HTTP requests to one expert, over langgraph-sdk. Each method tries once, and may raise."""
 
 import asyncio
 from contextlib import suppress

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import httpx
 from tenacity import AsyncRetrying, RetryCallState, wait_random_exponential
@@ -15,6 +14,7 @@ from bulkheads.contract.caps import cap
 from bulkheads.fleet.breaker import Breaker, BreakerState, Outcome, RetryBudget
 from bulkheads.fleet.sdk import ReplyTooLarge, TooOld, WrongServer
 from bulkheads.fleet.slots import NoFreeSlot, Slots
+from bulkheads.fleet.wire import Wire
 from bulkheads.manifest import Limits
 from bulkheads.version import TOO_OLD
 
@@ -27,7 +27,6 @@ _PAUSE_SECONDS = 0.1
 _PROBE_SECONDS = 3
 _SILENT_SECONDS = 2
 
-Wire = TypeVar("Wire")
 Send = Callable[[Wire], Awaitable[Result]]
 
 
@@ -40,7 +39,7 @@ class CircuitOpen(Exception):
 class Delivery:
     result: Result
     replied: bool = False
-    """The result is the expert's own word."""
+    """The wire returned the result, and did not raise."""
     may_have_run: bool = False
     """The expert may have acted on the request, though no reply says so."""
     follows_lost_try: bool = False
@@ -55,18 +54,18 @@ class Delivery:
         return "failed" if self.replied else "silent" if self.may_have_run else "down"
 
 
-class Link(Generic[Wire]):
+class Link:
     def __init__(
         self,
         expert: str,
-        connection: Wire,
+        wire: Wire,
         limits: Limits,
         probe: Callable[[], Awaitable[object]],
     ) -> None:
         """`probe` asks the expert for something that no user chose, and raises if that fails."""
         self.expert = expert
         self.breaker = Breaker(limits.breaker_failures, limits.breaker_reset_seconds)
-        self.connection = connection
+        self.wire = wire
         self.slots = Slots(limits)
         self._limits = limits
         self._retries = RetryBudget()
@@ -87,7 +86,7 @@ class Link(Generic[Wire]):
 
     async def deliver(
         self,
-        send: Send[Wire],
+        send: Send,
         seconds: float,
         *,
         user: str | None,
@@ -144,7 +143,7 @@ class Link(Generic[Wire]):
         self._last_sign = time.monotonic()
         return True
 
-    async def _retrying(self, send: Send[Wire], deadline: float, repeatable: bool) -> Delivery:
+    async def _retrying(self, send: Send, deadline: float, repeatable: bool) -> Delivery:
         self._retries.earn()
         has_lost_try = False
 
@@ -169,15 +168,13 @@ class Link(Generic[Wire]):
         retrying = AsyncRetrying(retry=should_retry, wait=wait_random_exponential(_PAUSE_SECONDS))
         return await retrying(self._once, send, deadline)
 
-    async def _once(self, send: Send[Wire], deadline: float) -> Delivery:
+    async def _once(self, send: Send, deadline: float) -> Delivery:
         try:
             async with asyncio.timeout_at(deadline):
-                result = await send(self.connection)
+                result = await send(self.wire)
             self._last_sign = time.monotonic()
             if len(result.model_dump_json(include=_UNCUT)) > _MOST_UNCUT_CHARS:
                 raise ReplyTooLarge
-            result.answered_by = "expert"
-            result.code = None if result.code == "not_delivered" else result.code
             return Delivery(result, replied=True)
         except Exception as error:
             logger.warning("A call to %s failed: %s", self.expert, _cause(error))

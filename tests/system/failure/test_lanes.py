@@ -23,9 +23,9 @@ async def lane(request, tills):
             if response.is_success and response.url.path != "/health":
                 clerk.paths.append(response.url.path)
 
-        clerk._experts.link("gamma").connection.client.http.client.event_hooks["response"].append(
-            note
-        )
+        clerk._experts.link("gamma").wire.connection.client.http.client.event_hooks[
+            "response"
+        ].append(note)
         yield clerk
 
 

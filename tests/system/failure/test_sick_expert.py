@@ -69,7 +69,7 @@ async def open_a_breaker_for_good(fleet, fault):
     async def note(request):
         sent.append(request)
 
-    experts.link("reports").connection.client.http.client.event_hooks["request"].append(note)
+    experts.link("reports").wire.connection.client.http.client.event_hooks["request"].append(note)
     result = await experts.send(Task(**SPENDING), who)
     await experts.cards("customer")
     await experts.aclose()

@@ -178,10 +178,10 @@ async def test_a_lost_reply_hides_the_cost_of_a_task_that_may_use_a_model(
 
 
 async def test_a_foreign_agents_cost_is_unknown(tmp_path, monkeypatch):
-    async def answer(_, errand):
-        return Result.of(errand.task, "ok", "Sunny.")
+    async def answer(_, request):
+        return Result.of(request.task, "ok", "Sunny.")
 
-    monkeypatch.setattr(ForeignAgent, "run", answer)
+    monkeypatch.setattr(ForeignAgent, "_work", answer)
     manifest = {"protocol": "langgraph", "graph": "agent", "description": "Forecasts."}
     async with aclosing(client(tmp_path, manifest)) as experts:
         result = await experts.send(Task(**IN_WORDS), Principal("ann", "customer"))

@@ -1,6 +1,8 @@
 """What needs no foreign server. tests/system/teams has the rest."""
 
 import json
+import time
+from contextlib import aclosing
 
 import httpx
 import pytest
@@ -8,11 +10,13 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph_sdk.client import LangGraphClient
 
 from bulkheads import BulkheadsError, Expert, Orchestrator, Task
+from bulkheads.contract.unknown import Finding, UnknownWrite
+from bulkheads.fleet import wire
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.experts import ExpertClient
-from bulkheads.fleet.foreign import joining
-from bulkheads.fleet.foreign.agent import Errand
+from bulkheads.fleet.foreign.agent import ForeignRequest
 from bulkheads.fleet.transport import Principal
+from bulkheads.identity.tokens import Approval
 from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads.testing import run_orchestrator
@@ -39,7 +43,7 @@ def test_a_manifest_that_promises_too_much_or_says_too_little_is_refused(keys, n
 
 
 def test_a_missing_extra_stops_the_start(monkeypatch, tmp_path):
-    monkeypatch.setattr(joining, "find_spec", lambda _: None)
+    monkeypatch.setattr(wire, "find_spec", lambda _: None)
     settings = Settings.only(home=tmp_path, manifests=json.dumps({"weather": AGENT}))
     with pytest.raises(BulkheadsError, match=r"bulkheads-core\[a2a\]"):
         ExpertClient("orchestrator", settings)
@@ -60,15 +64,41 @@ async def test_the_planner_is_told_of_it_while_it_is_down_and_it_has_a_breaker(m
     assert (health["health"], health["breaker"] != "closed") == ("down", True)
 
 
-def test_a_pause_opens_only_for_its_user_and_its_agent():
-    def errand(expert="weather", user="ann"):
-        return Errand(Task(expert=expert, instruction="x"), user, "key")
+async def test_a_write_is_sent_twice_or_settled_only_where_a_record_is_kept(tmp_path):
+    manifests = {"weather": AGENT | OPEN, "hats": {"url": "http://127.0.0.1:1"}}
+    settings = Settings.only(home=tmp_path, manifests=json.dumps(manifests))
+    who, approval = Principal("ann", "customer"), Approval(key="k", digest="d", at=0)
+    write = UnknownWrite(expert="weather", user="ann", key="k", effect="Pay", approved_at=0)
+    async with aclosing(ExpertClient("orchestrator", settings)) as experts:
+        resends = [experts.can_resend(name) for name in ("hats", "weather", "gone")]
+        settled = await experts.settle(Task(expert="weather", operation="pay"), who, approval)
+        closed = [
+            await experts.close_unknown(write, Finding(made=m, by="o")) for m in (True, False)
+        ]
+    assert resends == [True, False, False]
+    assert (settled.status, settled.code) == ("unknown", "cannot_tell")
+    assert [each.status for each in closed] == ["ok", "failed"]
 
-    ticket = errand().ticket(["7"])
-    assert errand().pause(ticket) == ["7"]
-    assert errand(user="bob").pause(ticket) is errand("trips").pause(ticket) is None
+
+async def test_its_card_is_known_though_its_breaker_is_open(tmp_path):
+    roles = {"roles": {"customer": ["shop"], "staff": ["any"]}}
+    manifests = {"weather": AGENT | roles | {"limits": {"breaker_failures": 1}}}
+    settings = Settings.only(home=tmp_path, manifests=json.dumps(manifests))
+    async with aclosing(ExpertClient("orchestrator", settings)) as experts:
+        experts.link("weather").breaker.record("down", None, time.monotonic())
+        (card,), unseen = await experts.cards("customer")
+    assert ([(op.name, op.scope) for op in card.operations], unseen) == ([("ask", "shop")], [])
+
+
+def test_a_pause_opens_only_for_its_user_and_its_agent():
+    def request(expert="weather", user="ann"):
+        return ForeignRequest(Task(expert=expert, instruction="x"), user, "key")
+
+    ticket = request().ticket(["7"])
+    assert request().pause(ticket) == ["7"]
+    assert request(user="bob").pause(ticket) is request("trips").pause(ticket) is None
     for wrong in (ticket.replace('"7"', '"8"'), "7", "{}", "é", None, 7):
-        assert errand().pause(wrong) is None
+        assert request().pause(wrong) is None
 
 
 @pytest.mark.parametrize("status", [404, 200])

@@ -53,7 +53,7 @@ class Control:
     async def start(self, expert: str, given: Candidate, by: str) -> Rollout:
         manifest, last = self._experts.manifests[expert], await self._rollouts.latest(expert)
         url, plan = given.url, given.plan or manifest.rollout
-        if manifest.is_foreign:
+        if not self._experts.has_routes(expert):
             raise Refused(f"{expert} is a foreign agent, which has no revisions to compare.")
         if last and last.state == "running":
             raise Refused(f"A rollout of {expert} is running. Finish or abort it first.")

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from bulkheads.admin.background import Background
-from bulkheads.admin.rollouts.learning import Learner, Lesson
+from bulkheads.admin.rollouts.learning import Learner, ShadowSample
 from bulkheads.admin.rollouts.record import Rollout, Rollouts
 from bulkheads.admin.rollouts.revisions import Revisions, Try
 from bulkheads.admin.rollouts.tally import has_failed
@@ -29,8 +29,8 @@ class RolloutTransport:
         if task.operation and task.operation not in rollout.operations:  # stable has no such thing
             return (await revisions.ask(side, task, approval)).result
 
-        lesson = self._learner.begin(rollout, revisions, task, side, is_approved=bool(approval))
-        first = last = await self._ask(lesson, side, approval)
+        sample = self._learner.begin(rollout, revisions, task, side, is_approved=bool(approval))
+        first = last = await self._ask(sample, side, approval)
         # An approved write may have used up its key, so it is sent again only if it never arrived.
         has_not_arrived = first.result.code == "not_delivered"
         may_repeat = has_not_arrived if approval else first.result.status != "unknown"
@@ -40,13 +40,13 @@ class RolloutTransport:
                 last = await revisions.ask("stable", again, approval, streams=False)
             finally:  # failing on both says nothing against the candidate
                 if last is first or not has_failed(last.result):
-                    self._background.start(self._learner.learn(lesson, first))
+                    self._background.start(self._learner.learn(sample, first))
             if last.result.code == "not_delivered" and not has_not_arrived:
                 last.result.code = None
             last.result.usage += first.result.usage
             last.result.retries += first.result.retries + 1
             return last.result
-        self._background.start(self._learner.learn(lesson, first))
+        self._background.start(self._learner.learn(sample, first))
         return first.result.model_copy()  # the turn changes its own
 
     async def poll(
@@ -70,11 +70,11 @@ class RolloutTransport:
     async def _in_effect(self, expert: str) -> Rollout | None:
         return await self._rollouts.in_effect(expert) if expert in self._experts.manifests else None
 
-    async def _ask(self, lesson: Lesson, side: str, approval: Approval | None) -> Try:
+    async def _ask(self, sample: ShadowSample, side: str, approval: Approval | None) -> Try:
         started = time.perf_counter()
         try:
-            return await lesson.revisions.ask(side, lesson.task, approval)
+            return await sample.revisions.ask(side, sample.task, approval)
         except asyncio.CancelledError:
             waited = (time.perf_counter() - started) * 1000
-            self._background.start(self._learner.learn_abandonment(lesson, waited))
+            self._background.start(self._learner.learn_abandonment(sample, waited))
             raise

@@ -16,7 +16,7 @@ from a2a.utils.errors import A2AError, TaskNotFoundError
 from bulkheads.contract import Result, Status
 from bulkheads.contract.caps import OnText, compact
 from bulkheads.contract.values import unstorable
-from bulkheads.fleet.foreign.agent import Errand, ForeignAgent
+from bulkheads.fleet.foreign.agent import ForeignAgent, ForeignRequest
 from bulkheads.fleet.sdk import naming_wrong_server
 
 _POLL_SECONDS = 0.25
@@ -33,13 +33,13 @@ _ENDINGS: dict[int, tuple[Status, str]] = {
 
 
 class A2AAgent(ForeignAgent):
-    async def probe(self) -> None:
+    async def _check(self) -> None:
         await self._connect()
 
-    async def _start(self, errand: Errand, message: str) -> Result:
-        return await self._send(await self._connect(), errand, message, types.Task())
+    async def _start(self, request: ForeignRequest, message: str) -> Result:
+        return await self._send(await self._connect(), request, message, types.Task())
 
-    async def _reply(self, errand: Errand, pause: list[str], reply: str) -> Result | None:
+    async def _reply(self, request: ForeignRequest, pause: list[str], reply: str) -> Result | None:
         client = await self._connect()
         try:
             with _as_http_errors():
@@ -48,7 +48,7 @@ class A2AAgent(ForeignAgent):
             return None
         if task.status.state != TaskState.TASK_STATE_INPUT_REQUIRED:
             return None
-        return await self._send(client, errand, reply, task)
+        return await self._send(client, request, reply, task)
 
     async def _connect(self) -> Client:
         """The card is read for each task, so that the agent may change between two."""
@@ -67,7 +67,9 @@ class A2AAgent(ForeignAgent):
             )
             return await create_client(card, config)
 
-    async def _send(self, client: Client, errand: Errand, text: str, before: types.Task) -> Result:
+    async def _send(
+        self, client: Client, request: ForeignRequest, text: str, before: types.Task
+    ) -> Result:
         message = types.Message(
             message_id=str(uuid.uuid4()),
             role=types.Role.ROLE_USER,
@@ -75,7 +77,7 @@ class A2AAgent(ForeignAgent):
             task_id=before.id,
             context_id=before.context_id,
         )
-        seen = _Progress(before, errand.on_text)
+        seen = _Progress(before, request.on_text)
         try:
             with _as_http_errors():
                 async for event in client.send_message(types.SendMessageRequest(message=message)):
@@ -93,7 +95,7 @@ class A2AAgent(ForeignAgent):
         finally:
             if seen.has_begun and seen.status.state not in _ENDINGS:
                 self._afterwards(partial(client.cancel_task, types.CancelTaskRequest(id=seen.id)))
-        return seen.result(errand)
+        return seen.result(request)
 
 
 class _Progress:
@@ -131,7 +133,7 @@ class _Progress:
             self._on_text(text)
         self._artifacts[id] = [*(self._artifacts.get(id, []) if append else []), *parts]
 
-    def result(self, errand: Errand) -> Result:
+    def result(self, request: ForeignRequest) -> Result:
         status, silent = _ENDINGS[self.status.state]
         groups = [*self._artifacts.values(), _apart(self.status.message.parts)]
         texts = [] if status == "failed" else map(_text, groups)  # an error is not for users
@@ -142,10 +144,10 @@ class _Progress:
             words = self._last_words
         if not words:
             is_told = data is not None and status != "failed"
-            words = compact(data) if is_told else f"{errand.task.expert} {silent}"
+            words = compact(data) if is_told else f"{request.task.expert} {silent}"
         if status == "needs_input":
-            return errand.question(words, [self.id])
-        return Result.of(errand.task, status, words, data=data if status == "ok" else None)
+            return request.question(words, [self.id])
+        return Result.of(request.task, status, words, data=data if status == "ok" else None)
 
 
 def _apart(parts: Sequence[types.Part]) -> list[types.Part]:

@@ -4,24 +4,39 @@ import asyncio
 import hmac
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bulkheads.contract import Question, Result, Task
+from bulkheads.contract import Card, Operation, Question, Result, Task
 from bulkheads.contract.caps import OnText, compact, with_inputs
 from bulkheads.contract.task import GONE, MARKER_PROBE, marked
+from bulkheads.contract.unknown import unknown_outcome
+from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.sdk import bearer, connect
+from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Approval
 from bulkheads.manifest import Manifest
 
 _CLEANUP_SECONDS = 10
 _REPLY_BYTES = 8_000_000
 
+ASK = Operation(
+    name="ask",
+    description="Take a request in words.",
+    kind="read",
+    scope="",
+    parameters={
+        "type": "object",
+        "properties": {"request": {"type": "string"}},
+        "required": ["request"],
+    },
+)
+
 
 @dataclass(frozen=True)
-class Errand:
+class ForeignRequest:
     """One task, on its way to a foreign agent."""
 
     task: Task
@@ -52,59 +67,87 @@ class Errand:
 
 
 class ForeignAgent(ABC):
-    """One address. Each method tries once, and may raise, as a `Connection` does."""
+    """The `Wire` to an agent that knows nothing of our tokens, keys and scopes."""
 
-    def __init__(self, manifest: Manifest, credential: str | None) -> None:
-        self.manifest = manifest
+    keeps_record = checks_scopes = reports_usage = has_routes = False
+    _operations: tuple[Operation, ...] = (ASK,)
+
+    def __init__(self, name: str, manifest: Manifest, credential: str | None) -> None:
+        self.name, self.manifest = name, manifest
         self.client = connect(manifest.url, max_bytes=_REPLY_BYTES + 4 * manifest.limits.data_bytes)
         if credential:  # LangGraph Platform's own sign-in reads the second
             self.client.http.client.headers.update(bearer(credential) | {"x-api-key": credential})
         self._cleanups: set[asyncio.Task[None]] = set()
 
-    @abstractmethod
-    async def probe(self) -> None:
-        """Raise unless it answers as what its manifest says it is."""
-
-    @abstractmethod
-    async def _start(self, errand: Errand, message: str) -> Result: ...
-
-    @abstractmethod
-    async def _reply(self, errand: Errand, pause: list[str], reply: str) -> Result | None:
-        """None if it waits no longer."""
-
-    async def _decide(self, errand: Errand, pause: list[str]) -> Result:
-        """Propose the tool calls that wait there or, with an approval, let them run."""
-        return Result.of(errand.task, "refused", GONE)
-
-    async def withdraw(self, errand: Errand) -> None:  # noqa: B027
-        """End the pause of a proposal that was declined."""
-
-    async def run(self, errand: Errand) -> Result:
-        result = await self._work(errand)
-        result.revision = self.manifest.protocol
+    async def send(self, key: str, task: Task, who: Principal, approval: Approval | None) -> Result:
+        result = await self._work(ForeignRequest(task, who.user, key, approval, who.on_text))
+        result.answered_by, result.revision = "expert", self.manifest.protocol
         result.code = "cannot_tell" if result.status == "unknown" else None
         return result
 
-    async def _work(self, errand: Errand) -> Result:
-        task = errand.task
+    async def settle(self, key: str, task: Task, who: Principal, approval: Approval) -> Result:
+        return unknown_outcome(self.name, keeps_record=False)
+
+    async def poll(self, key: str, ticket: str, who: Principal, *, cancel: bool) -> Result:
+        answer = f"{self.name} keeps no record of jobs."
+        return Result(expert=self.name, status="unknown", code="cannot_tell", answer=answer)
+
+    async def withdraw(self, key: str, task: Task, who: Principal) -> None:  # noqa: B027
+        """Only an agent that makes proposals has a pause to end."""
+
+    async def card(self, key: str) -> Card:
+        """It is like a wrapped graph's, so that planners and other callers treat the two alike."""
+        return Card(
+            name=self.name,
+            description=self.manifest.description,
+            operations=list(self._operations),
+            instructions_only=True,
+        )
+
+    async def probe(self, key: str) -> str:
+        await self._check()
+        return self.manifest.protocol
+
+    async def request(
+        self, key: str, method: str, path: str, user: str, scopes: Collection[str], json: Any
+    ) -> Any:
+        raise BulkheadsError(f"{self.name} is a foreign agent, so it does not serve {path}.")
+
+    @abstractmethod
+    async def _check(self) -> None:
+        """Raise unless it answers as what its manifest says it is."""
+
+    @abstractmethod
+    async def _start(self, request: ForeignRequest, message: str) -> Result: ...
+
+    @abstractmethod
+    async def _reply(self, request: ForeignRequest, pause: list[str], reply: str) -> Result | None:
+        """None if it waits no longer."""
+
+    async def _decide(self, request: ForeignRequest, pause: list[str]) -> Result:
+        """Propose the tool calls that wait there or, with an approval, let them run."""
+        return Result.of(request.task, "refused", GONE)
+
+    async def _work(self, request: ForeignRequest) -> Result:
+        task = request.task
         if task.shadow:
             return Result.of(task, "skipped", "A foreign agent runs no shadow task.")
         if task.operation == MARKER_PROBE:
             return marked(task)
         if task.reply_to:
-            pause = errand.pause(task.reply_to.thread_id)
-            result = await self._reply(errand, pause, task.in_words()) if pause else None
+            pause = request.pause(task.reply_to.thread_id)
+            result = await self._reply(request, pause, task.in_words()) if pause else None
             # The planner gets a late reply as a new request, unless it is sealed.
             return result or Result.of(task, "refused" if self.manifest.sealed else "handoff", GONE)
         if task.operation == "run_tools":
-            pause = errand.pause(task.arguments.get("thread"))
-            return await self._decide(errand, pause) if pause else Result.of(task, "refused", GONE)
-        request = task.arguments.get("request") if task.operation == "ask" else task.instruction
-        if not (request and isinstance(request, str)):
+            pause = request.pause(task.arguments.get("thread"))
+            return await self._decide(request, pause) if pause else Result.of(task, "refused", GONE)
+        words = task.arguments.get("request") if task.operation == "ask" else task.instruction
+        if not (words and isinstance(words, str)):
             return Result.of(task, "refused", f"{task.expert} takes only a request in words.")
         if task.facts:
-            request += f"\nFacts about the user: {compact(task.facts)}"
-        return await self._start(errand, with_inputs(request, task))
+            words += f"\nFacts about the user: {compact(task.facts)}"
+        return await self._start(request, with_inputs(words, task))
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._cleanups)

@@ -10,20 +10,28 @@ from langgraph.types import Interrupt
 from langgraph_sdk.errors import NotFoundError, PermissionDeniedError
 from pydantic import TypeAdapter, ValidationError
 
-from bulkheads.contract import Proposal, Result, fingerprint, interrupts
+from bulkheads.contract import Operation, Proposal, Result, Task, fingerprint, interrupts
 from bulkheads.contract.caps import compact, cut
-from bulkheads.contract.interrupts import Asked, ToolCall
+from bulkheads.contract.interrupts import InterruptJson, ToolCall
 from bulkheads.contract.task import GONE
 from bulkheads.contract.values import unstorable
 from bulkheads.errors import NeedsInput, Refused
-from bulkheads.fleet.foreign.agent import Errand, ForeignAgent
+from bulkheads.fleet.foreign.agent import ASK, ForeignAgent, ForeignRequest
 from bulkheads.fleet.sdk import ReplyTooLarge, WrongServer, naming_wrong_server
+from bulkheads.fleet.transport import Principal
 from bulkheads.manifest import Manifest
 from bulkheads.models.streaming import Tokens
 from bulkheads.models.thinking import without_thinking
 from bulkheads.models.trust import ModelTrust, Source
 
 _CALLS = TypeAdapter(list[ToolCall])
+_RUN_TOOLS = Operation(
+    name="run_tools",
+    description="Run tool calls that wait for approval.",
+    kind="write",
+    scope="",
+    parameters={},
+)
 _SPOKEN = ("ok", "needs_input")
 _STREAM_KEY = "bulkheads_stream"
 """In a graph's metadata, the nodes that may stream. No server shows what checks a model's words."""
@@ -40,11 +48,13 @@ class _Pause(NamedTuple):
 
 
 class LangGraphAgent(ForeignAgent):
-    def __init__(self, manifest: Manifest, credential: str | None) -> None:
-        super().__init__(manifest, credential)
+    _operations = (ASK, _RUN_TOOLS)
+
+    def __init__(self, name: str, manifest: Manifest, credential: str | None) -> None:
+        super().__init__(name, manifest, credential)
         self._trust = ModelTrust()
 
-    async def probe(self) -> None:
+    async def _check(self) -> None:
         graph = self.manifest.graph
         # A server may let us run its graph, and not let us look at its assistants.
         with naming_wrong_server(self._expected), suppress(PermissionDeniedError):
@@ -55,13 +65,13 @@ class LangGraphAgent(ForeignAgent):
     def _expected(self) -> str:
         return f"LangGraph server with a graph {self.manifest.graph!r}"
 
-    async def _start(self, errand: Errand, message: str) -> Result:
+    async def _start(self, request: ForeignRequest, message: str) -> Result:
         with naming_wrong_server(self._expected):
             thread = (await self.client.threads.create())["thread_id"]
         given = {"messages": [{"role": "user", "content": message}]}
-        return await self._run(errand, _Pause(thread), input=given)
+        return await self._run(request, _Pause(thread), input=given)
 
-    async def _reply(self, errand: Errand, pause: list[str], reply: str) -> Result | None:
+    async def _reply(self, request: ForeignRequest, pause: list[str], reply: str) -> Result | None:
         at = _Pause(*pause)
         asked, last = await self._still_asked(at)
         if not asked or interrupts.actions(asked):  # words approve nothing
@@ -69,11 +79,11 @@ class LangGraphAgent(ForeignAgent):
         try:
             value = interrupts.answer(asked[0], reply)
         except NeedsInput as again:
-            return errand.question(str(again), pause)
-        return await self._run(errand, at, last, command={"resume": {asked[0]["id"]: value}})
+            return request.question(str(again), pause)
+        return await self._run(request, at, last, command={"resume": {asked[0]["id"]: value}})
 
-    async def _decide(self, errand: Errand, pause: list[str]) -> Result:
-        task, approval, at = errand.task, errand.approval, _Pause(*pause)
+    async def _decide(self, request: ForeignRequest, pause: list[str]) -> Result:
+        task, approval, at = request.task, request.approval, _Pause(*pause)
         asked, last = await self._still_asked(at)
         if not interrupts.actions(asked):
             if approval:  # another copy of this approval may have moved it on
@@ -86,17 +96,17 @@ class LangGraphAgent(ForeignAgent):
         except (ValidationError, Refused) as error:
             why = str(error) if isinstance(error, Refused) else "`calls` must list tool calls."
             return Result.of(task, "refused", why)
-        proposed = _proposal(errand, at, asked, calls)
+        proposed = _proposal(request, at, asked, calls)
         if approval is None or approval.digest != proposed.proposals[0].digest:
             return proposed
         done = "; ".join(filter(None, [at.done, cut(interrupts.effect(asked, calls), 200)]))
-        return await self._run(errand, at._replace(done=done), last, command={"resume": resume})
+        return await self._run(request, at._replace(done=done), last, command={"resume": resume})
 
-    async def withdraw(self, errand: Errand) -> None:
-        if pause := errand.pause(errand.task.arguments.get("thread")):
+    async def withdraw(self, key: str, task: Task, who: Principal) -> None:
+        if pause := ForeignRequest(task, who.user, key).pause(task.arguments.get("thread")):
             self._afterwards(partial(self.client.threads.delete, _Pause(*pause).thread))
 
-    async def _still_asked(self, at: _Pause) -> tuple[list[Asked], BaseMessage | None]:
+    async def _still_asked(self, at: _Pause) -> tuple[list[InterruptJson], BaseMessage | None]:
         """What its thread waits for and its last message, if it has not moved since that pause."""
         with suppress(NotFoundError):
             state = await self.client.threads.get_state(at.thread)
@@ -105,10 +115,10 @@ class LangGraphAgent(ForeignAgent):
         return [], None
 
     async def _run(
-        self, errand: Errand, at: _Pause, old: BaseMessage | None = None, **start: Any
+        self, request: ForeignRequest, at: _Pause, old: BaseMessage | None = None, **start: Any
     ) -> Result:
         thread = at.thread
-        tokens = Tokens(errand.on_text, self._trust.trusted()) if errand.on_text else None
+        tokens = Tokens(request.on_text, self._trust.trusted()) if request.on_text else None
         source = Source()
         run: dict[str, str] = {}
         result = None
@@ -134,7 +144,7 @@ class LangGraphAgent(ForeignAgent):
                 raise httpx.ReadError("The run's result was lost.") from error
             if isinstance(last := _last_message(state), AIMessage) and last != old:
                 self._trust.note(source, last)
-            result = _outcome(errand, at, state, old)
+            result = _outcome(request, at, state, old)
             return result
         finally:
             if tokens:
@@ -165,7 +175,7 @@ def _place(state: Any) -> str:
     return fingerprint(state["checkpoint"]["checkpoint_id"], _asked(state))[:16]
 
 
-def _asked(state: Any) -> list[Asked]:
+def _asked(state: Any) -> list[InterruptJson]:
     waiting = [task for task in state["tasks"] if not task.get("result")]
     return interrupts.first_to_answer(
         [
@@ -180,19 +190,21 @@ def _last_message(state: Any) -> BaseMessage | None:
     return next(iter(convert_to_messages((state["values"] or {}).get("messages", [])[-1:])), None)
 
 
-def _outcome(errand: Errand, before: _Pause, state: Any, old: BaseMessage | None) -> Result:
-    task, at = errand.task, before._replace(place=_place(state))
+def _outcome(
+    request: ForeignRequest, before: _Pause, state: Any, old: BaseMessage | None
+) -> Result:
+    task, at = request.task, before._replace(place=_place(state))
     last, data = _last_message(state), (state["values"] or {}).get("structured_response")
     kind = last.type if last and last != old else None
     words = without_thinking(last.text) if last and kind not in (None, "human") else ""
     is_broken = any(each.get("error") for each in state["tasks"])
     if (asked := _asked(state)) and not is_broken:
         if waiting := interrupts.actions(asked):
-            return _proposal(errand, at, asked, _CALLS.validate_python(waiting))
+            return _proposal(request, at, asked, _CALLS.validate_python(waiting))
         question = interrupts.question(asked[0])
         if kind == "ai" and words and words not in question:  # such as a list to choose from
             question = f"{words}\n\n{question}"
-        return errand.question(at.telling(question), list(at))
+        return request.question(at.telling(question), list(at))
     if data is not None and (kind == "tool" or not words):  # a tool's words only announce it
         words = compact(data)
     if not state["next"] and (words or before.place):
@@ -203,9 +215,11 @@ def _outcome(errand: Errand, before: _Pause, state: Any, old: BaseMessage | None
     return Result.of(task, "failed", f"{task.expert} ran into a problem.")
 
 
-def _proposal(errand: Errand, at: _Pause, asked: list[Asked], calls: list[ToolCall]) -> Result:
+def _proposal(
+    request: ForeignRequest, at: _Pause, asked: list[InterruptJson], calls: list[ToolCall]
+) -> Result:
     effect = at.telling(interrupts.effect(asked, calls))
-    arguments = {"thread": errand.ticket(list(at)), "calls": _CALLS.dump_python(calls)}
+    arguments = {"thread": request.ticket(list(at)), "calls": _CALLS.dump_python(calls)}
     proposal = Proposal(
         operation="run_tools",
         arguments=arguments,
@@ -213,4 +227,4 @@ def _proposal(errand: Errand, at: _Pause, asked: list[Asked], calls: list[ToolCa
         digest=fingerprint(arguments, effect),
         key=fingerprint(at.thread, at.place),
     )
-    return Result.of(errand.task, "needs_approval", effect, proposals=[proposal])
+    return Result.of(request.task, "needs_approval", effect, proposals=[proposal])

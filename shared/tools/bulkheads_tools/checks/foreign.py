@@ -8,7 +8,6 @@ from contextlib import aclosing
 import httpx
 
 from bulkheads.errors import BulkheadsError
-from bulkheads.fleet.foreign.joining import open_agent
 from bulkheads.fleet.sdk import WrongServer
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR, Settings
@@ -41,11 +40,14 @@ def use_credentials(fleet: LocalFleet, manifests: Mapping[str, Manifest]) -> Non
 
 
 async def why_unusable(name: str, manifest: Manifest, settings: Settings) -> str | None:
+    from bulkheads.fleet.wire import open_wire  # slow, and most commands call no agent
+
     if manifest.token_env and not settings.credential(manifest.token_env):
         return f"{manifest.token_env}, which holds the credential for {name}, is not set."
     try:
-        async with aclosing(open_agent(name, manifest, settings)) as agent:
-            await asyncio.wait_for(agent.probe(), _SECONDS)
+        wire = open_wire(ORCHESTRATOR, name, manifest, settings)
+        async with aclosing(wire):
+            await asyncio.wait_for(wire.probe(key=""), _SECONDS)  # it is sent no token of ours
     except BulkheadsError as error:
         return str(error)
     except WrongServer as error:
