@@ -4,14 +4,13 @@ import logging
 import time
 from contextlib import suppress
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import httpx
 from fastapi import APIRouter, Body, HTTPException
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import and_, or_, select, update
 
-from bulkheads.contract import Result, Status
+from bulkheads.contract import Result
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.manifest import AUDIT_SCOPE
@@ -60,16 +59,8 @@ def unknown_write_routes(
 
 
 async def _tell_expert(experts: ExpertClient, write: UnknownWrite, finding: Finding) -> Result:
-    if experts.manifests[write.expert].is_foreign:  # it keeps no record for us
-        status: Status = "ok" if finding.made else "failed"
-        answer = f"An operator found that this was {'' if finding.made else 'not '}done."
-        return Result(expert=write.expert, status=status, answer=answer)
-    path = f"/unknown-writes/{quote(write.key, safe='')}"
     try:
-        reply = await experts.request(
-            "POST", write.expert, path, user=write.user, scopes=[AUDIT_SCOPE], json=dict(finding)
-        )
-        return Result.model_validate(reply)
+        return await experts.close_unknown(write, finding)
     except Exception as error:
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 409:
             raise HTTPException(

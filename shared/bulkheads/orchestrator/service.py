@@ -12,7 +12,8 @@ from starlette.requests import Request
 from bulkheads import telemetry
 from bulkheads.admin.service import Admin
 from bulkheads.fleet.connection import Connection
-from bulkheads.fleet.experts import Connect, ExpertClient
+from bulkheads.fleet.experts import ExpertClient
+from bulkheads.fleet.wire import Connect
 from bulkheads.identity.auth import make_auth
 from bulkheads.identity.production import check_settings
 from bulkheads.identity.tokens import Caller

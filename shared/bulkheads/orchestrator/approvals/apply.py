@@ -164,8 +164,7 @@ class Applier:
             await self._writes.mark_told(row)
         if row.state == "closed" or (row.is_meant_to_wait and row.state != "pending"):
             return views.for_turn(row, self._run.thread)
-        manifest = self._run.parts.experts.manifests.get(row.expert)
-        if in_flight and manifest and manifest.is_foreign:  # it could take a copy for a new write
+        if in_flight and not self._run.parts.experts.can_resend(row.expert):
             return await self._run.parts.experts.settle(row.task, self._run.who, row.approval)
         if in_flight:
             return await self._send(row)
