@@ -76,15 +76,20 @@ def within_turn(trace_id: str) -> Iterator[None]:
         context.detach(token)
 
 
-def task_span(task: Task, side: Literal["client", "server"]) -> AbstractContextManager[Span]:
+def task_span(
+    task: Task,
+    side: Literal["client", "server"],
+    trace_id: str | None,
+    traceparent: str | None = None,
+) -> AbstractContextManager[Span]:
     attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": task.expert}
     name = f"invoke_agent {task.expert}"
     if task.operation:
         attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": task.operation}
         name = f"execute_tool {task.operation}"
-    parent = _turn_context(task.trace_id) if task.trace_id else None
-    if task.traceparent:
-        parent = _W3C.extract({"traceparent": task.traceparent})
+    parent = _turn_context(trace_id) if trace_id else None
+    if traceparent:
+        parent = _W3C.extract({"traceparent": traceparent})
     return _span(name, parent, SpanKind[side.upper()], attributes)
 
 

@@ -26,8 +26,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 MADE_BY_THE_LIBRARY = {"Call", "Database", "ImportJob", "ExpertHarness", "OrchestratorHarness"}
 """Users are handed these, so their constructors are private."""
 FOR_THE_LIBRARY = {
-    *("Task.request_key", "Task.occurrence", "Task.max_model_calls"),
-    *("Task.trace_id", "Task.traceparent", "Task.shadow", "Card.operation", "Result.of"),
+    *("Card.operation", "Result.of"),
     *("Database.url", "Database.postgres", "Database.memory", "Handoff.task"),
 }
 """The manual has these words, but in another sense, or as being for the library's own use."""

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Collection
 from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from bulkheads.contract.attachment import Attachment, accepts
 from bulkheads.contract.hashing import fingerprint
@@ -71,27 +71,18 @@ class Task(BaseModel):
     attach: list[str] = []
     """The names of the user's files in the thread that go with it."""
 
-    # The orchestrator sets the rest, whatever its caller sent.
+    # A caller of `Fleet` may set the rest. The orchestrator sets it itself, whatever it was sent.
     facts: dict[str, Any] = {}
     inputs: dict[str, Any] = {}
     """The `status`, `answer` and `data` of each task in `after`, by its id."""
     attachments: list[Attachment] = []
     conversation: str | None = Field(default=None, max_length=200)
     """Tasks of one caller and user that share it share a history, where the manifest allows."""
-    deadline: AwareDatetime | None = None
     reply_to: Question | None = None
     """Set when `instruction` is the user's reply to this expert's question."""
     request_key: str | None = None
     occurrence: int = 0
     """With `request_key`, it lets a repeated request find its writes done."""
-    stream: bool = False
-    """Whether to send its answer as it is written: `{"text": ...}` in `custom` mode."""
-    max_model_calls: int | None = None
-    trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
-    traceparent: str | None = None
-    """The caller's W3C trace context, where OpenTelemetry is on."""
-    shadow: bool = False
-    """A rollout's copy of a task: it changes nothing. The expert takes it from the token."""
 
     @model_validator(mode="after")
     def _is_typed_or_in_words(self) -> Self:

@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Card, Task, fingerprint
 from bulkheads.contract.caps import OnText, cut
+from bulkheads.contract.envelope import Envelope
 from bulkheads.expert.call import Call
 from bulkheads.expert.service import Service
 from bulkheads.identity.tokens import Caller
@@ -40,6 +41,7 @@ class Progress:
 class Attempt:
     service: Service
     task: Task
+    envelope: Envelope
     caller: Caller
     meter: Meter
     memory: dict[str, Any] = field(default_factory=dict)
@@ -88,8 +90,8 @@ class Attempt:
         """Raise `TimeoutError` at the task's deadline. Work that is already late never starts."""
         limits = self.service.manifest.limits
         seconds = limits.job_seconds if self.progress else limits.deadline_seconds
-        if self.task.deadline:
-            seconds = min(seconds, (self.task.deadline - datetime.now(UTC)).total_seconds())
+        if self.envelope.deadline:
+            seconds = min(seconds, (self.envelope.deadline - datetime.now(UTC)).total_seconds())
         if seconds <= 0:
             raise TimeoutError
         async with asyncio.timeout(seconds):

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from bulkheads import telemetry
 from bulkheads.contract import Result, Status, Task
 from bulkheads.contract.caps import OnText, cap, capped
+from bulkheads.contract.envelope import Envelope, unpack
 from bulkheads.contract.task import MARKER_PROBE, marked, unwanted
 from bulkheads.errors import Refused, explain
 from bulkheads.expert import history
@@ -33,30 +34,33 @@ async def execute(
 ) -> Result:
     """Run a task for a checked caller. Whatever goes wrong comes back as a status."""
     try:
-        task = Task.model_validate(payload)
+        task, envelope = unpack(payload)
     except ValidationError as error:
         return service.result("refused", f"That is not a task. {explain(error)}.")
-    attempt = make_attempt(service, task, caller)
-    if task.stream and on_text:
+    attempt = make_attempt(service, task, envelope, caller)
+    if envelope.stream and on_text:
         attempt.on_text = capped(on_text, service.manifest.limits.answer_chars)
     async with service.lifetime.for_run():
         return await carry_out(attempt)
 
 
-def make_attempt(service: Service, task: Task, caller: Caller) -> Attempt:
-    task.shadow = caller.shadow
+def make_attempt(service: Service, task: Task, envelope: Envelope, caller: Caller) -> Attempt:
     task.facts = {name: task.facts[name] for name in service.manifest.facts if name in task.facts}
-    budget = _MODEL_CALLS if task.max_model_calls is None else task.max_model_calls
-    return Attempt(service, task, caller, Meter(service.settings, budget))
+    budget = _MODEL_CALLS if envelope.max_model_calls is None else envelope.max_model_calls
+    return Attempt(service, task, envelope, caller, Meter(service.settings, budget))
 
 
 async def carry_out(attempt: Attempt) -> Result:
-    service, task = attempt.service, attempt.task
+    service, task, envelope = attempt.service, attempt.task, attempt.envelope
     revision, limits = service.settings.revision, service.manifest.limits
-    with service.tracing(), telemetry.task_span(task, "server") as span:
+    trace = envelope.trace_id
+    with (
+        service.tracing(),
+        telemetry.task_span(task, "server", trace, envelope.traceparent) as span,
+    ):
         result = await _outcome(attempt)
         telemetry.note_status(span, result.status)
-    logger.info("task ended: trace=%s status=%s", task.trace_id, result.status)
+    logger.info("task ended: trace=%s status=%s", trace, result.status)
 
     result.task_id, result.expert, result.revision = task.id, service.name, revision
     result.answered_by, result.usage = "expert", attempt.meter.usage
@@ -89,7 +93,7 @@ async def _outcome(attempt: Attempt) -> Result:
         status = "refused" if is_declined(error) else "failed"
         answer, fault = f"{name} could not finish because {reason(error)}.", name_of(error)
     except Exception as error:
-        attempt.service.log_fault(f"task broke: trace={task.trace_id}", error)
+        attempt.service.log_fault(f"task broke: trace={attempt.envelope.trace_id}", error)
         status, answer, fault = "failed", f"{name} ran into a problem.", name_of(error)
     if attempt.in_doubt:
         status, answer = "unknown", f"{answer} It may have done part of the work."
@@ -104,14 +108,14 @@ async def _with_memory(attempt: Attempt) -> Result:
     result = await _work(attempt)
     may_fail = not attempt.in_doubt  # a write has been made, whatever becomes of the note of it
     try:
-        if result.status == "ok" and attempt.memory != before and not attempt.task.shadow:
+        if result.status == "ok" and attempt.memory != before and not attempt.caller.shadow:
             await store.merge(user, before, attempt.memory, since=attempt.caller.received_at)
         may_fail = False
         await history.record(attempt, result)
     except Exception as error:
         if may_fail:
             raise
-        attempt.service.log_fault(f"memory not saved: trace={attempt.task.trace_id}", error)
+        attempt.service.log_fault(f"memory not saved: trace={attempt.envelope.trace_id}", error)
     return result
 
 

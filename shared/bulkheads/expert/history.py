@@ -47,7 +47,8 @@ async def recall(attempt: Attempt) -> list[BaseMessage]:
 async def record(attempt: Attempt, result: Result) -> None:
     """Keep the task's own words, without the results of other tasks or the content of a file."""
     task, caller, database = attempt.task, attempt.caller, attempt.service.database
-    if task.shadow or result.status not in _KEPT or not (conversation := _conversation(attempt)):
+    is_kept = result.status in _KEPT and not attempt.caller.shadow
+    if not is_kept or not (conversation := _conversation(attempt)):
         return
     files = "".join(f"\n(Attached: {each.name})" for each in task.attachments)
     said = {

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from bulkheads.contract import Result, Task
+from bulkheads.contract import Result
+from bulkheads.contract.envelope import unpack
 from bulkheads.expert import jobs
 from bulkheads.expert.attempt import Progress
 from bulkheads.expert.execute import carry_out, make_attempt
@@ -25,9 +26,9 @@ async def run_job(service: Service, caller: Caller, ticket: str) -> None:
 
 async def _work_on(service: Service, job: JobRecord) -> None:
     ticket = job.ticket
-    task = Task.model_validate(job.given["task"])
-    task.deadline = datetime.fromtimestamp(job.ends_at, UTC)
-    attempt = make_attempt(service, task, Caller.model_validate(job.given["caller"]))
+    task, envelope = unpack(job.given["task"])
+    envelope.deadline = datetime.fromtimestamp(job.ends_at, UTC)
+    attempt = make_attempt(service, task, envelope, Caller.model_validate(job.given["caller"]))
     attempt.progress = progress = Progress()
     earlier = Result.model_validate(job.result).usage  # of the runs that died
     earlier += jobs.since_last_beat(service, runs=job.runs - 1)
@@ -39,7 +40,7 @@ async def _work_on(service: Service, job: JobRecord) -> None:
                 if not await jobs.beat(service, job, progress.text, earlier + attempt.meter.usage):
                     return
             except SQLAlchemyError as error:  # the work may well outlast this
-                service.log_fault(f"A job's heartbeat was lost: trace={task.trace_id}", error)
+                service.log_fault(f"A job's heartbeat was lost: trace={envelope.trace_id}", error)
         if not work.cancelled():
             result = _without_handoff(work.result(), service)
             result.usage += earlier

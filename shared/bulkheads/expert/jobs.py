@@ -13,6 +13,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import FAILURES, Result, Status, Usage, fingerprint
+from bulkheads.contract.envelope import pack
 from bulkheads.contract.task import forgotten
 from bulkheads.errors import Refused
 from bulkheads.expert.attempt import Attempt
@@ -38,7 +39,7 @@ async def accept(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) 
     """Put a checked task in the queue. A repeat of its request gets the same ticket."""
     service, task, caller = attempt.service, attempt.task, attempt.caller
     name, limits = handler.operation.name, service.manifest.limits
-    if task.shadow:
+    if caller.shadow:
         return Result.of(task, "skipped", "A shadow task starts no job.")
     if not service.blueprint.wrapped:  # it was an agent or the matcher that chose the operation
         typed = {"operation": name, "arguments": arguments, "instruction": None, "reply_to": None}
@@ -66,7 +67,7 @@ async def accept(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) 
         job = JobRecord(ticket=ticket, user_id=caller.user, owner=caller.owner, key=key)
         job.kind, job.state = kind, "queued"
         job.beat_at, job.ends_at = time.time(), time.time() + limits.job_seconds
-        job.given = {"task": task.model_dump(mode="json"), "caller": caller.model_dump(mode="json")}
+        job.given = {"task": pack(task, attempt.envelope), "caller": caller.model_dump(mode="json")}
         job.result = service.result("pending", "", ticket=ticket).model_dump(mode="json")
         db.add(job)
     return Result.of(task, "pending", _STARTED, ticket=ticket)

@@ -46,7 +46,7 @@ class _Halt(BaseException):
 
 
 async def run_write(attempt: Attempt, handler: Handler, arguments: dict[str, Any]) -> Result:
-    if attempt.task.shadow and attempt.caller.approval:
+    if attempt.caller.shadow and attempt.caller.approval:
         return Result.of(attempt.task, "skipped", "A shadow task never writes.")
     write = _Write(attempt, handler, arguments)
     try:
@@ -72,7 +72,7 @@ def _session(attempt: Attempt, handler: Handler) -> AbstractAsyncContextManager[
     database = attempt.service.operations
     if handler.outside:  # it must hold no lock while it waits for the other system
         return database._write_late() if attempt.caller.approval else database.read()
-    if attempt.task.shadow:  # it only proposes, so it needs no lock on its user
+    if attempt.caller.shadow:  # it only proposes, so it needs no lock on its user
         return database._rehearse()
     return database.write(lock=f"user {attempt.caller.user}")
 

@@ -11,6 +11,7 @@ from langgraph_sdk.errors import ConflictError
 
 from bulkheads.contract import Card, Result, Task
 from bulkheads.contract.caps import OnText
+from bulkheads.contract.envelope import Envelope, pack
 from bulkheads.contract.values import unstorable
 from bulkheads.fleet.sdk import TooOld, bearer, connect, naming_wrong_server
 from bulkheads.manifest import Manifest
@@ -30,11 +31,17 @@ class Connection:
         return cls(connect(url, max_bytes=8_000_000 + 4 * manifest.limits.data_bytes))
 
     async def send_task(
-        self, task: Task, token: str, *, direct: bool, on_text: OnText | None = None
+        self,
+        task: Task,
+        token: str,
+        *,
+        envelope: Envelope,
+        direct: bool,
+        on_text: OnText | None = None,
     ) -> Result:
         """Send the task as a run. With `direct`, offer it to the route for typed reads first."""
         await self._refuse_if_too_old(token)
-        payload = {"task": task.model_dump(mode="json", exclude_defaults=True)}
+        payload = {"task": pack(task, envelope)}
         output = None
         with naming_wrong_server(_EXPERT, or_garbled=False):
             if direct:

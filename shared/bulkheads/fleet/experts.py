@@ -12,6 +12,7 @@ from urllib.parse import quote
 from bulkheads import telemetry
 from bulkheads.contract import Card, Result, Status, Task, Usage
 from bulkheads.contract.caps import capped
+from bulkheads.contract.envelope import Envelope
 from bulkheads.contract.task import MARKER_PROBE, unwanted
 from bulkheads.contract.unknown import Finding, UnknownWrite, unknown_outcome
 from bulkheads.fleet.cards import Cards
@@ -21,7 +22,7 @@ from bulkheads.fleet.transport import Principal
 from bulkheads.fleet.wire import Connect, Wire, from_expert, open_wire
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import Approval
-from bulkheads.manifest import AUDIT_SCOPE, Role, load_manifests
+from bulkheads.manifest import AUDIT_SCOPE, Limits, Role, load_manifests
 from bulkheads.settings import Settings
 
 _REQUEST_SECONDS = 5
@@ -90,10 +91,9 @@ class ExpertClient:
             return _unsent(task, "denied", f"You may not use {task.expert}.")
         if refusal := unwanted(task, manifest.attachments):
             return _unsent(task, "refused", refusal)
-        with telemetry.task_span(task, "client") as span:
-            task = self.with_deadline(task)
-            task.traceparent = telemetry.traceparent(span)
-            result = await self._deliver(task, who, approval)
+        with telemetry.task_span(task, "client", who.trace_id) as span:
+            envelope = _envelope(who, manifest.limits, telemetry.traceparent(span))
+            result = await self._deliver(task, envelope, who, approval)
             telemetry.note_status(span, result.status)
         return _addressed(result, task)
 
@@ -197,31 +197,27 @@ class ExpertClient:
         }
         return found, [expert for expert in ours if expert not in found]
 
-    def with_deadline(self, task: Task) -> Task:
-        """Copy the task, with its own deadline or the manifest's, whichever comes first."""
-        seconds = self.manifests[task.expert].limits.deadline_seconds
-        latest = datetime.now(UTC) + timedelta(seconds=seconds)
-        return task.model_copy(update={"deadline": min(latest, task.deadline or latest)})
-
     async def aclose(self) -> None:
         self._cards.cancel()
         for link in list(self._links.values()):
             await link.wire.aclose()
         self._links.clear()
 
-    async def _deliver(self, task: Task, who: Principal, approval: Approval | None) -> Result:
-        assert task.deadline
+    async def _deliver(
+        self, task: Task, envelope: Envelope, who: Principal, approval: Approval | None
+    ) -> Result:
+        assert envelope.deadline
         # The expert stops itself at the deadline. The grace lets it say so, with what it spent.
-        seconds = (task.deadline - datetime.now(UTC)).total_seconds() + _GRACE_SECONDS
+        seconds = (envelope.deadline - datetime.now(UTC)).total_seconds() + _GRACE_SECONDS
         if seconds <= _GRACE_SECONDS:  # not the expert's fault, so its breaker hears nothing
             return _unsent(task, "timeout", f"There was no time left to ask {task.expert}.")
-        on_text = None if task.shadow else who.on_text
-        task.stream = on_text is not None
         most = self.manifests[task.expert].limits.answer_chars
-        who = replace(who, on_text=on_text and capped(on_text, most))
-        link, key = self.link(task.expert, shadow=task.shadow or self._is_aside), await self._key()
+        who = replace(
+            who, on_text=capped(who.on_text, most) if who.on_text and envelope.stream else None
+        )
+        link, key = self.link(task.expert, shadow=who.shadow or self._is_aside), await self._key()
         delivery = await link.deliver(
-            lambda wire: wire.send(key, task, who, approval),
+            lambda wire: wire.send(key, task, envelope, who, approval),
             seconds,
             user=who.person,
             repeatable=link.wire.keeps_record and approval is None and task.operation is not None,
@@ -251,6 +247,17 @@ class ExpertClient:
 def unreported_usage(task: Task) -> Usage:
     """What a task counts for when its expert has worked on it, and has not said what it spent."""
     return Usage(estimated=task.operation in _MAY_USE_A_MODEL)
+
+
+def _envelope(who: Principal, limits: Limits, traceparent: str | None) -> Envelope:
+    latest = datetime.now(UTC) + timedelta(seconds=limits.deadline_seconds)
+    return Envelope(
+        deadline=min(latest, who.deadline or latest),
+        stream=who.on_text is not None and not who.shadow,
+        max_model_calls=who.max_model_calls,
+        trace_id=who.trace_id,
+        traceparent=traceparent,
+    )
 
 
 def _addressed(result: Result, task: Task) -> Result:

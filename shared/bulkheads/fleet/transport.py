@@ -13,18 +13,24 @@ from bulkheads.manifest import Role
 
 @dataclass(frozen=True)
 class Principal:
-    """Whom a call is for. With no role, the service calls on its own account."""
+    """Whom a call is for, and on what terms. With no role, the service calls for itself."""
 
     user: str
     role: Role | None
     asked_at: float | None = None
     """When their request arrived. An expert remembers nothing of one from before a `forget`."""
-    waits_until: datetime | None = None
-    """The deadline of their whole request, which may leave time to try a task again."""
+    deadline: datetime | None = None
+    """When their whole request must end. A task ends sooner if its expert's manifest says so."""
     on_text: OnText | None = None
     """Where they take an answer while it is written."""
     claims: Mapping[str, Any] = field(default_factory=dict)
     """Of their token. Each expert is sent those that its manifest lists."""
+    trace_id: str | None = None
+    """The id of their request's trace, as 32 hexadecimal digits."""
+    max_model_calls: int | None = None
+    """The task's budget. With None, the expert uses its own."""
+    shadow: bool = False
+    """True for a rollout's copy of a task, which changes nothing."""
 
     @property
     def person(self) -> str | None:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 from bulkheads.contract import Card, Result, Task
+from bulkheads.contract.envelope import Envelope
 from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.transport import Principal
@@ -35,7 +36,9 @@ class Wire(Protocol):
     has_routes: bool
     """It serves the routes for upkeep, such as `/card` and `/memory`."""
 
-    async def send(self, key: str, task: Task, who: Principal, approval: Approval | None) -> Result:
+    async def send(
+        self, key: str, task: Task, envelope: Envelope, who: Principal, approval: Approval | None
+    ) -> Result:
         """Have a task worked on."""
 
     async def settle(self, key: str, task: Task, who: Principal, approval: Approval) -> Result:
@@ -101,17 +104,19 @@ class ExpertWire:
     def connection(self) -> Connection:
         return self._connect(self._manifest.url, self._manifest)
 
-    async def send(self, key: str, task: Task, who: Principal, approval: Approval | None) -> Result:
-        token = self._task_token(key, who, approval, task.shadow)
+    async def send(
+        self, key: str, task: Task, envelope: Envelope, who: Principal, approval: Approval | None
+    ) -> Result:
+        token = self._task_token(key, who, approval)
         direct = approval is None and task.operation is not None and self._manifest.direct_reads
         return from_expert(
-            await self.connection.send_task(task, token, direct=direct, on_text=who.on_text)
+            await self.connection.send_task(
+                task, token, envelope=envelope, direct=direct, on_text=who.on_text
+            )
         )
 
     async def settle(self, key: str, task: Task, who: Principal, approval: Approval) -> Result:
-        return from_expert(
-            await self.connection.settle(self._task_token(key, who, approval, False))
-        )
+        return from_expert(await self.connection.settle(self._task_token(key, who, approval)))
 
     async def poll(self, key: str, ticket: str, who: Principal, *, cancel: bool) -> Result:
         token = self._token(key, who.user, self._manifest.grant(self._caller, who.role))
@@ -135,13 +140,13 @@ class ExpertWire:
         if "connection" in vars(self):
             await self.connection.aclose()
 
-    def _task_token(self, key: str, who: Principal, approval: Approval | None, shadow: bool) -> str:
+    def _task_token(self, key: str, who: Principal, approval: Approval | None) -> str:
         return self._token(
             key,
             who.user,
             self._manifest.grant(self._caller, who.role),
             approval=approval,
-            shadow=shadow,
+            shadow=who.shadow,
             asked_at=who.asked_at,
             user_claims=listed(who.claims, self._manifest.claims),
         )

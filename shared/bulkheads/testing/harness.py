@@ -121,7 +121,7 @@ class ExpertHarness:
         return poll.result
 
     async def _execute(self, task: Task, approval: Approval | None) -> Result:
-        caller = self._caller(approval=approval, shadow=task.shadow)
+        caller = self._caller(approval=approval)
         with as_served():
             return await execute(self._service, task.model_dump(mode="json"), caller)
 

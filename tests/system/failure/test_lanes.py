@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bulkheads import Task
+from bulkheads.fleet.transport import Principal
 from tests.fleets import eventually, task
 from tests.system.failure.faults import set_fault
 from tests.system.failure.tills import caller, look, side_by_side
@@ -23,9 +24,8 @@ async def lane(request, tills):
             if response.is_success and response.url.path != "/health":
                 clerk.paths.append(response.url.path)
 
-        clerk._experts.link("gamma").wire.connection.client.http.client.event_hooks[
-            "response"
-        ].append(note)
+        http = clerk._experts.link("gamma").wire.connection.client.http.client
+        http.event_hooks["response"].append(note)
         yield clerk
 
 
@@ -67,7 +67,8 @@ async def test_cancelling_a_call_or_its_deadline_stops_the_experts_work(lane, ti
     await waiting(tills, lane.user, 1)
     call.cancel()
     soon = datetime.now(UTC) + timedelta(seconds=1.5)
-    late = await lane.send(Task(expert="gamma", operation="wait", deadline=soon))
+    who = Principal(lane.user, "customer", deadline=soon)
+    late = await lane._experts.send(Task(expert="gamma", operation="wait"), who)
     assert late.status == "timeout"
     await waiting(tills, lane.user, 0)
 
@@ -89,6 +90,7 @@ async def test_cancelling_a_request_cancels_its_tasks(tills, user):
 @side_by_side
 async def test_a_task_that_is_already_late_is_not_sent(tills, user):
     async with caller(tills) as clerk:
-        late = Task(expert="beta", operation="visit", deadline=datetime.now(UTC))
-        result = await clerk.acting_for(user).send(late)
+        late = Principal(user, "customer", deadline=datetime.now(UTC))
+        result = await clerk._experts.send(Task(expert="beta", operation="visit"), late)
+    assert result.code == "not_delivered"
     assert (result.status, result.answer) == ("timeout", "There was no time left to ask beta.")

@@ -13,6 +13,7 @@ from bulkheads.expert.sweeping import sweep
 from bulkheads.identity.tokens import Caller
 from bulkheads.storage.tables import Exchange
 from bulkheads.testing import run_expert, run_orchestrator
+from tests.envelopes import send_with
 from tests.fleets import reply, task
 
 ON = {"history": True}
@@ -131,7 +132,7 @@ async def test_a_repeat_takes_its_own_place_and_a_shadow_copy_takes_none():
     async with run_expert(desk(), manifest=ON) as expert:
         asked = Task(**task("desk", "recall"), conversation="test", request_key="k")
         assert [(await expert.send(asked)).data for _ in range(2)] == [[], []]
-        await expert.send(Task(**echo("a"), conversation="test", shadow=True))
+        await send_with(expert, Task(**echo("a"), conversation="test"), shadow=True)
         assert await rows(expert) == 1
 
 

@@ -11,6 +11,7 @@ from bulkheads import BulkheadsError, Call, Expert, Refused, Task
 from bulkheads.expert.settling import settle
 from bulkheads.identity.tokens import Approval
 from bulkheads.testing import ScriptedModel, run_expert
+from tests.envelopes import send_with
 
 
 class Base(DeclarativeBase):
@@ -101,11 +102,11 @@ async def test_a_read_answers_in_words_and_json_and_remembers(expert):
 
 
 async def test_a_shadow_task_may_propose_but_never_remembers_or_writes(expert):
-    assert (await expert.send(Task(expert="jar", operation="count", shadow=True))).status == "ok"
-    copy = Task(expert="jar", operation="add", shadow=True)
-    (proposal,) = (await expert.send(copy)).proposals
+    count, copy = Task(expert="jar", operation="count"), Task(expert="jar", operation="add")
+    assert (await send_with(expert, count, shadow=True)).status == "ok"
+    (proposal,) = (await send_with(expert, copy, shadow=True)).proposals
     approval = Approval(key=proposal.key, digest=proposal.digest, at=0)
-    assert (await expert._execute(copy, approval)).status == "skipped"
+    assert (await send_with(expert, copy, shadow=True, approval=approval)).status == "skipped"
     assert await expert.memory() == {}
 
 

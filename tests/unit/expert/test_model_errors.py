@@ -4,6 +4,7 @@ import pytest
 
 from bulkheads import Task
 from bulkheads.testing import ScriptedModel, run_expert
+from tests.envelopes import send_with
 from tests.stand_ins import till
 
 error, ended = ScriptedModel.error, ScriptedModel.ended
@@ -47,6 +48,6 @@ async def test_a_lasting_error_ends_in_plain_words(expert, model, answer, calls,
 
 async def test_a_runaway_agent_meets_its_budget_before_its_recursion_limit(expert, model):
     model.script(lambda _: model.tools(("visit", {})))
-    result = await expert.send(Task(expert="tests", instruction="Go", max_model_calls=40))
+    result = await send_with(expert, Task(expert="tests", instruction="Go"), max_model_calls=40)
     assert (result.status, len(model.requests)) == ("skipped", 40)
     assert "budget of model calls" in result.answer

@@ -12,6 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from bulkheads import Call, Expert, ImportJob, Refused, Task
 from bulkheads.storage.tables import WriteRecord
 from bulkheads.testing import run_expert
+from tests.envelopes import send_with
 
 
 class Base(DeclarativeBase):
@@ -233,12 +234,12 @@ async def test_a_refusal_undoes_even_what_the_author_has_committed(hall, habit):
 @pytest.mark.parametrize("habit", HABITS)
 async def test_no_read_proposal_copy_or_dry_run_keeps_anything(hall, habit, tmp_path):
     early = {"habit": habit, "when": "before"}
-    copy = Task(expert="seating", operation="seat", arguments=early, shadow=True)
+    copy = Task(expert="seating", operation="seat", arguments=early)
     results = [
         await hall.call("look", habit=habit),
         await hall.call("seat", **early),
         await hall.call("seat_outside", **early),
-        await hall.send(copy),
+        await send_with(hall, copy, shadow=True),
     ]
     with suppress(SQLAlchemyError):
         await hall.load(tmp_path, dry_run=True, habit=habit)

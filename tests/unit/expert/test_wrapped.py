@@ -15,6 +15,7 @@ from bulkheads import BulkheadsError, Expert, NeedsInput, Task
 from bulkheads.expert.adapters.graph import threads
 from bulkheads.storage.tables import PausedThread
 from bulkheads.testing import ScriptedModel, run_expert
+from tests.envelopes import send_with
 from tests.fleets import eventually
 
 ran = []
@@ -161,7 +162,7 @@ async def test_forgetting_a_user_deletes_their_threads_alone():
 
 async def test_it_runs_for_no_shadow_task_and_no_caller_without_its_scope():
     async with run_expert(wrap(graph_of(prepare))) as expert:
-        shadow = await expert.send(Task(expert="old", instruction="Hi", shadow=True))
+        shadow = await send_with(expert, Task(expert="old", instruction="Hi"), shadow=True)
         expert.scopes = set()
         assert (shadow.status, (await expert.ask("Hi")).status, ran) == ("skipped", "denied", [])
 
@@ -256,5 +257,5 @@ async def test_a_repeated_request_finds_its_tool_calls_done(model):
 async def test_a_runaway_agent_stops_at_the_tasks_budget(model):
     model.script(*[letters("ann") for _ in range(5)])
     async with run_expert(agent(model, allowed=())) as expert:
-        result = await expert.send(Task(expert="old", instruction="Go", max_model_calls=3))
+        result = await send_with(expert, Task(expert="old", instruction="Go"), max_model_calls=3)
     assert (result.status, result.usage.model_calls, len(model.requests)) == ("skipped", 3, 3)

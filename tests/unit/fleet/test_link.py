@@ -227,7 +227,7 @@ async def test_a_rollouts_shadow_copies_open_no_breaker_on_real_users(tmp_path):
     )
     for shadow in (True, False):
         await experts.send(
-            Task(expert="x", operation="look", shadow=shadow), Principal("ann", None)
+            Task(expert="x", operation="look"), Principal("ann", None, shadow=shadow)
         )
         assert experts.link("x").is_open is not shadow
     await experts.aclose()

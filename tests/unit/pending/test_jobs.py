@@ -16,6 +16,7 @@ from bulkheads.fleet.connection import Connection
 from bulkheads.orchestrator.tables import Work
 from bulkheads.storage.tables import JobRecord
 from bulkheads.testing import run_expert, run_fleet
+from tests.envelopes import send_with
 from tests.fleets import eventually, reply, statuses, task
 from tests.stand_ins import office as stand_in
 from tests.stand_ins.office_users import (
@@ -285,7 +286,7 @@ async def test_a_test_of_the_expert_alone_gets_the_outcome():
 async def test_no_job_starts_for_a_shadow_or_a_run_that_was_not_called():
     async with run_expert(stand_in.expert) as office:
         service, caller = office._service, office._caller()
-        assert (await office.send(Task(**REPORT, shadow=True))).status == "skipped"
+        assert (await send_with(office, Task(**REPORT), shadow=True)).status == "skipped"
 
         await office.call("note", text="finish=1")
         ticket = (await office._execute(Task(**REPORT), None)).ticket

@@ -161,10 +161,10 @@ async def test_a_wrong_proposal_is_seen_though_its_user_approves_at_once():
         ann, ask_stable = rollout.chat("ann"), rollout.admin.transport._experts.send
         approved = asyncio.Event()
 
-        async def slow_to_ask_again(asked, *more):
-            if asked.shadow:
+        async def slow_to_ask_again(asked, who, *more):
+            if who.shadow:
                 await approved.wait()
-            return await ask_stable(asked, *more)
+            return await ask_stable(asked, who, *more)
 
         await ann.send(REFUND)
         rollout.admin.transport._experts.send = slow_to_ask_again

@@ -67,7 +67,7 @@ class Learner:
         """The copy starts with the call, since a write that follows would change its answer."""
         operation = _operation(task) + (" (approved)" if is_approved else "")
         # Calls of one request queue behind each other, so only the first one's time is evidence.
-        is_timed = next(self._call_numbers(task.trace_id, task.expert, operation)) == 0
+        is_timed = next(self._call_numbers(revisions.who.trace_id, task.expert, operation)) == 0
         sample = ShadowSample(rollout, revisions, task, side, operation, is_approved, is_timed)
         wants_pairs = side == "candidate" and not self._has_plenty(rollout, side, operation)
         if not is_approved and (sample.copy_is_counted or wants_pairs):

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bulkheads.contract import Result, Task
 from bulkheads.fleet.experts import ExpertClient
@@ -22,12 +23,13 @@ class Revisions:
         self.who = who
 
     async def ask(
-        self, side: str, task: Task, approval: Approval | None = None, *, streams: bool = True
+        self, side: str, task: Task, approval: Approval | None = None, **terms: Any
     ) -> Try:
-        started, who = time.perf_counter(), self.who if streams else replace(self.who, on_text=None)
+        """`terms` replace fields of the `Principal` for this one send."""
+        started, who = time.perf_counter(), replace(self.who, **terms)
         result = await self.clients[side].send(task, who, approval)
         return Try(side, result, (time.perf_counter() - started) * 1000)
 
-    async def copy(self, side: str, task: Task) -> Try:
+    async def copy(self, side: str, task: Task, **terms: Any) -> Try:
         """Send a shadow, which changes nothing. Nobody waits for it, so its deadline is new."""
-        return await self.ask(side, task.model_copy(update={"shadow": True, "deadline": None}))
+        return await self.ask(side, task, shadow=True, deadline=None, **terms)

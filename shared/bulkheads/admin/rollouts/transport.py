@@ -35,9 +35,8 @@ class RolloutTransport:
         has_not_arrived = first.result.code == "not_delivered"
         may_repeat = has_not_arrived if approval else first.result.status != "unknown"
         if side == "candidate" and has_failed(first.result) and may_repeat:
-            again = task.model_copy(update={"deadline": who.waits_until})
             try:  # with no stream, since the candidate may have begun its answer
-                last = await revisions.ask("stable", again, approval, streams=False)
+                last = await revisions.ask("stable", task, approval, on_text=None)
             finally:  # failing on both says nothing against the candidate
                 if last is first or not has_failed(last.result):
                     self._background.start(self._learner.learn(sample, first))

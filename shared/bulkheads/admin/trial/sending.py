@@ -23,7 +23,7 @@ async def as_copies(revisions: Revisions, side: str, task: Task, then: list[str]
     """A copy changes nothing, so it may name a real user. A wrapped graph or a job skips it."""
 
     async def send(task: Task) -> Result:
-        return (await revisions.copy(side, task)).result
+        return (await revisions.copy(side, task, trace_id=uuid.uuid4().hex)).result
 
     return await _converse(send, task, then)
 
@@ -42,19 +42,17 @@ async def as_throwaway(
 async def _converse(
     send: Callable[[Task], Awaitable[Result]], task: Task, then: list[str]
 ) -> list[Result]:
-    results = [await send(task.model_copy(update={"trace_id": uuid.uuid4().hex}))]
+    results = [await send(task)]
     for words in then:
         if (asked := results[-1].question) and asked.thread_id:
             break  # a wrapped graph may make its change on the reply
-        trace = uuid.uuid4().hex
-        following = Task(expert=task.expert, instruction=words, reply_to=asked, trace_id=trace)
-        results.append(await send(following))
+        results.append(await send(Task(expert=task.expert, instruction=words, reply_to=asked)))
     return results
 
 
 async def _run(client: ExpertClient, who: Principal, task: Task) -> Result:
     """Send a task, and follow its job to the end. A job that is given up on is cancelled."""
-    result = await client.send(task, who)
+    result = await client.send(task, replace(who, trace_id=uuid.uuid4().hex))
     try:
         for _ in range(int(client.manifests[task.expert].limits.job_seconds / _POLL_SECONDS)):
             if result.status != "pending":

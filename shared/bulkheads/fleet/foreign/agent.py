@@ -11,6 +11,7 @@ from typing import Any
 
 from bulkheads.contract import Card, Operation, Question, Result, Task
 from bulkheads.contract.caps import OnText, compact, with_inputs
+from bulkheads.contract.envelope import Envelope
 from bulkheads.contract.task import GONE, MARKER_PROBE, marked
 from bulkheads.contract.unknown import unknown_outcome
 from bulkheads.errors import BulkheadsError
@@ -79,7 +80,13 @@ class ForeignAgent(ABC):
             self.client.http.client.headers.update(bearer(credential) | {"x-api-key": credential})
         self._cleanups: set[asyncio.Task[None]] = set()
 
-    async def send(self, key: str, task: Task, who: Principal, approval: Approval | None) -> Result:
+    async def send(
+        self, key: str, task: Task, envelope: Envelope, who: Principal, approval: Approval | None
+    ) -> Result:
+        if who.shadow:
+            return Result.of(
+                task, "skipped", "A foreign agent runs no shadow task.", code="not_delivered"
+            )
         result = await self._work(ForeignRequest(task, who.user, key, approval, who.on_text))
         result.answered_by, result.revision = "expert", self.manifest.protocol
         result.code = "cannot_tell" if result.status == "unknown" else None
@@ -130,8 +137,6 @@ class ForeignAgent(ABC):
 
     async def _work(self, request: ForeignRequest) -> Result:
         task = request.task
-        if task.shadow:
-            return Result.of(task, "skipped", "A foreign agent runs no shadow task.")
         if task.operation == MARKER_PROBE:
             return marked(task)
         if task.reply_to:

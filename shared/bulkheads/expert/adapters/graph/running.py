@@ -77,7 +77,7 @@ class Wrapped:
     async def work(self, attempt: Attempt) -> Result:
         """Run any task of this expert, and turn a pause into its question or proposal."""
         task = attempt.task
-        if task.shadow:  # nothing tells us which of the graph's steps change something
+        if attempt.caller.shadow:  # nothing tells us which of the graph's steps change something
             return Result.of(task, "skipped", "A wrapped graph runs no shadow task.")
         if task.reply_to and (thread := task.reply_to.thread_id):
             row = await threads.find(attempt.service.database, attempt.caller, thread)
@@ -196,7 +196,7 @@ class Wrapped:
             calls = [{"name": each["name"], "args": each["args"]} for each in waiting]
             task = attempt.task.model_copy(update={"request_key": thread, "occurrence": 0})
             caller = attempt.caller.model_copy(update={"approval": None})
-            anew = Attempt(attempt.service, task, caller, attempt.meter)
+            anew = Attempt(attempt.service, task, attempt.envelope, caller, attempt.meter)
             return await typed.run_operation(anew, "run_tools", {"thread": thread, "calls": calls})
         result = typed.ask(attempt, words)
         assert result.question
