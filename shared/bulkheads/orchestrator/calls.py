@@ -23,40 +23,43 @@ logger = logging.getLogger(__name__)
 async def call_expert(
     run: Run,
     task: Task,
+    trace_id: str,
     approval: Approval | None = None,
     was_only_copy: WasOnlyCopy | None = None,
     on_text: OnText | None = None,
+    max_model_calls: int | None = None,
 ) -> tuple[Result, Span]:
     experts = run.parts.experts
     cost = EXPERT_RUN_COST if approval or task.instruction else 1
     await run.pay(cost + size(task.attachments) * BYTE_COST)
-    started, deadline = time.time(), run.deadline
+    started = time.time()
+    who = replace(run.who, trace_id=trace_id, max_model_calls=max_model_calls, on_text=on_text)
     if manifest := experts.manifests.get(task.expert):
         task = await briefed(task, manifest, run.parts.facts, run.user, run.thread)
-        task = experts.with_deadline(task.model_copy(update={"deadline": deadline}))
 
     kind: SpanKind = "write" if approval else "task"
     try:
-        result = await run.parts.transport.send(task, replace(run.who, on_text=on_text), approval)
+        result = await run.parts.transport.send(task, who, approval)
         if approval:
             settle = partial(experts.settle, task, run.who, approval)
             result = await final_outcome(result, settle, was_only_copy)
     except asyncio.CancelledError:
         lost = Result.of(task, "timeout", usage=unreported_usage(task))
         unanswered = Span.of(kind, task, lost, started)
-        _report(run, task, unanswered.model_copy(update={"status": ABANDONED}))
+        _report(run, trace_id, task, unanswered.model_copy(update={"status": ABANDONED}))
         raise
-    if result.status == "timeout" and task.deadline == deadline and deadline.timestamp() > started:
+    left = run.deadline.timestamp() - started
+    if result.status == "timeout" and manifest and 0 < left <= manifest.limits.deadline_seconds:
         most = run.settings.request_deadline_seconds
         result.answer = f"I could wait no longer for {task.expert}: a request may take {most:g} s."
 
     span = Span.of(kind, task, result, started)
     span.steps = result.steps if manifest and manifest.return_steps else []
-    _report(run, task, span)
+    _report(run, trace_id, task, span)
     return without_unstorable(result).model_copy(update={"steps": [], "error": None}), span
 
 
-def _report(run: Run, task: Task, span: Span) -> None:
+def _report(run: Run, trace_id: str, task: Task, span: Span) -> None:
     ending = f"{span.status} error={span.error!r}" if span.error else span.status
-    logger.info("task ended: trace=%s expert=%r status=%s", task.trace_id, task.expert, ending)
-    run.report(task.trace_id, span)
+    logger.info("task ended: trace=%s expert=%r status=%s", trace_id, task.expert, ending)
+    run.report(trace_id, span)

@@ -102,5 +102,7 @@ class Dispatch(TypedDict):
 
     step: Json
     turn_id: str
+    trace_id: str
+    max_model_calls: int | None
     draft: NotRequired[Json]
     """Given to the one task whose answer may be streamed: `Draft`'s arguments, and the language."""

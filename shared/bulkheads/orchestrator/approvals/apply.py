@@ -202,7 +202,7 @@ class Applier:
         was_only_copy: WasOnlyCopy | None = None,
     ) -> Result:
         result, span = await call_expert(
-            self._run, await self._in_full(row, task), approval, was_only_copy
+            self._run, await self._in_full(row, task), self._turn.trace_id, approval, was_only_copy
         )
         self._step_of(row).spans.append(span)
         return result
@@ -214,7 +214,7 @@ class Applier:
         """A write's task, with the inputs and files of the step that proposed it."""
         step = self._step_of(row)
         if row.has_changed and (first := await self._run.parts.follower.tickets.payload(row)):
-            now = {"id": step.task.id, "trace_id": self._turn.trace_id, "arguments": task.arguments}
+            now = {"id": step.task.id, "arguments": task.arguments}
             return first.model_copy(update=now)
         inputs = self._turn.inputs(step.task)
         if json_size(inputs) > self._run.settings.max_input_bytes:
@@ -222,7 +222,6 @@ class Applier:
         files = named_files(self._messages, step.task.attach)
         own = {
             "id": step.task.id,
-            "trace_id": self._turn.trace_id,
             "inputs": inputs,
             "conversation": self._turn.conversation,
             "attach": step.task.attach,

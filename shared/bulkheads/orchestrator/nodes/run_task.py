@@ -22,7 +22,7 @@ async def run_task(state: Dispatch, run: Run) -> State:
     if step.result is None:
         draft = await _draft(state, run)
         before = draft and draft.sent
-        step.result = await _send(run, step, state["turn_id"], draft.on_text if draft else None)
+        step.result = await _send(run, step, state, draft.on_text if draft else None)
         if draft and step.result.status == "ok":
             draft.retract_unless_in(step.result.answer)
         step.streamed = draft.streamed if draft and draft.sent != before else {}
@@ -49,9 +49,11 @@ async def _draft(state: Dispatch, run: Run) -> Draft | None:
     return draft if is_wanted else None
 
 
-async def _send(run: Run, step: Step, turn_id: str, on_text: OnText | None) -> Result:
-    task = step.task
-    result, span = await call_expert(run, task, on_text=on_text)
+async def _send(run: Run, step: Step, state: Dispatch, on_text: OnText | None) -> Result:
+    task, turn_id = step.task, state["turn_id"]
+    result, span = await call_expert(
+        run, task, state["trace_id"], on_text=on_text, max_model_calls=state["max_model_calls"]
+    )
     task.inputs, task.attachments = {}, []  # the span has the one, and `messages` the other
     step.spans.append(span)
     step.write_id = result.write_id if task.operation else None

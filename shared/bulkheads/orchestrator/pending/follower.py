@@ -99,7 +99,7 @@ class Follower:
         if (copy := await self.tickets.move(row, sends=row.sends + 1, due_at=due_at)) is None:
             return
         task = await briefed(task, manifest, self.facts, row.user_id, row.thread_id)
-        who = self._who(row)
+        who = replace(self._who(row), trace_id=row.id[:32])
         if (latest := (copy.asker or {}).get("latest_role")) is not None:
             who = replace(who, role=tuple(latest))
         sent = await self.transport.send(task, who, row.approval)

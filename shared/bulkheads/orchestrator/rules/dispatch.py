@@ -26,12 +26,13 @@ def dispatches(
     oversized = guards.too_much_input(turn, settings)
     files = named_files(messages, {name for step in steps for name in step.task.attach})
     room = _COPIES * settings.max_attachment_bytes
+    budgets: dict[str | None, int] = {}
     for step in steps:
         task = step.task
-        task.request_key, task.trace_id = turn.request_key, turn.trace_id
+        task.request_key = turn.request_key
         if task.instruction:
             share, spare = divmod(left, len(in_words))
-            task.max_model_calls = share + (in_words.index(task.id) < spare)
+            budgets[task.id] = share + (in_words.index(task.id) < spare)
         task.conversation, task.attachments = turn.conversation, []
         own = [files[name] for name in dict.fromkeys(task.attach) if name in files]
         most = min(room, settings.max_attachment_bytes)
@@ -47,7 +48,15 @@ def dispatches(
         else:
             task.inputs, task.attachments = turn.inputs(task), own
             room -= size(own)
-    sent = [Dispatch(step=step.model_dump(mode="json"), turn_id=turn.id) for step in steps]
+    sent = [
+        Dispatch(
+            step=step.model_dump(mode="json"),
+            turn_id=turn.id,
+            trace_id=turn.trace_id,
+            max_model_calls=budgets.get(step.task.id),
+        )
+        for step in steps
+    ]
     # Only the first answer in words is streamed, so that no two interleave.
     shown = [n for n, s in enumerate(steps) if s.task.instruction and not (s.is_lookup or s.result)]
     if shown:
