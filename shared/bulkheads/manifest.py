@@ -119,6 +119,8 @@ class Manifest(BaseModel):
     shares_with: list[str] = []
     traced: bool = False
     """Whether tracers, such as LangSmith, may record what it says although it is sealed."""
+    trusted: bool = False
+    """Whether its results are free of text that could steer a model, such as an article's."""
 
     protocol: Literal["bulkheads", "langgraph", "a2a"] = "bulkheads"
     description: str = Field(default="", max_length=2_000)
@@ -183,6 +185,10 @@ def check_name(name: str) -> None:
             f"{name!r} cannot name an expert. Use up to 40 lower-case letters, digits and "
             "underscores, such as 'shipping'; 'orchestrator' and 'users' are taken."
         )
+
+
+def is_trusted(expert: str, manifests: Mapping[str, Manifest]) -> bool:
+    return expert in manifests and manifests[expert].trusted
 
 
 def check_seals(manifests: Mapping[str, Manifest]) -> None:

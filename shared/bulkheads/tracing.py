@@ -64,8 +64,7 @@ def traced_as_before() -> Iterator[None]:
 
 
 def untraced_graph(graph: Graph) -> Graph:
-    """The same graph, whose runs no tracer records, whatever its server or its caller asks for."""
-    return _UntracedGraph(**vars(graph))
+    return UntracedGraph(**vars(graph))
 
 
 def stop_tracing_in_process() -> None:
@@ -95,10 +94,11 @@ def stop_tracing_a2a(manifests: Iterable[Manifest]) -> None:
         disable_tracing()
 
 
-class _UntracedGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    """A server runs a graph, and edits a thread, only through these two methods.
+class UntracedGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """A graph whose runs no tracer records, whatever its server or its caller asks for.
 
-    It is a subclass because a node cannot hide its own input, and because servers copy a graph.
+    A server runs a graph, and edits a thread, only through these two methods. It is a subclass
+    because a node cannot hide its own input, and because servers copy a graph.
     """
 
     async def astream(self, *args: Any, **options: Any) -> AsyncIterator[Any]:

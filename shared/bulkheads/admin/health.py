@@ -14,7 +14,7 @@ from bulkheads.contract import FAILURES, Card
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.sdk import TooOld, WrongServer
 from bulkheads.identity.tokens import Caller
-from bulkheads.orchestrator.turn import ABANDONED
+from bulkheads.orchestrator.conversation.events import ABANDONED
 from bulkheads.server.access import OPERATOR, Operator
 from bulkheads.server.app import SignedIn
 from bulkheads.storage.database import Database

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 
 from bulkheads.contract import Usage
 from bulkheads.fleet.experts import ExpertClient
-from bulkheads.orchestrator.turn import Span
+from bulkheads.orchestrator.conversation.events import Span
 from bulkheads.settings import ORCHESTRATOR
 
 _MOST_REVISIONS = 50

@@ -25,13 +25,16 @@ from bulkheads.admin.rollouts.watch import Watch
 from bulkheads.admin.trial.running import Trial
 from bulkheads.admin.turns import ledger_routes
 from bulkheads.admin.unknown_writes import unknown_write_routes
+from bulkheads.contract import Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.models.chat import ModelChoice
+from bulkheads.orchestrator.conversation.events import Called, Span
+from bulkheads.orchestrator.conversation.views import trace
+from bulkheads.orchestrator.conversation.views.experts import audience_of
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.turn import Span
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage.counters import Counters
 from bulkheads.storage.database import Database
-from bulkheads.storage.pruning import keep_sweeping
 
 
 class Admin:
@@ -44,8 +47,9 @@ class Admin:
         model: ModelChoice,
     ) -> None:
         self.background = background = Background()
-        self.ledger, self.metrics = (
-            Ledger(database, experts.manifests, background),
+        self._manifests, self._ledger, self.metrics = (
+            experts.manifests,
+            Ledger(database),
             Metrics(experts),
         )
         rollouts, samples, feedback = Rollouts(database), Samples(counters), Feedback(database)
@@ -62,18 +66,31 @@ class Admin:
             ledger_routes(database),
             feedback_routes(feedback),
             rollout_routes(experts.manifests, rollouts, findings, review, control, feedback),
-            unknown_write_routes(settings, database, experts),
+            unknown_write_routes(database, experts),
         ]
 
-    def observe(self, user: str, thread: str, trace: str, span: Span) -> None:
+    def observe(self, span: Span) -> None:
         self.metrics.observe(span)
-        self.ledger.observe(user, thread, trace, span)
+
+    async def record(self, user: str, thread: str, entry: trace.LedgerEntry) -> None:
+        await self._ledger.record(user, thread, entry)
+
+    async def note_overtaken(self, user: str, trace_id: str, status: str) -> None:
+        await self._ledger.note_overtaken(user, trace_id, status)
+
+    async def note_rejection(self, user: str, task: Task, revision: str) -> None:
+        await self.transport.note_rejection(user, task, revision)
+
+    async def bill(self, row: Work, span: Span) -> None:
+        """What an expert did after the turn is traced under the first half of its ticket."""
+        self.observe(span)
+        called = Called(span=span, audience=audience_of(row.expert, self._manifests))
+        await self.record(row.user_id, row.thread_id, trace.of_work(row.id[:32], called))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with aclosing(Background()) as loops:
             loops.start(self.watch.keep())
-            loops.start(keep_sweeping(self.sweep))
             yield
 
     def _judge(self, settings: OrchestratorSettings, model: ModelChoice) -> Judge | None:

@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, select
 
 from bulkheads.admin.costs import summarise
 from bulkheads.admin.feedback import Rating
-from bulkheads.admin.statuses import FAULTS, WORST_FIRST
 from bulkheads.admin.tables import LedgerRow
+from bulkheads.orchestrator.conversation.events import FAULTS, WORST_FIRST
 from bulkheads.server.access import Operator
 from bulkheads.storage.database import Database
 

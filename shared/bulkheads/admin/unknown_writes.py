@@ -1,22 +1,21 @@
 """Writes that ended `unknown`, for an operator to look up elsewhere and close."""
 
 import logging
-import time
 from contextlib import suppress
 from typing import Annotated, Any
 
 import httpx
 from fastapi import APIRouter, Body, HTTPException
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import and_, or_, select, update
+from sqlalchemy import select, update
 
 from bulkheads.contract import Result
 from bulkheads.contract.unknown import Finding, UnknownWrite
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.manifest import AUDIT_SCOPE
-from bulkheads.orchestrator.pending import states
-from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes import states
+from bulkheads.orchestrator.writes.states import State
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.server.access import Operator
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
@@ -26,15 +25,13 @@ logger = logging.getLogger(__name__)
 _WRITES = TypeAdapter(list[UnknownWrite])
 
 
-def unknown_write_routes(
-    settings: OrchestratorSettings, database: Database, experts: ExpertClient
-) -> APIRouter:
+def unknown_write_routes(database: Database, experts: ExpertClient) -> APIRouter:
     router = APIRouter(prefix="/unknown-writes")
 
     @router.get("")
     async def unknown_writes(_: Operator) -> dict[str, Any]:
         """Every user's, oldest first."""
-        writes, unreachable = await _find_all(settings, database, experts)
+        writes, unreachable = await _find_all(database, experts)
         return {"writes": writes, "unreachable": unreachable}
 
     @router.post("/{expert}/{key}")
@@ -42,15 +39,13 @@ def unknown_write_routes(
         expert: str, key: str, made: Annotated[bool, Body(embed=True)], caller: Operator
     ) -> dict[str, Any]:
         """Say whether it was made. Where the expert knows that itself, its own record stands."""
-        writes, _ = await _find_all(settings, database, experts)
+        writes, _ = await _find_all(database, experts)
         write = next((each for each in writes if (each.expert, each.key) == (expert, key)), None)
         if write is None:
             raise HTTPException(404, f"No write at {expert} with that key is known to be open.")
         result = await _tell_expert(experts, write, Finding(made=made, by=caller.user))
         same = update(Work).filter_by(user_id=write.user, expert=expert)
-        same = same.where(
-            Work.proposal["key"].as_string() == key, Work.state.in_(["sent", "unknown"])
-        )
+        same = same.where(Work.proposal["key"].as_string() == key, Work.state == State.UNKNOWN)
         async with database.write() as db:
             await db.execute(same.values(states.closed(result)))
         return write.model_dump() | {"made": result.status == "ok"}
@@ -71,10 +66,10 @@ async def _tell_expert(experts: ExpertClient, write: UnknownWrite, finding: Find
 
 
 async def _find_all(
-    settings: OrchestratorSettings, database: Database, experts: ExpertClient
+    database: Database, experts: ExpertClient
 ) -> tuple[list[UnknownWrite], list[str]]:
     """Find our own writes whose reply was lost, and those that the experts know from any caller."""
-    writes = [each for each in await _own(settings, database) if each.expert in experts.manifests]
+    writes = [each for each in await _own(database) if each.expert in experts.manifests]
     found, unreachable = await experts.request_all(
         "GET", "/unknown-writes", user=ORCHESTRATOR, scope=AUDIT_SCOPE
     )
@@ -88,10 +83,8 @@ async def _find_all(
     return sorted(distinct.values(), key=lambda each: each.approved_at), unreachable
 
 
-async def _own(settings: OrchestratorSettings, database: Database) -> list[UnknownWrite]:
-    ended = time.time() - settings.request_deadline_seconds
-    abandoned = and_(Work.state == "sent", Work.approved_at < ended)  # its run died
-    in_doubt = select(Work).where(or_(Work.state == "unknown", abandoned))
+async def _own(database: Database) -> list[UnknownWrite]:
+    in_doubt = select(Work).filter_by(state=State.UNKNOWN)
     async with database.read() as db:
         return [
             UnknownWrite(

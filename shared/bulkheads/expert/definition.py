@@ -33,6 +33,7 @@ from bulkheads.identity.auth import make_auth
 from bulkheads.manifest import check_name
 from bulkheads.models.chat import ModelChoice
 from bulkheads.settings import Settings
+from bulkheads.storage.owners import ThreadOwners
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -267,7 +268,7 @@ class Expert:
 
     def auth(self) -> Auth:
         """The handler for `auth.path` in `langgraph.json`."""
-        return make_auth(self._service.verifier, self._service.database)
+        return make_auth(self._service.verifier, ThreadOwners(self._service.database))
 
     @cached_property
     def _service(self) -> Service:

@@ -9,18 +9,29 @@ from langgraph_sdk.auth.types import StudioUser
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
-from bulkheads.storage.database import Database
 from bulkheads.storage.owners import ThreadOwners
 
 Admit = Callable[[Caller], Awaitable[None]]
 
 
-def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None) -> Auth:
+def make_auth(
+    verifier: Verifier,
+    owners: ThreadOwners,
+    *,
+    admit: Admit | None = None,
+    on_delete: Callable[[Caller, str], Awaitable[None]] | None = None,
+    claims_threads: bool = True,
+) -> Auth:
     """Threads and runs for their owner, assistants to read, and nothing else.
 
-    `admit` may refuse a new run by raising `Auth.exceptions.HTTPException`.
+    Args:
+        admit: May refuse a new run by raising `Auth.exceptions.HTTPException`.
+        on_delete: Is given the caller and the id of a thread that they delete.
+        claims_threads: Whether to record who asks first for a thread as its owner. This handler
+            runs before the server's own check, so where a thread may outlive that record, the
+            graph must claim it instead.
     """
-    auth, owners = Auth(), ThreadOwners(database)
+    auth = Auth()
 
     @auth.authenticate
     async def authenticate(headers: Mapping[Any, Any]) -> dict[str, Any]:
@@ -43,16 +54,17 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
 
     @auth.on.threads
     async def owner_only(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.FilterType:
-        caller = _caller(ctx.user, verifier)
+        caller = caller_from(ctx.user, verifier)
         creating = ctx.action in ("create", "create_run")
         # A crashed server can forget a young thread's owner and keep its checkpoints.
         if thread := value.get("thread_id"):
             id = str(thread)
-            owner = await (owners.claim(id, caller.owner) if creating else owners.find(id))
+            is_claim = creating and claims_threads
+            owner = await (owners.claim(id, caller.owner) if is_claim else owners.find(id))
             if owner not in (None, caller.owner):
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
-            if ctx.action == "delete" and owner and not value.get("run_id"):
-                await owners.note_deletion(id)
+            if ctx.action == "delete" and on_delete and not value.get("run_id"):
+                await on_delete(caller, id)
         if ctx.action == "create_run":
             _refuse_jumps(value)
             _refuse_unowned(value)
@@ -69,10 +81,11 @@ def make_auth(verifier: Verifier, database: Database, admit: Admit | None = None
 
 def caller_of(runtime: Runtime[Any], verifier: Verifier) -> Caller:
     """Who started this run. A graph that is served without our auth handler serves no one."""
-    return _caller(runtime.server_info.user if runtime.server_info else None, verifier)
+    return caller_from(runtime.server_info.user if runtime.server_info else None, verifier)
 
 
-def _caller(user: Any, verifier: Verifier) -> Caller:
+def caller_from(user: Any, verifier: Verifier) -> Caller:
+    """The caller in the user that a server has authenticated."""
     if proved := getattr(user, "caller", None):
         return Caller.model_validate_json(proved)
     if isinstance(user, StudioUser) or getattr(user, "kind", None) == "StudioUser":

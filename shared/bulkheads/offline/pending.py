@@ -6,8 +6,9 @@ from collections import Counter
 from bulkheads.contract import Card
 from bulkheads.offline import commands
 from bulkheads.offline.words import FUNCTION_WORDS, ID, plain, stem
+from bulkheads.orchestrator.conversation.events import Listed, Noted
 from bulkheads.orchestrator.planning.schema import Plan
-from bulkheads.orchestrator.turn import Turn, UnderWay
+from bulkheads.orchestrator.run import Run
 
 _STOP = ("cancel", "stop", "withdraw", "abort")
 _KINDS = "job request"
@@ -18,10 +19,12 @@ _ASKS = re.compile(
 )
 
 
-def about_pending(turn: Turn, cards: list[Card]) -> Plan | None:
+def about_pending(run: Run, cards: list[Card]) -> Plan | None:
     """The plan for a message that is only about such work. What it says goes into the notes."""
-    text = turn.request
-    if ID.search(text) or not (turn.under_way or turn.news):
+    turn = run.turn
+    text, under_way = turn.asked.text, turn.all(Listed)
+    news = [note for note in turn.all(Noted) if note.topic == "news"]
+    if ID.search(text) or not (under_way or news):
         return None
     # "My order" is for an expert, even while a request about an order waits.
     named_by = Counter(word for card in cards for op in card.operations for word in _stems(op.name))
@@ -31,17 +34,17 @@ def about_pending(turn: Turn, cards: list[Card]) -> Plan | None:
         words = _stems(" ".join(named))
         meant = [
             work
-            for work in ([] if turn.standing else turn.under_way)
+            for work in ([] if turn.standing else under_way)
             if (_names(words, work.what, common) if words else work.is_here)
         ]
         if len(meant) > 1:
-            _list(turn, meant)
+            _list(run, meant)
             return Plan(reply="I cannot tell which to stop. Name it, or use your list of them.")
         return Plan(cancel=[meant[0].name]) if meant else None
     words = _stems(text)
-    known = [*(work.what for work in turn.under_way), *(news.text for news in turn.news)]
+    known = [*(work.what for work in under_way), *(note.text for note in news)]
     if _ASKS.search(plain(text)) and (not words or any(_names(words, k, common) for k in known)):
-        _list(turn, turn.under_way)
+        _list(run, under_way)
         return Plan()
     return None
 
@@ -55,6 +58,7 @@ def _names(words: set[str], what: str, common: set[str]) -> bool:
     return words <= _stems(f"{what} {_KINDS}") and not words <= common - _stems(_KINDS)
 
 
-def _list(turn: Turn, works: list[UnderWay]) -> None:
+def _list(run: Run, works: list[Listed]) -> None:
     for each in works:
-        turn.note(each.expert, f"This is still pending: {each.what} {each.progress}".strip())
+        text = f"This is still pending: {each.what} {each.progress}".strip()
+        run.add(Noted(text=text, expert=each.expert), each.expert)

@@ -9,11 +9,10 @@ from bulkheads.contract.caps import OnText
 from bulkheads.offline import commands
 from bulkheads.offline.pending import about_pending
 from bulkheads.offline.words import ID
-from bulkheads.orchestrator.messages import accepted
+from bulkheads.orchestrator.conversation.events import Noted, Planned
+from bulkheads.orchestrator.conversation.files import accepted
 from bulkheads.orchestrator.planning.schema import Plan
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.state import Json
-from bulkheads.orchestrator.turn import Turn
 
 _LANGUAGE_WISH = re.compile(
     r"(?:from now on,? )?(?:please )?(?:always )?(?:answer|reply|respond|speak|talk|write)"
@@ -27,31 +26,36 @@ _POINTS_BACK = re.compile(r"\b(?:it|that|this)\b", re.IGNORECASE)
 
 class OfflinePlanner:
     name: Literal["model", "offline"] = "offline"
+    reads_results = False
 
-    async def plan(self, run: Run, turn: Turn, stored: list[Json], on_text: OnText | None) -> Plan:
-        cards, unseen = await run.parts.experts.cards(run.role)
-        if own := about_pending(turn, cards):
-            return own
-        plan = _plan(turn.request, cards)
-        for task in plan.tasks:
-            taken = next(card.attachments for card in cards if card.name == task.expert)
-            task.attach = accepted(turn.attached, taken)
-        if turn.standing:
-            _at_an_approval(plan, turn.request, cards)
-        elif not (plan.tasks or plan.reply):
-            able = "".join(f"\n- {card.name}: {card.description}" for card in cards)
-            plan.reply = f"Here is what I can help with:{able}" if cards else _NOBODY
-        if unseen and (not cards or offline.leaves_out(turn.request, cards)):
-            turn.notes.append(f"I cannot reach {' or '.join(unseen)} right now.")
-        return plan
+    async def plan(self, run: Run, on_text: OnText | None) -> Planned:
+        cards, unseen = await run.parts.experts.cards(run.caller.role)
+        plan = about_pending(run, cards) or _for_experts(run, cards, unseen)
+        return Planned(**dict(plan), planner=self.name, is_provisional=not plan.tasks)
 
-    async def translates(self, run: Run, language: str | None) -> bool:
+    async def translates(self, run: Run) -> bool:
         return False
 
-    async def translate(
-        self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
-    ) -> str:
+    async def translate(self, run: Run, notes: str, effects: str, on_text: OnText | None) -> str:
         return notes
+
+
+def _for_experts(run: Run, cards: list[Card], unseen: list[str]) -> Plan:
+    asked = run.turn.asked
+    plan = _plan(asked.text, cards)
+    for task in plan.tasks:
+        taken = next(card.attachments for card in cards if card.name == task.expert)
+        task.attach = accepted(asked.files, taken)
+    is_missed = unseen and (not cards or offline.leaves_out(asked.text, cards))
+    if is_missed:
+        text = f"I cannot reach {' or '.join(unseen)} right now. Please try again in a while."
+        run.add(Noted(text=text, status="unavailable"))
+    if run.turn.standing:
+        _at_an_approval(plan, asked.text, cards)
+    elif not (plan.tasks or plan.reply or is_missed):
+        able = "".join(f"\n- {card.name}: {card.description}" for card in cards)
+        plan.reply = f"Here is what I can help with:{able}" if cards else _NOBODY
+    return plan
 
 
 def _at_an_approval(plan: Plan, request: str, cards: list[Card]) -> None:

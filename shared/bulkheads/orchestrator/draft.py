@@ -13,35 +13,35 @@ from langgraph.graph.message import push_message
 
 from bulkheads.contract.caps import OnText
 from bulkheads.models.streaming import RETRACTION
-from bulkheads.orchestrator.rules.reply import rest_of, with_streamed
-from bulkheads.orchestrator.run import Run
+from bulkheads.orchestrator.streamed_text import rest_of, with_streamed
 
 
 class Draft:
-    def __init__(self, run: Run, replies: int, streamed: dict[str, str], lead: str = "") -> None:
-        """`lead` is to go before the first new words, if there are any."""
-        # A run that regenerates a reply writes another message, and has sent nothing of it.
-        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run.id} {replies}"))
-        self.sent, self._lead = streamed.get(self.id, ""), lead
-        self._is_open = False
-        self._node = copy_context()  # the words come from a detached graph
+    def __init__(self) -> None:
+        self.id, self.sent = str(uuid.uuid4()), ""
 
-    @property
-    def on_text(self) -> OnText | None:
-        """None unless the caller listens, so that no model is asked to stream for nobody."""
-        callbacks: Any = self._node.run(get_config).get("callbacks")
+    def listen(self, lead: str = "") -> OnText | None:
+        """Where one writer's words go. `lead` is sent before the first of them.
+
+        It is None unless the caller listens, so that no model is asked to stream for nobody.
+        """
+        callbacks: Any = get_config().get("callbacks")
         handlers = getattr(callbacks, "handlers", [])
-        is_heard = any(hasattr(each, "tap_output_aiter") for each in handlers)  # LangChain's test
-        return self._add if is_heard else None
+        if not any(hasattr(each, "tap_output_aiter") for each in handlers):  # LangChain's test
+            return None
+        node, before = copy_context(), len(self.sent)  # the words come from a detached graph
 
-    @property
-    def streamed(self) -> dict[str, str]:
-        return {self.id: self.sent} if self.sent else {}
+        def add(text: str) -> None:
+            if len(self.sent) == before:
+                rest = rest_of(lead, self._standing)
+                text = f"{rest}\n\n{text}" if self._standing or rest else text
+            node.run(self._push, text)
+
+        return add
 
     def retract_unless_in(self, answer: str) -> None:
         """An expert's answer ends with the words that it streamed, unless it has replaced them."""
-        last = self._standing.strip().rpartition("\n\n")[2]
-        if self._is_open and last not in answer:
+        if self._standing.strip().rpartition("\n\n")[2] not in answer:
             self._push(RETRACTION)
 
     def finish(self, text: str) -> str:
@@ -56,15 +56,6 @@ class Draft:
         """The words that were sent and not retracted."""
         return self.sent.rpartition(RETRACTION)[2]
 
-    def _add(self, text: str) -> None:
-        if not self._is_open:
-            lead = rest_of(self._lead, self._standing)
-            text = f"{lead}\n\n{text}" if self._standing or lead else text
-        self._is_open = True
-        self._push(text)
-
     def _push(self, text: str, **more: Any) -> None:
         self.sent += text
-        self._node.run(
-            push_message, AIMessageChunk(content=text, id=self.id, **more), state_key=None
-        )
+        push_message(AIMessageChunk(content=text, id=self.id, **more), state_key=None)

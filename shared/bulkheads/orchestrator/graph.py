@@ -1,99 +1,109 @@
 """One turn. A test holds this drawing, and the one in the manual, against the compiled graph.
 
-START    --> begin
-begin    --> plan | run_task | answer
-plan     --> plan | run_task | answer
-run_task --> gather
-gather   --> plan | run_task | answer
-answer   --> approve | END
-approve  --> gather
+START     --> begin
+begin     --> plan | run_tasks | answer | approve | END
+plan      --> plan | run_tasks | answer | approve | END
+run_tasks --> plan | run_tasks | answer | approve | END
+answer    --> plan | run_tasks | answer | approve | END
+approve   --> plan | run_tasks | answer | approve | END
+
+Each node adds events to the conversation, and `next_step` then chooses the next node from those.
 """
 
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
-from typing import Any, Literal
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, nullcontext
+from typing import Any, cast
 
 from langgraph.graph import END, START, StateGraph
-from langgraph.pregel import Pregel
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import Send
+from langgraph.types import Overwrite
 
 from bulkheads.manifest import may_be_traced
+from bulkheads.orchestrator.api import thread
+from bulkheads.orchestrator.api.served import served_run
+from bulkheads.orchestrator.api.state import Input, Output, State
+from bulkheads.orchestrator.conversation.next_step import next_step
 from bulkheads.orchestrator.nodes.answer import answer
 from bulkheads.orchestrator.nodes.approve import approve
 from bulkheads.orchestrator.nodes.begin import begin
-from bulkheads.orchestrator.nodes.gather import gather
 from bulkheads.orchestrator.nodes.plan import plan
-from bulkheads.orchestrator.nodes.run_task import run_task
-from bulkheads.orchestrator.rules import guards, schedule
-from bulkheads.orchestrator.rules.dispatch import dispatches
+from bulkheads.orchestrator.nodes.run_tasks import run_tasks
 from bulkheads.orchestrator.run import Parts, Run
-from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.state import Input, Output, State
-from bulkheads.orchestrator.turn import Turn
+from bulkheads.orchestrator.writes import news
 from bulkheads.settings import ORCHESTRATOR
-from bulkheads.tracing import stop_tracing_a2a, traced_as_before, untraced_graph
+from bulkheads.tracing import Graph, UntracedGraph, stop_tracing_a2a, traced_as_before
 
-Node = Callable[[Any, Run], Awaitable[State]]
+Node = Callable[[State, Run], Awaitable[State]]
 
+_STEPS: dict[Any, str] = {n.__name__: n.__name__ for n in (plan, run_tasks, answer, approve)}
 _CALL_THE_MODEL = (plan, answer)
-"""The model is shown nothing sealed, so its calls are traced even where the graph is not."""
+"""The model is shown nothing private, so its calls are traced even where the graph is not."""
 
 
-def make_graph(parts: Parts) -> Pregel[Any, Any, Any, Any]:
-    settings, manifests = parts.settings, parts.experts.manifests
-
-    def to_next_step(state: State) -> Literal["plan", "answer"] | list[Send]:
-        return _next_step(state, settings)
-
-    def to_approval_or_end(state: State) -> str:
-        return END if state["turn"].get("answered") else "approve"
-
+def make_graph(parts: Parts) -> Graph:
+    """A run with a `Run` as its context is the caller's to open. Any other is a server's."""
     builder = StateGraph(State, input_schema=Input, output_schema=Output)
-    for node in (begin, plan, run_task, gather, approve, answer):
-        builder.add_node(node.__name__, _with_run(node, parts))
-
-    onward = ["plan", "run_task", "answer"]
     builder.add_edge(START, "begin")
-    builder.add_conditional_edges("begin", to_next_step, onward)
-    builder.add_conditional_edges("plan", to_next_step, onward)
-    builder.add_edge("run_task", "gather")
-    builder.add_conditional_edges("gather", to_next_step, onward)
-    builder.add_conditional_edges("answer", to_approval_or_end, ["approve", END])
-    builder.add_edge("approve", "gather")
+    for node in (begin, plan, run_tasks, answer, approve):
+        builder.add_node(node.__name__, _with_run(node))
+        builder.add_conditional_edges(node.__name__, _onward, _STEPS | {"end": END})
+    # The guards end a request first: each round of planning takes two steps.
+    limit = 2 * parts.settings.max_rounds + 10
+    compiled = builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=limit)
 
-    # The guards end a request first: even tasks that all run in turn, and are each sent again as a
-    # twin, take only four steps each.
-    recursion_limit = 4 * settings.max_tasks + 2 * settings.max_rounds + 10
-    graph = builder.compile(name=ORCHESTRATOR).with_config(recursion_limit=recursion_limit)
+    manifests = parts.experts.manifests
     stop_tracing_a2a(manifests.values())
-    # Any run may hold sealed words, since it starts from the thread's state.
-    return graph if may_be_traced(ORCHESTRATOR, manifests) else untraced_graph(graph)
+    # Any run may hold private words, since it starts from the thread's state.
+    base: Any = CompiledStateGraph if may_be_traced(ORCHESTRATOR, manifests) else UntracedGraph
+
+    class OrchestratorGraph(base):  # type: ignore[misc]
+        """It holds the conversation from before a checkpoint is read until the last is written."""
+
+        async def astream(
+            self, input: Any, config: Any = None, **options: Any
+        ) -> AsyncIterator[Any]:
+            run = options.get("context")
+            opening = (
+                nullcontext((run, config))
+                if isinstance(run, Run)
+                else served_run(parts, self, input, config)
+            )
+            async with opening as (run, config):
+                input = await thread.take_input(run, input)
+                stream = super().astream(input, config, **options | {"context": run})
+                async with aclosing(cast(AsyncGenerator[Any], stream)):
+                    async for part in stream:
+                        yield part
+
+    return cast(Graph, OrchestratorGraph(**vars(compiled)))
 
 
-def _next_step(
-    state: State, settings: OrchestratorSettings
-) -> Literal["plan", "answer"] | list[Send]:
-    """Run every task that is ready, all at once. With none, plan further or answer."""
-    turn = Turn.model_validate(state["turn"])
-    if guards.too_many(len(turn.steps), settings):  # a rewritten thread skips `begin`
-        return "answer"
-    if ready := dispatches(turn, state.get("messages") or [], settings):
-        return [Send("run_task", each) for each in ready]
-    return "plan" if schedule.needs_planner(turn) else "answer"
+def _onward(state: State) -> str:
+    step = state.get("next_step")
+    return step if isinstance(step, str) and step in _STEPS else "end"
 
 
-def _with_run(node: Node, parts: Parts) -> Any:
-    """Give a node its `Run`, and count that run against its user's share of the workers."""
+def _with_run(node: Node) -> Any:
+    """A run may start at any node, so a node works only if it is the next step."""
     tracing = traced_as_before if node in _CALL_THE_MODEL else nullcontext
 
-    async def bound(state: Any, runtime: Runtime[Any]) -> State:
-        run = Run(parts, runtime)
-        async with parts.lifetime.for_run():
-            with parts.workers.in_node(run.id, run.user), tracing():
+    async def bound(state: State, runtime: Runtime[Any]) -> State:
+        run, caught_up = cast(Run, runtime.context), State()
+        if run.has_thread and not run.has_caught_up:
+            run.has_caught_up, caught_up = True, await thread.catch_up(run, state)
+            if run.has_branched and node is not begin and run.view.turn:
+                await news.take_news(run)
+        held: Any = caught_up.pop("messages", [])
+        if isinstance(held, Overwrite):
+            state = state | {"messages": held.value}
+        update = State()
+        if node is begin or next_step(run.view) == node.__name__:
+            with tracing():
                 update = await node(state, run)
-        if node is answer and update["turn"].get("answered"):
-            parts.workers.release(run.id)
-        return update
+        await run.log.save()
+        messages = thread.joined(held, update)
+        update.pop("messages", None)
+        return caught_up | update | messages | thread.publish(run)
 
     return bound

@@ -10,6 +10,7 @@ from pathlib import Path
 from starlette.requests import Request
 
 from bulkheads import telemetry
+from bulkheads.admin.background import Background
 from bulkheads.admin.service import Admin
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.experts import ExpertClient
@@ -20,24 +21,28 @@ from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import UserVerifier
 from bulkheads.manifest import check_seals
 from bulkheads.models.chat import ModelChoice
-from bulkheads.orchestrator.admission.door import Door
-from bulkheads.orchestrator.admission.pace import Pace
-from bulkheads.orchestrator.admission.rate import RequestRate
-from bulkheads.orchestrator.admission.workers import Workers
+from bulkheads.orchestrator.api.admission.rate import RequestRate
+from bulkheads.orchestrator.api.admission.requests import Admission
+from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
+from bulkheads.orchestrator.api.admission.workers import Workers
+from bulkheads.orchestrator.api.conversation_routes import conversation_routes
+from bulkheads.orchestrator.api.pending_routes import pending_routes
+from bulkheads.orchestrator.api.user_routes import user_routes
+from bulkheads.orchestrator.calls import Calls
+from bulkheads.orchestrator.conversation.store import Conversations
+from bulkheads.orchestrator.erasing import erase, erase_unused
 from bulkheads.orchestrator.facts import Facts, FactSchema
 from bulkheads.orchestrator.graph import make_graph
-from bulkheads.orchestrator.pending.follower import Follower
-from bulkheads.orchestrator.pending.keeper import Keeper, each_tick
-from bulkheads.orchestrator.pending.repository import Tickets
-from bulkheads.orchestrator.pending.routes import pending_routes
-from bulkheads.orchestrator.pending.sign_ins import SignIns
-from bulkheads.orchestrator.pending.webhook import Webhook
 from bulkheads.orchestrator.planning.model_planner import Instructions, ModelPlanner
 from bulkheads.orchestrator.planning.planner import Planner
-from bulkheads.orchestrator.routes import user_routes
 from bulkheads.orchestrator.run import Parts
 from bulkheads.orchestrator.settings import MEND_DEADLINE, OrchestratorSettings, overlong_deadlines
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes.poller import Poller, each_tick
+from bulkheads.orchestrator.writes.repository import Writes
+from bulkheads.orchestrator.writes.runner import WriteRunner
+from bulkheads.orchestrator.writes.sign_ins import SignIns
+from bulkheads.orchestrator.writes.table import Work
+from bulkheads.orchestrator.writes.webhook import Webhook
 from bulkheads.revision import source_revision
 from bulkheads.server.app import make_app
 from bulkheads.server.lifetime import Lifetime
@@ -46,6 +51,8 @@ from bulkheads.server.workarounds import WrappedA2AEvents
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.counters import Counters
 from bulkheads.storage.database import Database
+from bulkheads.storage.owners import ThreadOwners
+from bulkheads.storage.pruning import keep_sweeping
 
 logger = logging.getLogger(__name__)
 
@@ -81,32 +88,43 @@ class Service:
             redis.get_secret_value() if (redis := settings.redis_url) else None
         )
         self._admin = admin = Admin(settings, database, experts, self._counters, blueprint.model)
-        facts, tickets = Facts(blueprint.facts, database.memory), Tickets(database)
-        on_span, on_turn = admin.observe, admin.ledger.record
-        follower = Follower(settings, tickets, experts, admin.transport, facts, on_span, on_turn)
+        facts, writes = Facts(blueprint.facts, database.memory), Writes(database)
+        calls = Calls(settings, database, experts, admin.transport, facts)
         self.parts = parts = Parts(
             settings=settings,
             database=database,
             verifier=UserVerifier(settings, claims, roles),
+            owners=ThreadOwners(database),
+            conversations=Conversations(database),
             experts=experts,
-            transport=admin.transport,
+            calls=calls,
+            writes=writes,
+            runner=WriteRunner(writes, calls, admin.bill),
             planner=_planner(blueprint, settings),
             facts=facts,
-            follower=follower,
             workers=Workers(settings.max_runs_per_user),
-            pace=Pace(settings.busy_tasks_per_second),
+            bucket=TokenBucket(settings.busy_tasks_per_second),
             lifetime=Lifetime(self._opened),
-            on_span=on_span,
-            on_turn=on_turn,
-            on_rejection=admin.transport.note_rejection,
+            listener=admin,
         )
-        self._door = Door(settings, RequestRate(self._counters), parts.workers, parts.pace)
-        self.sign_ins = SignIns(tickets)
+        rate = RequestRate(self._counters)
+        self._admission = Admission(settings, rate, parts.workers, parts.bucket)
+        self.sign_ins = SignIns(writes)
 
         self.graph = make_graph(parts)
-        self.auth = make_auth(parts.verifier, database, admit=self._door.admit_run)
-        for_users = user_routes(database, experts, facts, tickets, on_forget=admin.findings.forget)
-        routers = [for_users, pending_routes(follower), *admin.routers]
+        self.auth = make_auth(
+            parts.verifier,
+            parts.owners,
+            admit=self._admission.admit_run,
+            on_delete=lambda caller, thread: erase(parts, caller.user, thread),
+            claims_threads=False,
+        )
+        routers = [
+            user_routes(database, experts, facts, writes, on_forget=admin.findings.forget),
+            conversation_routes(parts),
+            pending_routes(parts.runner),
+            *admin.routers,
+        ]
         self.app = make_app(
             *(ORCHESTRATOR, settings, parts.verifier, self.running),
             *routers,
@@ -119,14 +137,36 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         parts = self.parts
-        async with parts.lifetime.for_app(), self._admin.running(), _following(parts.follower):
+        async with parts.lifetime.for_app(), self._admin.running(), self._polling():
+            yield
+
+    async def sweep(self) -> None:
+        """Delete what has expired."""
+        await erase_unused(self.parts)
+        await self._admin.sweep()
+
+    @asynccontextmanager
+    async def _polling(self) -> AsyncIterator[None]:
+        settings, writes, runner = self.parts.settings, self.parts.writes, self.parts.runner
+        await writes.fill_in_same(self.parts.experts.manifests)
+        async with AsyncExitStack() as stack:
+            loops = await stack.enter_async_context(aclosing(Background()))
+            loops.start(keep_sweeping(self.sweep))
+            await stack.enter_async_context(each_tick(runner.expire))
+            await stack.enter_async_context(Poller(writes, Work.due_at, runner.advance).running())
+            if settings.webhook_url:  # making its client reads the certificates from disk
+                url, key = str(settings.webhook_url), settings.webhook_key
+                webhook = await asyncio.to_thread(Webhook, writes, url, key)
+                stack.push_async_callback(webhook.aclose)
+                announcing = Poller(writes, Work.announce_at, webhook.announce)
+                await stack.enter_async_context(announcing.running())
             yield
 
     @asynccontextmanager
     async def _admit(
         self, request: Request, caller: Caller | None, body: Body
     ) -> AsyncIterator[None]:
-        async with self._door.admit(request, caller, body):
+        async with self._admission.admit(request, caller, body):
             if caller:
                 await self.sign_ins.note(caller)
             yield
@@ -141,22 +181,6 @@ class Service:
             aclosing(self._admin.background),
         ):
             yield
-
-
-@asynccontextmanager
-async def _following(follower: Follower) -> AsyncIterator[None]:
-    settings, tickets = follower.settings, follower.tickets
-    await tickets.fill_in_same(follower.experts.manifests)
-    async with AsyncExitStack() as stack:
-        await stack.enter_async_context(each_tick(follower.expire))
-        await stack.enter_async_context(Keeper(tickets, Work.due_at, follower.advance).running())
-        if settings.webhook_url:  # making its client reads the certificates from disk
-            url, key = str(settings.webhook_url), settings.webhook_key
-            webhook = await asyncio.to_thread(Webhook, tickets, url, key)
-            stack.push_async_callback(webhook.aclose)
-            announcing = Keeper(tickets, Work.announce_at, webhook.announce)
-            await stack.enter_async_context(announcing.running())
-        yield
 
 
 def _planner(blueprint: Blueprint, settings: OrchestratorSettings) -> Planner:

@@ -29,6 +29,8 @@ class OrchestratorSettings(Settings):
     max_rounds: PositiveInt = 6
     max_model_calls: PositiveInt = 30
     max_messages: PositiveInt = 1_000
+    max_conversation_turns: PositiveInt = 10_000
+    max_conversation_bytes: PositiveInt = 500 * 2**20
     max_attachment_bytes: PositiveInt = 2 * 2**20
     max_input_bytes: PositiveInt = 2**20
     max_result_bytes: PositiveInt = 2 * 2**20
@@ -40,6 +42,7 @@ class OrchestratorSettings(Settings):
     approval_seconds: PositiveFloat = 3_600
     approver_days: float = Field(default=7, gt=0, le=3_650)
     max_waiting_per_user: PositiveInt = 20
+    conversation_days: float = Field(default=30, ge=1, le=36_500)
     retention_days: float | None = Field(default=None, ge=1, le=36_500)
     judge_model: str | None = None
     """Named as `model` is. It compares two revisions' answers to tasks in words."""

@@ -22,8 +22,6 @@ class ThreadOwner(Base):
     owner: Mapped[str]
     used_at: Mapped[float | None] = mapped_column(index=True)
     """When its latest run began, to within a day."""
-    began_at: Mapped[float | None]
-    """What tells it from a deleted thread that had its id."""
 
 
 class Stored(Base):

@@ -29,7 +29,7 @@ from bulkheads.testing.model import ScriptedModel
 Output = dict[str, Any]
 
 _OUTPUT_KEYS = ("results", "active_expert", "planner", "trace", "cost")
-_NO_PACE = {"busy_tasks_per_second": 1e9}
+_NO_THROTTLE = {"busy_tasks_per_second": 1e9}
 
 
 class OrchestratorHarness:
@@ -140,7 +140,7 @@ async def run_orchestrator(
         } | foreign
         try:
             own = OrchestratorSettings.only(
-                **_NO_PACE | (settings or {}) | {"home": home, "manifests": json.dumps(known)}
+                **_NO_THROTTLE | (settings or {}) | {"home": home, "manifests": json.dumps(known)}
             )
         except ValidationError as error:
             raise BulkheadsError(f"A setting is wrong. {explain(error)}.") from None

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bulkheads.admin.metrics import Metrics
 from bulkheads.fleet.experts import ExpertClient
-from bulkheads.orchestrator.turn import Span
+from bulkheads.orchestrator.conversation.events import Span
 from bulkheads.settings import Settings
 from tests.fleets import statuses, task
 from tests.system.console.pages import get

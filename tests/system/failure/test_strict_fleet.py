@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from bulkheads import BulkheadsError
-from bulkheads.orchestrator.admission.rate import RequestRate
+from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.storage.counters import Counters
 from bulkheads_tools.local.process import free_ports, port_is_free
 from tests.fleets import eventually, reply, running, statuses, task

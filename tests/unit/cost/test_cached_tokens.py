@@ -9,7 +9,7 @@ from bulkheads import Orchestrator, Usage
 from bulkheads.admin.metrics import Metrics
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.models.meter import Meter
-from bulkheads.orchestrator.turn import Span
+from bulkheads.orchestrator.conversation.events import Span
 from bulkheads.settings import Settings
 from bulkheads.testing import run_orchestrator
 from bulkheads_tools.cli.ledger import usage_table

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from sqlalchemy import MetaData, func, select, update
 
 from bulkheads import Call, Expert, Orchestrator
-from bulkheads.orchestrator.tables import OPEN, Work
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage import pruning
 from bulkheads.storage.owners import ThreadOwners
 from bulkheads.testing import run_orchestrator
@@ -40,7 +40,7 @@ async def kept_for(retention, database_url):
     till = runpy.run_path(str(ROOT / "tests/stand_ins/till.py"), run_name="till")["expert"]
     settings = {"retention_days": retention, "database_url": database_url}
     async with run_orchestrator(Orchestrator(), till, settings=settings) as fleet:
-        fleet.database, fleet.sweep = fleet._service.parts.database, fleet._service._admin.sweep
+        fleet.database, fleet.sweep = fleet._service.parts.database, fleet._service.sweep
         yield fleet
 
 
@@ -128,11 +128,11 @@ async def test_nor_is_one_that_asks_nobody_and_reads_its_arguments_by_the_day(da
             output = await fleet.chat().send(task("diary", "book", day="noon"), idempotency_key=key)
             assert statuses(output) == ["ok"]
             days(2)
-            await fleet._service._admin.sweep()
+            await fleet._service.sweep()
     assert len(booked) == 2
 
 
-@pytest.mark.parametrize("state", ["sent", *OPEN])
+@pytest.mark.parametrize("state", ["waiting", "approved", "running", "cancelling", "unknown"])
 async def test_work_whose_outcome_is_not_known_is_kept_however_old(database_url, days, state):
     async with kept_for(1, database_url) as fleet:
         await fleet.send(ADD)

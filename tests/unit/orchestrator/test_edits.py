@@ -5,7 +5,7 @@ from typing import Any, Literal
 import pytest
 from pydantic import BaseModel, create_model
 
-from bulkheads.orchestrator.approvals.edits import as_meant
+from bulkheads.orchestrator.planning.edits import as_meant
 from tests.fleets import pending, statuses, task
 from tests.unit.orchestrator.talk import add, dollars, said
 

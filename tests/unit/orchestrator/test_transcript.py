@@ -5,11 +5,12 @@ from itertools import count, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+from bulkheads.orchestrator.conversation.events import Entry
+from bulkheads.orchestrator.conversation.views.planner import size, within_budget
 from langchain_core.messages import RemoveMessage
 
 from bulkheads import BulkheadsError, Expert, Orchestrator
 from bulkheads.models.brief import brief
-from bulkheads.orchestrator.planning.transcript import Entry, within_budget
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.testing import run_orchestrator
 from tests.fleets import reply, task
@@ -92,7 +93,7 @@ def test_past_its_budget_it_is_cut_to_half_and_old_results_go_first():
 def test_the_last_turn_may_take_the_whole_budget_and_no_more():
     settings = OrchestratorSettings.only(history_chars=10_000)
     assert within_budget(turns(2, 9_000), settings)[-3:] == turns(1, 9_000)
-    assert sum(each.size for each in within_budget(turns(2, 11_000), settings)) < 10_000
+    assert size(within_budget(turns(2, 11_000), settings)) < 10_000
     assert within_budget(turns(2, 1), OrchestratorSettings.only(history_messages=0)) == []
 
 
@@ -134,12 +135,12 @@ def test_data_is_brief_and_its_text_cannot_pass_for_structure(data, shown):
 def stored_bytes(saver):
     """All that an `InMemorySaver` holds."""
 
-    def size(value):
+    def bytes_of(value):
         if isinstance(value, dict):
-            return sum(map(size, value.values()))
-        return sum(map(size, value)) if isinstance(value, tuple) else len(value or "")
+            return sum(map(bytes_of, value.values()))
+        return sum(map(bytes_of, value)) if isinstance(value, tuple) else len(value or "")
 
-    return size(saver.storage) + size(saver.blobs) + size(saver.writes)
+    return bytes_of(saver.storage) + bytes_of(saver.blobs) + bytes_of(saver.writes)
 
 
 async def test_a_long_thread_keeps_every_message_within_a_steady_prompt_and_size(model):

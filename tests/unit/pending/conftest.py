@@ -5,7 +5,7 @@ import pytest
 
 from bulkheads import Orchestrator
 from bulkheads.expert import job_runs
-from bulkheads.orchestrator.pending import keeper, states
+from bulkheads.orchestrator.writes import poller, states
 from bulkheads.testing import run_orchestrator
 from tests.stand_ins import office as stand_in
 
@@ -14,7 +14,7 @@ from tests.stand_ins import office as stand_in
 def _quick_clocks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(job_runs, "_BEAT_SECONDS", 0.1)
-        patch.setattr(keeper, "_TICK_SECONDS", 0.05)
+        patch.setattr(poller, "_TICK_SECONDS", 0.05)
         patch.setattr(states, "_SHORTEST_PAUSE_SECONDS", 0.1)
         yield
 

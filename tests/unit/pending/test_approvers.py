@@ -93,7 +93,7 @@ async def test_two_holders_of_the_role_approve_at_once(office, chat):
 async def test_of_an_approval_and_a_withdrawal_only_one_counts(office, chat, finance, first):
     ticket = await ticket_of(chat, PAY)
     follower = office.parts.follower
-    row = await follower.tickets.find(ticket)  # both have read it while it waited
+    row = await follower.tickets.ticket(ticket)  # both have read it while it waited
     acts = [
         lambda: follower.approve(row, Caller(user=finance.user, role="finance"), None),
         lambda: follower.cancel(row),
@@ -129,8 +129,8 @@ async def test_it_expires():
 
 
 async def test_it_cannot_be_approved_between_its_expiry_and_its_closing(office, chat, maria):
-    ticket, tickets = await ticket_of(chat, LEAVE), office.parts.follower.tickets
-    await tickets.move(await tickets.find(ticket), expires_at=0)
+    ticket, tickets = await ticket_of(chat, LEAVE), office.parts.writes
+    await tickets.move(await tickets.ticket(ticket), expires_at=0)
     assert (await inbox(maria, ticket), await code(decide(maria, ticket))) == (None, 409)
 
 

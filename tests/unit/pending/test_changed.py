@@ -6,7 +6,7 @@ import pytest
 
 from bulkheads import Call, Expert, Orchestrator
 from bulkheads.identity.tokens import Caller
-from bulkheads.orchestrator.pending import routes
+from bulkheads.orchestrator.api import pending_routes as routes
 from bulkheads.testing import run_orchestrator
 from tests.fleets import pending, reply, statuses, task
 from tests.stand_ins.office_users import PAY, cancel, code, decide, ended, inbox, look_up, ticket_of
@@ -42,7 +42,7 @@ async def test_its_user_confirms_it_and_then_the_approver_must_name_it(office, c
     assert [await code(decide(finance, ticket, **how)) for how in ({}, {"digest": "x"})] == [
         409
     ] * 2
-    row = await office.parts.follower.tickets.find(ticket)
+    row = await office.parts.writes.ticket(ticket)
     with pytest.raises(routes.HTTPException, match="has changed"):
         routes._to_decide(
             row, routes.Decision(type="approve", digest=row.proposal["digest"]), early
@@ -99,9 +99,9 @@ async def test_a_stale_card_is_not_said_to_be_under_way(office, chat, finance):
 
 async def test_its_card_outlasts_an_ordinary_one_and_keeps_its_tenant(office, chat, finance):
     chat.claims = finance.claims = {"org": "acme"}
-    ticket, tickets = await changed(office, chat, finance), office.parts.follower.tickets
+    ticket, tickets = await changed(office, chat, finance), office.parts.writes
     await chat.news()
-    await tickets.move(await tickets.find(ticket), raised_at=1)
+    await tickets.move(await tickets.ticket(ticket), raised_at=1)
     chat.claims = {"org": "globex"}
     assert statuses(await chat.decide("approve")) == ["pending"]
     await approve_as_listed(finance, ticket)
@@ -130,8 +130,8 @@ async def test_only_as_many_come_back_as_a_turn_has_room_for():
 
 
 async def test_it_expires_if_its_user_never_comes_back(office, chat, finance):
-    ticket, tickets = await changed(office, chat, finance), office.parts.follower.tickets
-    await tickets.move(await tickets.find(ticket), expires_at=0, due_at=0)
+    ticket, tickets = await changed(office, chat, finance), office.parts.writes
+    await tickets.move(await tickets.ticket(ticket), expires_at=0, due_at=0)
     assert "you did not confirm it in time" in (await ended(chat, ticket))["result"]["answer"]
     assert pending(await chat.news()) == []
 
@@ -162,8 +162,8 @@ async def test_an_edit_that_needs_no_approver_ends_its_ticket():
         await decide(chat.chat("maria"), ticket)
         await chat.news()
         edited = await chat.decide({"type": "edit", "edited_action": {"args": {"hats": 1}}})
-        tickets = chat._service.parts.follower.tickets
-        row = await tickets.find(ticket)
+        tickets = chat._service.parts.writes
+        row = await tickets.ticket(ticket)
         assert (reply(edited), await tickets.payload(row)) == ("Bought.", None)
         assert (row.announce_at is not None, reply(await chat.news())) == (
             True,

@@ -7,7 +7,7 @@ import pytest
 
 from bulkheads import Call, Expert
 from bulkheads.identity.tokens import Approval
-from bulkheads.orchestrator.pending import routes
+from bulkheads.orchestrator.api import pending_routes as routes
 from bulkheads.testing import run_expert, run_fleet
 from tests.fleets import reply, statuses
 from tests.stand_ins import office as stand_in

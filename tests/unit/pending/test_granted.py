@@ -7,7 +7,7 @@ import pytest
 
 from bulkheads import Proposal, Result
 from bulkheads.fleet.connection import Connection
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes.table import Work
 from tests.fleets import eventually, reply
 from tests.stand_ins.office_users import (
     LEAVE,
@@ -69,8 +69,8 @@ async def test_an_approval_is_sent_until_its_expert_answers(
 
 
 async def test_of_two_replicas_only_one_takes_up_a_row(office, chat):
-    tickets = office.parts.follower.tickets
-    row = await tickets.find(await ticket_of(chat, LEAVE))
+    tickets = office.parts.writes
+    row = await tickets.ticket(await ticket_of(chat, LEAVE))
     leases = [await tickets.reset(row, Work.due_at, row.due_at + n) for n in (1, 2)]
     assert [each is not None for each in leases] == [True, False]
 
@@ -94,7 +94,7 @@ async def test_a_request_to_an_expert_that_was_removed_ends_and_is_told(office, 
 
 async def test_a_job_that_is_asked_again_and_rejected_is_told_as_rejected(office, chat, maria):
     ticket, follower = await ticket_of(chat, LEAVE), office.parts.follower
-    row = await follower.tickets.find(ticket)
+    row = await follower.tickets.ticket(ticket)
     row = await follower.tickets.move(row, state="running", job="office.1")
     changed = Proposal.model_validate(row.proposal | {"effect": "Take 2 days of leave"})
     await follower._take(row, Result.of(row.task, "needs_approval", proposals=[changed]))

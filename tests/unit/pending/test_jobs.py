@@ -13,7 +13,7 @@ from bulkheads.expert import jobs
 from bulkheads.expert.job_runs import run_job
 from bulkheads.expert.sweeping import sweep
 from bulkheads.fleet.connection import Connection
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage.tables import JobRecord
 from bulkheads.testing import run_expert, run_fleet
 from tests.envelopes import send_with

@@ -7,11 +7,11 @@ import time
 import pytest
 from sqlalchemy import create_engine, func, insert, select
 
-from bulkheads.orchestrator.pending import follower
-from bulkheads.orchestrator.pending.keeper import Keeper
-from bulkheads.orchestrator.pending.repository import Tickets
 from bulkheads.orchestrator.service import _MIGRATIONS
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes import runner
+from bulkheads.orchestrator.writes.poller import Poller
+from bulkheads.orchestrator.writes.repository import Writes
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.settings import Settings
 from bulkheads.storage.connecting import database_url as url_of
 from bulkheads.storage.database import Database
@@ -96,7 +96,7 @@ async def test_stored_requests_are_paged_within_their_tenant_and_changed_ones_go
 
 @pytest.mark.parametrize("state", ["waiting", "unknown"])
 async def test_a_job_does_not_wait_behind_a_backlog(database_url, state, monkeypatch):
-    monkeypatch.setattr(follower, "_PAUSE_SECONDS", 3600)  # so that the backlog stays
+    monkeypatch.setattr(runner, "_PAUSE_SECONDS", 3600)  # so that the backlog stays
     async with open_office(settings={"database_url": database_url}) as office:
         late = {"state": state, "due_at": 1.0, "expires_at": 1.0, "approved_at": time.time()}
         async with office.parts.database.write() as db:
@@ -119,7 +119,7 @@ async def test_one_look_reaches_a_job_behind_any_backlog_and_leaves_expiry_alone
         async with database.write() as db:
             rows = [stored_request(n, state=each, due_at=n) for n, each in enumerate(states)]
             await db.execute(insert(Work), rows)
-        keeper = Keeper(Tickets(database), Work.due_at, work)
+        keeper = Poller(Writes(database), Work.due_at, work)
         await keeper._take_up()
         await asyncio.gather(*keeper._in_hand)
     assert taken == {"granted", "running"}
@@ -140,6 +140,6 @@ async def test_requests_that_expire_together_are_all_closed_each_in_its_own_word
         (own,) = await office.chat("user599").request("GET", "/pending")
         assert own["result"]["answer"].endswith("did not decide it in time: Pay $7.")
 
-        chat, tickets = office.somebody(), office.parts.follower.tickets
+        chat, tickets = office.somebody(), office.parts.writes
         ticket = await ticket_of(chat, PAY)
         assert [row.id for row in await tickets.due(Work.announce_at, [], 1)] == [ticket]

@@ -69,7 +69,7 @@ async def test_a_plan_that_has_read_results_cannot_stop_it(with_model, model):
 
 async def test_a_rewritten_thread_cannot_stop_anothers_work(with_model, model, monkeypatch):
     ticket = await ticket_of(victim := with_model.somebody(), LEAVE)
-    tickets = with_model.parts.follower.tickets
+    tickets = with_model.parts.writes
     under_way = tickets.under_way
     monkeypatch.setattr(tickets, "under_way", lambda _, limit: under_way(victim.user, limit))
     model.script(plan(cancel=[name_of(ticket)], reply="Done."))

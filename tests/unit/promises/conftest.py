@@ -13,7 +13,7 @@ class HatShop:
     """The orchestrator, `hats` and `caps` in this process, on a wire that can misbehave."""
 
     def __init__(self, fleet, monkeypatch):
-        self.chat, self.experts, self.pace = fleet.chat, fleet.experts, fleet._service.parts.pace
+        self.chat, self.experts, self.pace = fleet.chat, fleet.experts, fleet._service.parts.bucket
         self.lose_replies = False
         """The expert does an approved write, and neither its reply nor a settlement arrives."""
         self.after_proposal = []

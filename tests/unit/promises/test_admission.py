@@ -13,10 +13,10 @@ from starlette.responses import JSONResponse
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.identity.verify import UserVerifier
-from bulkheads.orchestrator.admission.door import Door
-from bulkheads.orchestrator.admission.pace import Pace
-from bulkheads.orchestrator.admission.rate import RequestRate
-from bulkheads.orchestrator.admission.workers import Workers
+from bulkheads.orchestrator.api.admission.rate import RequestRate
+from bulkheads.orchestrator.api.admission.requests import Admission
+from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
+from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.server.limits import RequestLimits
 from bulkheads.storage.counters import Counters
@@ -44,8 +44,8 @@ class Server:
     def __init__(self, home, **given):
         settings = OrchestratorSettings.only(home=home, **given)
         self.keys, self.go, self.taken = Keyring(settings), asyncio.Event(), 0
-        self.pace = Pace(settings.busy_tasks_per_second)
-        self.door = Door(
+        self.pace = TokenBucket(settings.busy_tasks_per_second)
+        self.door = Admission(
             settings,
             RequestRate(Counters()),
             Workers(settings.max_runs_per_user),
@@ -154,7 +154,7 @@ async def test_a_busy_users_request_waits_its_turn_unless_it_is_a_decision(tmp_p
 
 
 async def test_a_busy_users_tasks_are_spread_out_too(hat_shop, user):
-    pace = Pace(per_second=1)
+    pace = TokenBucket(per_second=1)
     pace.charge(QUIET, 0, time.monotonic())
     with (
         mock.patch.object(hat_shop.pace, "charge", pace.charge),
@@ -165,7 +165,7 @@ async def test_a_busy_users_tasks_are_spread_out_too(hat_shop, user):
 
 
 def test_a_busy_user_waits_only_while_a_quiet_one_is_about():
-    pace, busy, quiet = Pace(per_second=10), ("busy", "work"), ("quiet", "work")
+    pace, busy, quiet = TokenBucket(per_second=10), ("busy", "work"), ("quiet", "work")
     assert [pace.charge(busy, 50, now=0) for _ in range(10)] == [0] * 10
     assert pace.charge(quiet, 5, now=1) == 0
     assert pace.charge(busy, 300, now=1) == 4

@@ -4,7 +4,7 @@ import pytest
 from langgraph.types import Command
 
 from bulkheads.identity.tokens import Caller
-from bulkheads.orchestrator.approvals.repository import Writes
+from bulkheads.orchestrator.writes.repository import Writes
 from tests.fleets import pending, reply, statuses, task
 from tests.system.promises.deeds import BUY, edit
 

@@ -10,7 +10,7 @@ from sqlalchemy import URL, select
 
 from bulkheads import orchestrator
 from bulkheads.admin.turns import Search, find_turns
-from bulkheads.orchestrator.tables import Work
+from bulkheads.orchestrator.writes.table import Work
 from bulkheads.settings import Settings
 from bulkheads.storage import migrate
 from bulkheads.storage.database import Database

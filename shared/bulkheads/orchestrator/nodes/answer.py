@@ -5,65 +5,90 @@ import logging
 from langchain_core.messages import AIMessage
 
 from bulkheads import telemetry
-from bulkheads.orchestrator.approvals.standing import keep_or_drop
+from bulkheads.orchestrator.api.state import State
+from bulkheads.orchestrator.conversation import tags
+from bulkheads.orchestrator.conversation.events import Part, Planned, Replied
+from bulkheads.orchestrator.conversation.views import planner, trace, user
 from bulkheads.orchestrator.draft import Draft
-from bulkheads.orchestrator.output import publish
-from bulkheads.orchestrator.pending.news import tell
-from bulkheads.orchestrator.pending.words import NO_NEWS
-from bulkheads.orchestrator.rules import guards, reply
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.state import State
-from bulkheads.orchestrator.turn import Turn
+from bulkheads.orchestrator.writes import in_turn, news, wording
 
 logger = logging.getLogger(__name__)
 
 
 async def answer(state: State, run: Run) -> State:
-    turn = Turn.model_validate(state["turn"])
-    if turn.standing:
-        await keep_or_drop(run, turn, turn.standing)
-    is_too_big = guards.too_many(len(turn.steps), run.settings)  # a rewritten thread skips `begin`
-    await tell(run, turn)
-    turn.standing, turn.answered = None, bool(is_too_big) or not turn.pending_writes()
-    asker = reply.who_asked(turn)
-    turn.active = asker or (None if turn.request else turn.active)
-    draft = Draft(run, turn.replies, turn.streamed)
-    news, effects = reply.news(turn), [] if turn.answered else reply.approvals(turn)
-    is_open = reply.sealed(turn).isdisjoint([*news, *effects]) and not turn.is_sealed_reply
-    composed = await _compose(run, turn, news, effects, draft)
-    text = draft.finish(composed)
-    if text != composed and any(step.is_sealed for step in turn.steps):
-        is_open = False  # the streamed words that it keeps may be a sealed expert's
-    if text and turn.sealed:
-        asks = asker is not None and asker.expert in turn.sealed
-        await run.replies.record(text, "question" if asks else "open" if is_open else "sealed")
-    message, turn.streamed = AIMessage(text, id=draft.id), {}
-    turn.replies += bool(text)
-    if text and turn.request:
-        turn.last_message = message.id
+    is_first = run.turn.last(Replied) is None
+    is_dropped = await _drop_what_is_overtaken(run)
+    await news.take_questions(run)
+    reply, asked = user.reply(run.turn), run.turn.asked
+    parts = [*await _translated(run, reply), *reply.proposals]
+    if not (parts or run.turn.waiting or run.turn.standing):
+        nothing = wording.NO_NEWS if asked.source == "news" else "I have no answer to that."
+        parts = [Part(kind="note", text=nothing)]
 
-    if told := reply.unknown_for_good(turn):
-        await run.writes.mark_warned(told)
-    await run.parts.on_turn(run.user, run.thread, turn)  # an approval may never come
-    if turn.answered:
-        telemetry.turn_span(turn.trace_id, turn.started_at)
-        logger.info("turn ended: trace=%s tasks=%d", turn.trace_id, len(turn.steps))
-    else:
-        await run.writes.mark_raised(turn.pending_writes())
-    return publish(turn) | {"messages": [message]} if text else publish(turn)
+    draft, run.draft = run.draft, Draft()
+    composed = "\n\n".join(part.text for part in parts)
+    text, question = draft.finish(composed), reply.question
+    replied = Replied(
+        message_id=draft.id,
+        parts=tuple(parts),
+        as_streamed=None if text == composed else text,
+        told=tuple(reply.told),
+        question=question,
+    )
+    is_private = question is not None and not planner.is_open(question)
+    run.log.add(replied, (), tag=tags.of_private_question(run.user, text) if is_private else None)
+    await run.log.save()
+
+    listener = run.parts.listener
+    await listener.record(run.user, run.thread, trace.for_operator(run.turn))
+    if asked.follows and is_first:
+        await listener.note_overtaken(
+            run.user, asked.follows, "rejected" if is_dropped else "skipped"
+        )
+    if not run.turn.waiting:
+        telemetry.turn_span(asked.trace_id, asked.at)
+        logger.info("turn ended: trace=%s tasks=%d", asked.trace_id, len(run.turn.steps))
+    if not text:
+        return {}
+    run.last_message = draft.id
+    return {"messages": [AIMessage(text, id=draft.id)]}
 
 
-async def _compose(run: Run, turn: Turn, news: list[str], effects: list[str], draft: Draft) -> str:
+async def _drop_what_is_overtaken(run: Run) -> bool:
+    """What waited is asked again, unless this turn has replaced or withdrawn it."""
+    turn = run.turn
+    if not turn.standing:
+        return False
+    is_replaced = any(step.waiting and step.plan for step in turn.steps)
+    is_withdrawn = any(plan.withdraw for plan in turn.all(Planned))
+    is_full = len(turn.steps) + len(turn.earlier) > run.settings.max_tasks
+    if not (
+        is_replaced or is_withdrawn or is_full or (turn.asked.source == "tasks" and turn.steps)
+    ):
+        return False
+    rows = await run.parts.writes.find(run.user, [write.id for write in turn.standing])
+    for step, write in [(s, w) for s in turn.earlier for w in s.waiting]:
+        if row := rows.get(write.id):
+            why = wording.dropped(write.proposed.proposal.effect, is_replaced=is_replaced)
+            await in_turn.decline(run, step, write, row, why)
+        else:
+            await in_turn.record(run, step, write, None)
+    return True
+
+
+async def _translated(run: Run, reply: user.Reply) -> list[Part]:
     """The experts' answers pass as they are, unless they are translated. Effects always do."""
-    if turn.from_message and turn.steps and not turn.is_sealed_reply:
-        sealed = reply.sealed(turn)
-        notes, waiting = ("\n\n".join(p for p in ps if p not in sealed) for ps in (news, effects))
-        words = await run.parts.planner.translate(run, turn, notes, waiting, draft.on_text)
-        if words != notes:
-            apart = [each for each in news if each in sealed]
-            ends_in_question = turn.active and turn.active.expert not in turn.sealed
-            news = [*apart, words] if ends_in_question else [words, *apart]
-    turn.reply = None
-    text = "\n\n".join(filter(None, [*news, *effects]))
-    nothing = NO_NEWS if turn.follows else "I have no answer to that."
-    return text or (nothing if turn.answered else "")
+    turn, plan = run.turn, run.turn.last(Planned)
+    notes, effects = ([p for p in ps if planner.is_open(p)] for ps in (reply.news, reply.proposals))
+    is_planners = all(plan and part.event == plan.id for part in notes) and not effects
+    has_steps = turn.steps or turn.standing
+    if is_planners or not (turn.asked.text and has_steps and planner.may_read_request(turn)):
+        return reply.news
+    text, waiting = ("\n\n".join(part.text for part in parts) for parts in (notes, effects))
+    words = await run.parts.planner.translate(run, text, waiting, run.draft.listen())
+    if words == text:
+        return reply.news
+    apart, whole = [p for p in reply.news if not planner.is_open(p)], Part(kind="note", text=words)
+    ends_in_question = reply.question and planner.is_open(reply.question)
+    return [*apart, whole] if ends_in_question else [whole, *apart]

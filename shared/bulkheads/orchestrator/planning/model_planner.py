@@ -16,17 +16,17 @@ from bulkheads import telemetry
 from bulkheads.contract import Card
 from bulkheads.contract.caps import OnText
 from bulkheads.errors import Refused
+from bulkheads.manifest import is_trusted
 from bulkheads.models.errors import Blocked, is_too_long, name_of, takes_no_tools
 from bulkheads.models.meter import Meter
 from bulkheads.models.today import today
-from bulkheads.orchestrator.planning import prompts, shortlist, transcript
+from bulkheads.orchestrator.conversation.events import ABANDONED, Entry, Listed, Planned, Span
+from bulkheads.orchestrator.conversation.views import planner as transcript
+from bulkheads.orchestrator.planning import prompts, shortlist
 from bulkheads.orchestrator.planning.reading import Reader
 from bulkheads.orchestrator.planning.schema import BadPlan, Plan, asking, plan_schema
-from bulkheads.orchestrator.planning.transcript import Entry
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.settings import OrchestratorSettings, PlanFormat
-from bulkheads.orchestrator.state import Json
-from bulkheads.orchestrator.turn import ABANDONED, Span, Turn
+from bulkheads.orchestrator.settings import PlanFormat
 from bulkheads.settings import ORCHESTRATOR
 
 if TYPE_CHECKING:
@@ -39,35 +39,54 @@ Instructions = str | Callable[[str, dict[str, Any]], str | Awaitable[str]]
 
 class ModelPlanner:
     name: Literal["model", "offline"] = "model"
+    reads_results = True
 
     def __init__(self, model: "Model", instructions: Instructions, format: PlanFormat) -> None:
         self._model, self._instructions, self._format = model, instructions, format
 
-    async def plan(self, run: Run, turn: Turn, stored: list[Json], on_text: OnText | None) -> Plan:
-        cards, unreachable = await run.parts.experts.cards(run.role)
-        reader = Reader(cards, unreachable, turn, run.settings, run.parts.facts.schema)
-        earlier = transcript.within_budget(transcript.read(stored), run.settings)
-        now = transcript.of_turn(turn)
-        async with _metered(run, turn, "plan") as meter:
-            ask = partial(self._plan, run, meter, reader, on_text)
-            try:
-                return await ask(earlier + now, self._format)
-            except ModelError as error:
-                if self._format == "tool" and takes_no_tools(error):
-                    plan = await ask(earlier + now, "json_object")
-                    logger.warning("The model takes no tools, so plans are asked for as JSON.")
-                    self._format = "json_object"
-                    return plan
-                if not (is_too_long(error) or isinstance(error, Blocked)):
-                    raise
-            # The fault may lie in an earlier turn.
-            return await ask(now, self._format)
+    async def plan(self, run: Run, on_text: OnText | None) -> Planned:
+        view, settings, experts = run.view, run.settings, run.parts.experts
+        cards, unreachable = await experts.cards(run.caller.role)
+        reader = Reader(cards, unreachable, run.turn, settings, run.parts.facts.schema)
+        earlier = transcript.within_budget(transcript.earlier_turns(view, settings), settings)
+        now, listed = transcript.of_turn(run.turn), _shortlist(run, cards)
+        async with _metered(run, "plan") as meter:
+            ask = partial(self._plan, run, meter, reader, listed, on_text)
+            plan = await self._in_a_form_that_works(ask, earlier, now)
+        quoted = {name for entry in (*earlier, *now) for name in entry.quotes}
+        return Planned(
+            **dict(plan),
+            planner=self.name,
+            shortlist=None if listed is None or tuple(listed) == view.shortlist else tuple(listed),
+            reads_results=True,
+            has_read_untrusted=any(not is_trusted(name, experts.manifests) for name in quoted),
+            is_provisional=bool(unreachable) and not plan.tasks,
+        )
+
+    async def _in_a_form_that_works(
+        self,
+        ask: Callable[[list[Entry], PlanFormat], Awaitable[Plan]],
+        earlier: list[Entry],
+        now: list[Entry],
+    ) -> Plan:
+        try:
+            return await ask(earlier + now, self._format)
+        except ModelError as error:
+            if self._format == "tool" and takes_no_tools(error):
+                plan = await ask(earlier + now, "json_object")
+                logger.warning("The model takes no tools, so plans are asked for as JSON.")
+                self._format = "json_object"
+                return plan
+            if not (is_too_long(error) or isinstance(error, Blocked)):
+                raise
+        return await ask(now, self._format)  # the fault may lie in an earlier turn
 
     async def _plan(
         self,
         run: Run,
         meter: Meter,
         reader: Reader,
+        listed: list[tuple[str, str]] | None,
         on_text: OnText | None,
         entries: list[Entry],
         format: PlanFormat,
@@ -76,13 +95,14 @@ class ModelPlanner:
         system = _joined(
             prompts.planning_rules(cards, reader.facts, by_tool=by_tool),
             await self._instructions_for(run.user, facts),
-            prompts.describe_experts(cards, _shortlist(reader.turn, cards, run.settings)),
+            prompts.describe_experts(cards, listed),
         )
         background = prompts.background(facts, await today(facts, run.settings), reader.unreachable)
         prompt = [background, *prompts.conversation(entries, by_tool=by_tool)]
         # Google's client turns an object with no stated fields into a string, and does not say so.
         as_text = type(self._model.chat).__module__.startswith("langchain_google")
-        schema = plan_schema(cards, objects_as_text=as_text, can_cancel=bool(reader.turn.under_way))
+        can_cancel = bool(reader.turn.all(Listed))
+        schema = plan_schema(cards, objects_as_text=as_text, can_cancel=can_cancel)
         options = asking(format, schema)
         read, on_text = partial(reader.read, by_tool=by_tool), on_text if by_tool else None
 
@@ -96,23 +116,19 @@ class ModelPlanner:
         reply = await self._model.ask_once(meter, system, prompt, **options)
         return await asyncio.to_thread(read, reply)
 
-    async def translates(self, run: Run, language: str | None) -> bool:
-        return _language(run, await run.parts.facts.load(run.user), language)[1]
+    async def translates(self, run: Run) -> bool:
+        return _language(run, await run.parts.facts.load(run.user))[1]
 
-    async def translate(
-        self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
-    ) -> str:
-        if notes in ("", turn.reply) and not effects:  # the planner wrote in the user's language
-            return notes
+    async def translate(self, run: Run, notes: str, effects: str, on_text: OnText | None) -> str:
         facts = await run.parts.facts.load(run.user)
-        language, is_foreign = _language(run, facts, turn.language)
+        language, is_foreign = _language(run, facts)
         if is_foreign:
             with suppress(ModelError, Refused):  # the experts' own words will do
-                async with _metered(run, turn, "answer") as meter:
+                async with _metered(run, "answer") as meter:
                     instructions = await self._instructions_for(run.user, facts)
                     system = _joined(prompts.answering_rules(language), instructions)
                     whole = _joined(notes, effects)
-                    given = HumanMessage(f"Request: {turn.request}\nNotes:\n{whole}")
+                    given = HumanMessage(f"Request: {run.turn.asked.text}\nNotes:\n{whole}")
                     text = await self._model.ask(meter, system, [given], on_text=on_text)
                     # Words that middleware put in the model's place would hide what was done.
                     return text if text and meter.usage.model_calls else notes
@@ -129,33 +145,31 @@ def _joined(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _language(run: Run, facts: dict[str, Any], of_turn: str | None) -> tuple[str, bool]:
+def _language(run: Run, facts: dict[str, Any]) -> tuple[str, bool]:
     """The user's language, and whether the experts' is another."""
-    language = facts.get("language") or of_turn or run.settings.language
+    language = facts.get("language") or run.view.language or run.settings.language
     # A model may write "en" or "English (UK)" for English.
     shorter, longer = sorted([language.casefold(), run.settings.language.casefold()], key=len)
     return language, not longer.startswith(shorter)
 
 
-def _shortlist(
-    turn: Turn, cards: list[Card], settings: OrchestratorSettings
-) -> list[tuple[str, str]] | None:
+def _shortlist(run: Run, cards: list[Card]) -> list[tuple[str, str]] | None:
     """None where every operation has room."""
     typed = [card for card in cards if not card.instructions_only]
-    if sum(len(card.operations) for card in typed) <= settings.max_signatures:
+    if sum(len(card.operations) for card in typed) <= (most := run.settings.max_signatures):
         return None
-    turn.shortlist = shortlist.choose(turn.request, typed, settings.max_signatures, turn.shortlist)
-    return turn.shortlist
+    return shortlist.choose(run.turn.asked.text, typed, most, list(run.view.shortlist))
 
 
 @asynccontextmanager
-async def _metered(run: Run, turn: Turn, kind: Literal["plan", "answer"]) -> AsyncIterator[Meter]:
+async def _metered(run: Run, kind: Literal["plan", "answer"]) -> AsyncIterator[Meter]:
     """Keep the block within the request's budget and deadline, and add its span to the turn."""
-    meter = Meter(run.settings, run.settings.max_model_calls - turn.model_calls)
+    meter = Meter(run.settings, run.settings.max_model_calls - run.turn.model_calls)
+    trace_id = run.turn.asked.trace_id
     started, status, error = time.time(), "failed", None
     try:
         async with asyncio.timeout(run.seconds_left()):
-            with telemetry.within_turn(turn.trace_id):
+            with telemetry.within_turn(trace_id):
                 yield meter
         status = "ok"
     except asyncio.CancelledError:
@@ -166,11 +180,11 @@ async def _metered(run: Run, turn: Turn, kind: Literal["plan", "answer"]) -> Asy
         raise ModelTimeoutError from None
     except (ModelError, BadPlan, Refused) as fault:
         error = name_of(fault)
-        logger.warning("The model's call ended in %s: trace=%s", error, turn.trace_id)
+        logger.warning("The model's call ended in %s: trace=%s", error, trace_id)
         raise
     except Exception as fault:  # the run must still end in a reply
         error = name_of(fault)
-        logger.exception("The instructions or middleware broke: trace=%s", turn.trace_id)
+        logger.exception("The instructions or middleware broke: trace=%s", trace_id)
         raise Blocked("the assistant ran into a problem") from None
     finally:
         span = Span(
@@ -184,5 +198,4 @@ async def _metered(run: Run, turn: Turn, kind: Literal["plan", "answer"]) -> Asy
             usage=meter.usage,
             error=error,
         )
-        turn.spans.append(span)
-        run.report(turn.trace_id, span)
+        run.add_span(span)

@@ -3,22 +3,20 @@
 from typing import Literal, Protocol
 
 from bulkheads.contract.caps import OnText
-from bulkheads.orchestrator.planning.schema import Plan
+from bulkheads.orchestrator.conversation.events import Planned
 from bulkheads.orchestrator.run import Run
-from bulkheads.orchestrator.state import Json
-from bulkheads.orchestrator.turn import Turn
 
 
 class Planner(Protocol):
     name: Literal["model", "offline"]
+    reads_results: bool
+    """Whether it can make something of a refusal, or of a user's objection."""
 
-    async def plan(self, run: Run, turn: Turn, stored: list[Json], on_text: OnText | None) -> Plan:
+    async def plan(self, run: Run, on_text: OnText | None) -> Planned:
         """Plan the turn's request, or plan on. May raise `ModelError`, `BadPlan` or `Refused`."""
 
-    async def translates(self, run: Run, language: str | None) -> bool:
-        """Whether the answers of a turn in this language are translated."""
+    async def translates(self, run: Run) -> bool:
+        """Whether this turn's answers are translated."""
 
-    async def translate(
-        self, run: Run, turn: Turn, notes: str, effects: str, on_text: OnText | None
-    ) -> str:
+    async def translate(self, run: Run, notes: str, effects: str, on_text: OnText | None) -> str:
         """Return the notes in the user's language. The `effects` follow them as they are."""

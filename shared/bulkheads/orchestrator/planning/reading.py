@@ -10,13 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 from bulkheads.contract import Card, Task
 from bulkheads.contract.values import unstorable
 from bulkheads.errors import explain
+from bulkheads.orchestrator.conversation.events import Listed
+from bulkheads.orchestrator.conversation.fold import Turn
 from bulkheads.orchestrator.facts import FactSchema, Word
 from bulkheads.orchestrator.planning.arguments import checked, unquoted
 from bulkheads.orchestrator.planning.json_text import plan_in
 from bulkheads.orchestrator.planning.schema import TOOL_NAME, BadPlan, Plan
-from bulkheads.orchestrator.rules import schedule
+from bulkheads.orchestrator.planning.tasks import name_tasks, order_fault, rename_reused
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.orchestrator.turn import Turn
 
 _LANGUAGE: TypeAdapter[str | None] = TypeAdapter(Word | None)
 
@@ -49,19 +50,19 @@ class Reader:
                 plan.remember = self.facts.check({n: plan.remember.get(n) for n in self.facts.own})
         except ValidationError as error:
             raise BadPlan(f"{explain(error)}.") from None
-        plan.withdraw = plan.withdraw and self.turn.standing is not None
-        if stray := set(plan.cancel) - {each.name for each in self.turn.under_way}:
+        plan.withdraw = plan.withdraw and bool(self.turn.standing)
+        if stray := set(plan.cancel) - {each.name for each in self.turn.all(Listed)}:
             raise BadPlan(f"`cancel` names {min(stray)!r}, but no such work is pending.")
         says_nothing = not any([plan.tasks, plan.reply, plan.remember, plan.withdraw, plan.cancel])
         if says_nothing and not (self.turn.rounds or self.turn.standing):
             raise BadPlan("It has neither tasks nor a reply.")
 
         earlier = [step.task.id for step in self.turn.steps]
-        schedule.rename_reused(plan.tasks, earlier)  # models number each plan from the start again
-        schedule.name_tasks(plan.tasks, earlier)
+        rename_reused(plan.tasks, earlier)  # models number each plan from the start again
+        name_tasks(plan.tasks, earlier)
         for task in plan.tasks:
             self._check(task)
-        if fault := schedule.order_fault(plan.tasks, earlier, self.settings):
+        if fault := order_fault(plan.tasks, earlier, self.settings):
             raise BadPlan(fault)
         return plan
 

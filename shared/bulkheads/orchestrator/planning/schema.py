@@ -2,12 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel
 
 from bulkheads.contract import Card, Task
 from bulkheads.errors import BulkheadsError
 from bulkheads.orchestrator.settings import PlanFormat
-from bulkheads.orchestrator.turn import Round
 
 TOOL_NAME = "plan"
 
@@ -26,9 +25,17 @@ class BadPlan(BulkheadsError):
     """Its message is for the model, to help it repair."""
 
 
-class Plan(Round):
+class Plan(BaseModel):
+    """What a planner may say. `Planned` explains each field."""
+
+    tasks: list[Task] = []
     then: Literal["plan"] | None = None
-    tasks: list[Task] = Field(default_factory=list)
+    rest: str | None = None
+    reply: str | None = None
+    language: str | None = None
+    remember: dict[str, Any] | None = None
+    withdraw: bool = False
+    cancel: list[str] = []
 
 
 def has_writes(cards: list[Card]) -> bool:
@@ -50,7 +57,7 @@ def plan_schema(
         "reply": _TEXT,
         "language": _TEXT,
         "remember": free,  # the prompt names and describes its fields
-        **({"withdraw": {"type": "boolean"}} if has_writes(cards) else {}),
+        **({"withdraw": {"type": "boolean"}, "rest": _TEXT} if has_writes(cards) else {}),
         **({"cancel": _TASK["after"]} if can_cancel else {}),
     }
     # It is not strict, because `arguments` is free-form.

@@ -9,9 +9,9 @@ from typing import Any
 
 import typer
 
-from bulkheads.admin.statuses import FAULTS
 from bulkheads.errors import BulkheadsError
-from bulkheads.orchestrator.rules.reply import WAITING, rest_of
+from bulkheads.orchestrator.conversation.events import FAULTS, WAITING
+from bulkheads.orchestrator.streamed_text import rest_of
 from bulkheads_tools.cli.terminal import out
 from bulkheads_tools.conversation import Conversation, Output
 

@@ -6,8 +6,8 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from bulkheads.admin.statuses import FAULTS
 from bulkheads.contract import Task
+from bulkheads.orchestrator.conversation.events import FAULTS
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.cli import times
 from bulkheads_tools.cli.terminal import local_fleet, out

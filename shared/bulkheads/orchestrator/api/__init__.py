@@ -1,0 +1,1 @@
+"""The ways in: the graph's input and output, the routes, and admission."""

@@ -1,0 +1,145 @@
+"""The routes for a user's own conversations."""
+
+import time
+from typing import Annotated, Any
+from urllib.parse import quote
+from uuid import UUID
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from langchain_core.messages import convert_to_messages
+
+from bulkheads.identity.tokens import Caller
+from bulkheads.orchestrator.api import released
+from bulkheads.orchestrator.api.interrupt import card
+from bulkheads.orchestrator.api.own_server import ask_own_server
+from bulkheads.orchestrator.api.pending_routes import Limit, Offset
+from bulkheads.orchestrator.conversation import files
+from bulkheads.orchestrator.conversation.events import Asked, Event, Replied
+from bulkheads.orchestrator.conversation.fold import View, fold
+from bulkheads.orchestrator.conversation.next_step import next_step
+from bulkheads.orchestrator.conversation.store import ConversationRow, parse
+from bulkheads.orchestrator.conversation.views import messages, planner
+from bulkheads.orchestrator.erasing import erase
+from bulkheads.orchestrator.run import Parts, running
+from bulkheads.server.app import SignedIn
+
+_NOT_FOUND = "You have no conversation with that id."
+
+
+def conversation_routes(parts: Parts) -> APIRouter:
+    router, store = APIRouter(prefix="/conversations"), parts.conversations
+
+    async def own(request: Request, caller: Caller, id: UUID) -> ConversationRow:
+        row = await read_if_released(parts, request, caller, await store.find(caller.user, str(id)))
+        if row is None:
+            raise HTTPException(404, _NOT_FOUND)
+        return row
+
+    async def view_of(row: ConversationRow) -> View:
+        return fold([parse(each) async for each in store.walk(row.id, row.head, row.since)][::-1])
+
+    @router.get("")
+    async def conversations(
+        request: Request, caller: SignedIn, limit: Limit = 30, offset: Offset = 0
+    ) -> dict[str, Any]:
+        """The last used first."""
+        rows = await store.of(caller.user, limit + 1, offset)
+        found = [await read_if_released(parts, request, caller, row) for row in rows[:limit]]
+        kept = [_summary(row) for row in found if row]
+        return {"conversations": kept, "next_offset": offset + len(kept) if rows[limit:] else None}
+
+    @router.get("/{id}")
+    async def conversation(id: UUID, request: Request, caller: SignedIn) -> dict[str, Any]:
+        """It is cheap enough to poll: `last_event` changes whenever anything has happened."""
+        return _summary(await own(request, caller, id))
+
+    @router.get("/{id}/messages")
+    async def said(
+        id: UUID,
+        request: Request,
+        caller: SignedIn,
+        limit: Annotated[int, Query(ge=1, le=200)] = 50,
+        before: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    ) -> dict[str, Any]:
+        """The latest whole turns that hold about `limit` messages, oldest first."""
+        row = await own(request, caller, id)
+        events: list[Event] = []
+        count = 0
+        async for stored in store.walk(row.id, before or row.head):
+            events.append(event := parse(stored))
+            count += len(messages.of_event(event)) or isinstance(event, Asked)
+            if count >= limit and isinstance(event, Asked):
+                break
+        page = messages.page(events[::-1]) | {
+            "before": events[-1].parent or None if events else None
+        }
+        return (
+            _summary(row) | page | {"interrupt": None if before else interrupt(await view_of(row))}
+        )
+
+    @router.get("/{id}/transcript")
+    async def transcript(id: UUID, request: Request, caller: SignedIn) -> list[dict[str, Any]]:
+        """What the planner is shown of it."""
+        view = await view_of(await own(request, caller, id))
+        earlier = planner.within_budget(planner.earlier_turns(view, parts.settings), parts.settings)
+        entries = [*earlier, *(planner.of_turn(view.turn) if view.turn else [])]
+        return [entry.model_dump(exclude={"quotes"}, exclude_defaults=True) for entry in entries]
+
+    @router.get("/{id}/files/{name:path}")
+    async def file(id: UUID, name: str, caller: SignedIn) -> Response:
+        """It is only ever saved, so that a file cannot run as a page of ours."""
+        async with parts.database.read() as db:
+            found = await files.named(db, caller.user, str(id), [name])
+        if not found:
+            raise HTTPException(404, "That conversation of yours has no such file.")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return Response(found[0].content, headers=headers, media_type="application/octet-stream")
+
+    @router.delete("/{id}")
+    async def delete(id: UUID, request: Request, caller: SignedIn) -> dict[str, str]:
+        """Erase it, and its thread."""
+        if await store.find(caller.user, str(id)) is None:
+            raise HTTPException(404, _NOT_FOUND)
+        await ask_own_server(request, "DELETE", f"/threads/{id}")
+        await erase(parts, caller.user, str(id))
+        return {"deleted": str(id)}
+
+    return router
+
+
+def interrupt(view: View) -> dict[str, Any] | None:
+    """The approval that waits. Its id is new each time that it is shown."""
+    shown = view.turn.last(Replied) if view.turn and next_step(view) == "approve" else None
+    return {"id": shown.message_id, "value": card(view.turn)} if shown and view.turn else None
+
+
+async def read_if_released(
+    parts: Parts, request: Request, caller: Caller, row: ConversationRow | None
+) -> ConversationRow | None:
+    """An earlier release's thread is read at its first use. It is None if that is gone."""
+    if row is None or row.events or not row.is_from_release:
+        return row
+    state = await ask_own_server(request, "GET", f"/threads/{row.thread_id}/state")
+    if state is None:
+        await erase(parts, caller.user, row.thread_id)
+        return None
+    values: Any = state["values"] or {}
+    values["messages"] = convert_to_messages(values.get("messages", []))
+    async with running(parts, caller, row.thread_id) as run:
+        if not run.log.row.events:
+            await released.read(run, values)
+            run.log.row.used_at = row.used_at  # looking at it is no use of it
+    return await parts.conversations.find(caller.user, row.thread_id)
+
+
+def _summary(row: ConversationRow) -> dict[str, Any]:
+    return {
+        "id": row.thread_id,
+        "title": row.title,
+        "used_at": row.used_at,
+        "last_event": row.head,
+        "is_running": row.held_until > time.time(),
+    }

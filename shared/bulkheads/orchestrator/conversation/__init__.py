@@ -1,0 +1,1 @@
+"""A conversation: its events, their store, the fold, and what each reader is shown."""

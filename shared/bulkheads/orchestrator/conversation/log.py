@@ -1,0 +1,176 @@
+"""A conversation in the hands of one run, which alone may add to it."""
+
+import asyncio
+import json
+import logging
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from itertools import takewhile
+from typing import Any, TypeVar
+
+from sqlalchemy import Executable, Update, insert, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from bulkheads.errors import BulkheadsError
+from bulkheads.orchestrator.conversation.events import Asked, Audience, Cut, Event
+from bulkheads.orchestrator.conversation.fold import View, fold
+from bulkheads.orchestrator.conversation.store import (
+    ConversationRow,
+    Conversations,
+    EventRow,
+    Stored,
+    parse,
+)
+
+logger = logging.getLogger(__name__)
+
+E = TypeVar("E", bound=Event)
+
+_LEASE_SECONDS = 8
+_RENEW_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 0.25
+_BUSY = "Another request is still at work on this conversation, so nothing was done. Try again."
+_LOST = "This conversation was deleted, or taken over by another request, while this one ran."
+_KEPT = [
+    "history_key",
+    "title",
+    "head",
+    "since",
+    "thread_head",
+    "events",
+    "turns",
+    "size",
+    "used_at",
+]
+
+
+class Log:
+    """Events are folded into `view` as they are added, and stored at the next `save`."""
+
+    def __init__(self, store: Conversations, row: ConversationRow, path: list[Stored]) -> None:
+        self.store, self.row = store, row
+        self._unsaved: list[dict[str, Any]] = []
+        self._statements: list[Executable] = []
+        self._saving, self._is_broken = asyncio.Lock(), False
+        self.view, self.uncut_bytes = View(), 0
+        self._read(path)
+
+    def add(
+        self,
+        event: E,
+        audience: Audience = None,
+        *,
+        tag: str | None = None,
+        also: Executable | None = None,
+    ) -> E:
+        """Append an event. `also` is executed in the transaction that stores it."""
+        row = self.row
+        place = {"id": row.events + 1, "parent": row.head, "at": event.at or time.time()}
+        event = event.model_copy(update=place | {"audience": audience})
+        body = json.dumps(event.model_dump(mode="json", exclude_defaults=True))
+        row.head = row.events = event.id
+        row.turns += isinstance(event, Asked)
+        row.size += len(body)
+        if isinstance(event, Cut):
+            row.since = event.since
+        own = {"conversation_id": row.id, "id": event.id, "parent": event.parent, "tag": tag}
+        self._unsaved.append(own | {"since": row.since, "kind": type(event).__name__, "body": body})
+        self._statements += [] if also is None else [also]
+        self.view = fold([event], self.view)
+        return event
+
+    async def add_if(self, claim: Update, add: Callable[[], object]) -> None:
+        """Call `add` if a conditional update finds its row, and commit the two together."""
+        await asyncio.shield(self._save(claim=(claim, add)))
+
+    async def save(self) -> None:
+        if self._unsaved:
+            await asyncio.shield(self._save())
+
+    async def back_to(self, since: int) -> list[Event]:
+        """The events of this branch from that one on."""
+        path = self.store.walk(self.row.id, self.row.head, since)
+        return [parse(each) async for each in path][::-1]
+
+    async def branch(self, start: int) -> list[Event]:
+        """Go on from another event, and return those of the branch that is left."""
+        row, left = self.row, []
+        old, new = (self.store.walk(row.id, each) for each in (row.head, start))
+        mine, theirs = await anext(old, None), await anext(new, None)
+        row.head, row.since = (theirs.id, theirs.since) if theirs else (0, 0)
+        while mine and not (theirs and theirs.id == mine.id):
+            if theirs and theirs.id > mine.id:
+                theirs = await anext(new, None)
+            else:
+                left.append(parse(mine))
+                mine = await anext(old, None)
+        row.thread_head = row.head
+        self._read([each async for each in self.store.walk(row.id, row.head, row.since)][::-1])
+        return left[::-1]
+
+    def _read(self, path: Sequence[Stored]) -> None:
+        self.view = fold(map(parse, path))
+        uncut = takewhile(lambda each: each.kind != Cut.__name__, reversed(path))
+        self.uncut_bytes = sum(len(each.body) for each in uncut)
+
+    async def _save(
+        self, claim: tuple[Update, Callable[[], object]] | None = None, *, is_last: bool = False
+    ) -> None:
+        """It is shielded, so that a run which is stopped leaves no doubt of what was stored."""
+        row = self.row
+        async with self._saving:
+            was_broken, self._is_broken = self._is_broken, True
+            if was_broken and not is_last:
+                raise BulkheadsError(_LOST)
+            async with self.store.database.write() as db:
+                if claim and (await (await db.connection()).execute(claim[0])).rowcount:
+                    claim[1]()
+                events, self._unsaved = self._unsaved, []
+                statements, self._statements = self._statements, []
+                kept = {} if was_broken else {name: getattr(row, name) for name in _KEPT}
+                kept |= {"held_until": 0 if is_last else time.time() + _LEASE_SECONDS}
+                is_held = await db.scalar(self._own().values(kept).returning(ConversationRow.id))
+                if not (is_held or is_last):
+                    raise BulkheadsError(_LOST)
+                if is_held and not was_broken:
+                    if events:
+                        await db.execute(insert(EventRow.__table__), events)  # type: ignore[arg-type]
+                    for statement in statements:
+                        await db.execute(statement)
+            self._is_broken = is_last
+
+    def _own(self) -> Update:
+        own = update(ConversationRow).filter_by(id=self.row.id, holder=self.row.holder)
+        return own.execution_options(synchronize_session=False)
+
+    async def _keep_lease(self, seconds: float) -> None:
+        """It gives up in the end, in case a server drops a run without closing it."""
+        for _ in range(int(seconds / _RENEW_SECONDS) + 1):
+            await asyncio.sleep(_RENEW_SECONDS)
+            renewal = self._own().where(ConversationRow.held_until > 0)
+            try:
+                async with self.store.database.write() as db:
+                    await db.execute(renewal.values(held_until=time.time() + _LEASE_SECONDS))
+            except SQLAlchemyError as error:
+                logger.warning("A conversation's lease was not renewed: %s", type(error).__name__)
+
+
+@asynccontextmanager
+async def opened(
+    store: Conversations, user: str, thread: str, *, wait_seconds: float, hold_seconds: float
+) -> AsyncIterator[Log]:
+    """Wait until no other run, on any replica, has the conversation. Then hold it."""
+    holder, began = uuid.uuid4().hex, time.monotonic()
+    while not (taken := await store.lease(user, thread, holder, _LEASE_SECONDS)):
+        if (waited := time.monotonic() - began) >= wait_seconds + _LEASE_SECONDS:
+            raise BulkheadsError(_BUSY)
+        await asyncio.sleep(min(0.02 + waited / 4, _LONGEST_PAUSE_SECONDS))
+    log = Log(store, *taken)
+    keeping = asyncio.create_task(log._keep_lease(hold_seconds))
+    try:
+        yield log
+    finally:
+        keeping.cancel()
+        await asyncio.shield(log._save(is_last=True))

@@ -1,0 +1,163 @@
+"""Where conversations are kept: in the orchestrator's own database, which only it can write."""
+
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Row, delete, or_, select, text
+from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bulkheads.orchestrator.conversation.events import KINDS, Event
+from bulkheads.orchestrator.tables import Base
+from bulkheads.storage.database import Database
+
+_ROWS_AT_ONCE = 250
+
+Stored = Row[int, int, int, str, str]
+"""An event that has been read, but not parsed."""
+
+
+class ConversationRow(Base):
+    """A user and a thread's id name one, so nobody can take a conversation's id from another."""
+
+    __tablename__ = "conversations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    """Random, so that a new conversation under a deleted one's thread shares nothing with it."""
+    user_id: Mapped[str]
+    thread_id: Mapped[str]
+    history_key: Mapped[str]
+    """What its experts keep their histories of it under."""
+    title: Mapped[str | None]
+    head: Mapped[int] = mapped_column(default=0)
+    """The latest event of its present branch."""
+    since: Mapped[int] = mapped_column(default=0)
+    """The first event that a turn must read."""
+    thread_head: Mapped[int] = mapped_column(default=0)
+    """The event that its thread is known to have reached."""
+    events: Mapped[int] = mapped_column(default=0)
+    turns: Mapped[int] = mapped_column(default=0)
+    size: Mapped[int] = mapped_column(BigInteger, default=0)
+    """The bytes of its events and files."""
+    used_at: Mapped[float]
+    is_from_release: Mapped[bool] = mapped_column(default=False)
+    """Whether an earlier release stored its thread. It has no events until that is read."""
+    holder: Mapped[str | None]
+    held_until: Mapped[float] = mapped_column(default=0)
+    """The run that is at work on it has a lease, which runs out if its process dies."""
+
+
+class EventRow(Base):
+    __tablename__ = "events"
+
+    conversation_id: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    parent: Mapped[int]
+    since: Mapped[int]
+    """Its conversation's `since` at the time, for a branch that starts here."""
+    kind: Mapped[str]
+    tag: Mapped[str | None]
+    """A hash by which it is found from outside the view, as by a retry."""
+    body: Mapped[str]
+
+
+class FileRow(Base):
+    __tablename__ = "files"
+
+    conversation_id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str]
+    mime_type: Mapped[str]
+    content: Mapped[bytes]
+
+
+_STORED = select(EventRow.id, EventRow.parent, EventRow.since, EventRow.kind, EventRow.body)
+
+
+def parse(stored: Stored) -> Event:
+    return KINDS[stored.kind].model_validate(json.loads(stored.body))
+
+
+class Conversations:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    async def find(self, user: str, thread: str) -> ConversationRow | None:
+        own = select(ConversationRow).filter_by(user_id=user, thread_id=thread)
+        async with self.database.read() as db:
+            return await db.scalar(own)
+
+    async def of(self, user: str, limit: int, offset: int) -> Sequence[ConversationRow]:
+        """A user's own, the last used first."""
+        own = select(ConversationRow).filter_by(user_id=user)
+        own = own.where(or_(ConversationRow.events > 0, ConversationRow.is_from_release))
+        page = own.order_by(ConversationRow.used_at.desc(), ConversationRow.id)
+        async with self.database.read() as db:
+            return (await db.scalars(page.limit(limit).offset(offset))).all()
+
+    async def unused(self, seconds: float, limit: int) -> Sequence[ConversationRow]:
+        old = select(ConversationRow).where(*is_unused(seconds)).limit(limit)
+        async with self.database.read() as db:
+            return (await db.scalars(old)).all()
+
+    async def lease(
+        self, user: str, thread: str, holder: str, seconds: float
+    ) -> tuple[ConversationRow, list[Stored]] | None:
+        """Take a conversation, which begins now if there is none, and read what a turn needs.
+
+        Returns None while another run has it.
+        """
+        now, id = time.time(), uuid.uuid4().hex
+        held = {"holder": holder, "held_until": now + seconds, "used_at": now}
+        new = self.database.insert(ConversationRow)
+        new = new.values(id=id, history_key=id, user_id=user, thread_id=thread, **held)
+        taking = new.on_conflict_do_update(
+            index_elements=["user_id", "thread_id"],
+            set_=held,
+            where=ConversationRow.held_until <= now,
+        )
+        async with self.database.write() as db:
+            if (row := await db.scalar(taking.returning(ConversationRow))) is None:
+                return None
+            path = [each async for each in self.walk(row.id, row.head, row.since, db)]
+        return row, path[::-1]
+
+    async def walk(
+        self, conversation: str, start: int, since: int = 0, db: AsyncSession | None = None
+    ) -> AsyncIterator[Stored]:
+        """An event, and then those before it on its branch, back to the event `since`."""
+        own = _STORED.where(EventRow.conversation_id == conversation, EventRow.id >= since)
+        while start >= max(since, 1):
+            page = own.where(EventRow.id <= start).order_by(EventRow.id.desc()).limit(_ROWS_AT_ONCE)
+            rows = (await db.execute(page)).all() if db else await self._read(page)
+            if not rows or rows[0].id != start:
+                return
+            for row in rows:
+                if row.id == start:
+                    start = row.parent
+                    yield row
+
+    async def tagged(self, tag: str, limit: int) -> list[Event]:
+        """The latest events with a tag, of any conversation, the newest first."""
+        newest = _STORED.where(EventRow.tag == tag).order_by(EventRow.id.desc()).limit(limit)
+        return sorted(map(parse, await self._read(newest)), key=lambda event: -event.at)
+
+    async def erase(self, db: AsyncSession, id: str) -> None:
+        if not self.database.postgres:
+            await db.execute(text("PRAGMA secure_delete = ON"))
+        await db.execute(delete(ConversationRow).filter_by(id=id))
+        await db.execute(delete(EventRow).filter_by(conversation_id=id))
+        await db.execute(delete(FileRow).filter_by(conversation_id=id))
+
+    async def _read(self, query: Any) -> Sequence[Stored]:
+        async with self.database.read() as db:
+            return (await db.execute(query)).all()
+
+
+def is_unused(seconds: float) -> list[ColumnElement[bool]]:
+    """An earlier release's thread that has not been read yet is left to its server."""
+    is_here = or_(ConversationRow.events > 0, ~ConversationRow.is_from_release)
+    return [ConversationRow.used_at <= time.time() - seconds, is_here]

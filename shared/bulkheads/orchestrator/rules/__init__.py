@@ -1,1 +1,0 @@
-"""The decisions of a turn, as pure functions."""

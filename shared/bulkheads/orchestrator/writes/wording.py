@@ -1,0 +1,174 @@
+"""What a user reads of a write or a job. These are pure functions of its row."""
+
+import re
+
+from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import cut
+from bulkheads.orchestrator.writes.states import State
+from bulkheads.orchestrator.writes.table import Work
+
+NO_NEWS = "There is no news."
+IN_DOUBT = "It is not known yet whether the change was made."
+CHANGED = "Your earlier request has changed, so nothing was done. Please confirm it as it is now."
+GONE = "That proposal is not on record, so nothing was done now. An earlier approval of it stands."
+
+
+def undone(effect: str) -> str:
+    """An effect to follow "Not done". A second sentence, such as "$5 is paid", is taken back."""
+    has_more = re.search(r"[.!?]\s+\S|[。\n].", effect)
+    return f"{sentence(effect)} None of that will happen." if has_more else effect
+
+
+def what(row: Work) -> str:
+    return sentence(row.proposal["effect"])
+
+
+def _not_done(row: Work) -> str:
+    return sentence(undone(row.proposal["effect"]))
+
+
+def sentence(text: str) -> str:
+    """It ends in a full stop, as any sentence after it expects."""
+    text = text.rstrip()
+    return text if text.endswith((".", "!", "?", "。")) else f"{text}."
+
+
+def progress(row: Work) -> str:
+    """One line on how it stands. For a job, what it last said of itself."""
+    if row.state == State.RUNNING:
+        return str((row.result or {}).get("answer", ""))
+    lines: dict[str, str] = {
+        State.WAITING: f"It waits for approval by {row.whom}.",
+        State.PROPOSED: "It has changed. Confirm it again in its conversation.",
+        State.APPROVED: f"It is approved, and on its way to {row.expert}.",
+        State.CANCELLING: "It is being stopped.",
+        State.UNKNOWN: IN_DOUBT,
+    }
+    return lines.get(row.state, "")
+
+
+def under_way(row: Work) -> str:
+    """For the turn that it outlives."""
+    if row.state == State.WAITING:
+        return f"That now waits for approval by {row.whom}: {what(row)}"
+    if row.state == State.PROPOSED:
+        return f"That has changed, and waits for you to confirm it again: {what(row)}"
+    if row.state == State.APPROVED and not row.whom:
+        return f"I cannot do that right now, so I keep it and will do it when I can: {what(row)}"
+    return f"That is under way: {what(row)}"
+
+
+def will_tell(row: Work, thread: str) -> str:
+    where = "here" if row.thread_id == thread else "in the conversation where you first asked"
+    return f"I will tell you {where} how it ends."
+
+
+def news(row: Work) -> str:
+    effect = row.proposal["effect"]
+    if row.state == State.UNKNOWN:
+        return f"I still cannot tell whether this earlier change was made: {effect}"
+    if row.state != State.CLOSED:
+        return f"Your request now needs approval by {row.whom}: {what(row)}"
+    result = Result.model_validate(row.result)
+    if result.status == "rejected":
+        is_cancelled = row.job and not row.withdrawn_by
+        return f"Stopped, as you asked: {what(row)}" if is_cancelled else result.answer
+    if not row.is_meant_to_wait:
+        how = "was" if result.status == "ok" else "was not"
+        why = result.answer if result.status in ("ok", "refused") else ""
+        return "\n\n".join(filter(None, [f"This earlier change {how} made: {effect}", why]))
+    decision = row.decision or {}
+    approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
+    if result.status == "ok":
+        heading = "Your earlier request is done" if row.is_write else "This has finished"
+    else:
+        heading = "This was not done" if row.is_write else "This did not finish"
+    is_undone = row.is_write and result.status != "ok"
+    effect = _not_done(row) if is_undone else _without_repeats(what(row), result.answer)
+    first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
+    where = file_name(row) and "You can save the file from your list of pending work."
+    return "\n\n".join(filter(None, [first, result.answer, where]))
+
+
+def file_name(row: Work) -> str | None:
+    match row.result:
+        case {"data": {"file": {"name": str(name), "base64": str()}}}:
+            return name
+    return None
+
+
+def of_task(task: Task) -> str:
+    """What a task with no effect to show is called: "export ledger (form: xlsx)"."""
+    asked = task.reply_to
+    if operation := task.operation or (asked and asked.operation):
+        given = ", ".join(f"{name}: {value}" for name, value in task.arguments.items())
+        name = operation.replace("_", " ") + (f" ({given})" if given else "")
+    else:
+        name = (asked and asked.request) or task.in_words()
+    return cut(" ".join(name.split()), 120) or "a job"
+
+
+def of_removed_expert(row: Work, status: str) -> str:
+    """It quotes nothing, since no manifest says any more whether that expert was sealed."""
+    return f"An earlier request of yours to {row.expert} has the status “{status}”."
+
+
+def rejected(row: Work, by: str, message: str | None) -> str:
+    return f"Not done: {_not_done(row)} {by} rejected it{_said(message)}"
+
+
+def declined(effect: str) -> str:
+    return f"Not done, as you declined it: {undone(effect)}"
+
+
+def too_old(effect: str) -> str:
+    return f"Not done, as the approval had expired: {undone(effect)}"
+
+
+def dropped(effect: str, *, is_replaced: bool) -> str:
+    """For a proposal that still waited when the user asked for something else."""
+    if not is_replaced:
+        return f"Your new message declined this, so it was not done: {undone(effect)}"
+    said = sentence(undone(effect))
+    return f"Your new request replaces this, so it was not done: {said} Ask again if you want it."
+
+
+def withdrawn(row: Work, operator: str | None) -> str:
+    return f"Not done, as {'an operator' if operator else 'you'} withdrew it: {_not_done(row)}"
+
+
+def expired(row: Work) -> str:
+    if row.state != State.WAITING:
+        return f"Not done, as it had changed and you did not confirm it in time: {_not_done(row)}"
+    return f"Not done, as {row.whom} did not decide it in time: {_not_done(row)}"
+
+
+def too_many(most: int, effect: str) -> str:
+    return (
+        f"Not done, as {most} of your requests wait for approval already, which is the limit: "
+        f"{sentence(undone(effect))} Withdraw one, or ask again once one is decided."
+    )
+
+
+def outdated(row: Work) -> str:
+    return f"Not done, as it has changed since you confirmed it: {_not_done(row)} Please ask again."
+
+
+def unheard(row: Work) -> str:
+    return f"{row.expert} has not said how it ended, and its time has run out."
+
+
+def too_late(row: Work) -> str:
+    reasons: dict[str, str] = {State.CLOSED: "has ended", State.UNKNOWN: "has been sent"}
+    why = reasons.get(row.state, "is approved")
+    return f"That {why}, so it is too late to stop it: {what(row)}"
+
+
+def _without_repeats(effect: str, answer: str) -> str:
+    """The effect's first paragraph names the request. A later one goes if the answer says it."""
+    first, *later = effect.split("\n\n")
+    return "\n\n".join([first, *(each for each in later if each not in answer)])
+
+
+def _said(message: str | None) -> str:
+    return f", and wrote: “{message}”" if message else "."
