@@ -56,6 +56,8 @@ def upgrade() -> None:
             SELECT id, owner, id, id, COALESCE(used_at, :now), TRUE FROM bulkheads_threads"""
         ).bindparams(now=time.time())
     )
+    # A thread that is never read is deleted once it has been unused for long. That counts from now.
+    op.execute(sa.text("UPDATE bulkheads_threads SET used_at = :now").bindparams(now=time.time()))
     op.drop_table("sent_replies")  # hashes of messages, which an event's audience replaces
     for change in (
         "notice = 'due' WHERE state = 'unknown' AND notice IS NULL",
