@@ -15,7 +15,7 @@ from bulkheads.contract.caps import capped
 from bulkheads.contract.envelope import Envelope
 from bulkheads.contract.task import MARKER_PROBE, unwanted
 from bulkheads.contract.unknown import Finding, UnknownWrite, unknown_outcome
-from bulkheads.fleet.cards import Cards
+from bulkheads.fleet.cards import Cards, CardStore
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.link import Link
 from bulkheads.fleet.transport import Principal
@@ -36,7 +36,11 @@ class ExpertClient:
     """The `Transport` for every expert in the manifests, and their routes for upkeep."""
 
     def __init__(
-        self, service: str, settings: Settings, connect: Connect = Connection.open
+        self,
+        service: str,
+        settings: Settings,
+        connect: Connect = Connection.open,
+        card_store: CardStore | None = None,
     ) -> None:
         self.service = service
         self.manifests = load_manifests(settings)
@@ -45,7 +49,7 @@ class ExpertClient:
         self._url: str | None = None
         self._is_aside = False
         self._links: dict[tuple[str, str, bool, bool], Link] = {}
-        self._cards = Cards(self._fetch_card)
+        self._cards = Cards(self._fetch_card, card_store)
         for name, manifest in self.manifests.items():
             if manifest.ceiling(service) is not None:
                 self.link(name)  # now, so that a missing extra stops the start
@@ -198,7 +202,7 @@ class ExpertClient:
         return found, [expert for expert in ours if expert not in found]
 
     async def aclose(self) -> None:
-        self._cards.cancel()
+        await self._cards.aclose()
         for link in list(self._links.values()):
             await link.wire.aclose()
         self._links.clear()

@@ -49,6 +49,7 @@ from bulkheads.server.lifetime import Lifetime
 from bulkheads.server.limits import Body
 from bulkheads.server.workarounds import WrappedA2AEvents
 from bulkheads.settings import ORCHESTRATOR
+from bulkheads.storage.cards import StoredCards
 from bulkheads.storage.counters import Counters
 from bulkheads.storage.database import Database
 from bulkheads.storage.owners import ThreadOwners
@@ -78,7 +79,7 @@ class Service:
         check_settings(ORCHESTRATOR, settings)
         settings.revision = settings.revision or source_revision(ORCHESTRATOR)
         database = Database(ORCHESTRATOR, settings, _MIGRATIONS)
-        experts = ExpertClient(ORCHESTRATOR, settings, connect)
+        experts = ExpertClient(ORCHESTRATOR, settings, connect, StoredCards(database))
         check_seals(experts.manifests)
         for warning in overlong_deadlines(experts.manifests, settings.request_deadline_seconds):
             logger.warning("%s %s", warning, MEND_DEADLINE)

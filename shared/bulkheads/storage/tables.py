@@ -25,7 +25,7 @@ class ThreadOwner(Base):
 
 
 class Stored(Base):
-    """A user's memory, or when it was erased."""
+    """A user's memory, when it was erased, or an expert's card."""
 
     __tablename__ = "store"
 
