@@ -5,7 +5,6 @@ from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.writes.states import State
 from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage.database import Database
-from bulkheads.storage.owners import prune_owners
 from bulkheads.storage.pruning import DAY_SECONDS, prune
 
 
@@ -14,7 +13,6 @@ async def sweep(database: Database, settings: OrchestratorSettings) -> None:
         return
     seconds = settings.retention_days * DAY_SECONDS
     await prune(database, LedgerRow.started_at, seconds)
-    await prune_owners(database, seconds)
     # A repeat of a closed write is answered from its expert's own record. Open work always stays,
     # and so does an outcome that its user has not been told.
     await prune(

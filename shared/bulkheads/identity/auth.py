@@ -21,6 +21,7 @@ def make_auth(
     admit: Admit | None = None,
     on_delete: Callable[[Caller, str], Awaitable[None]] | None = None,
     claims_threads: bool = True,
+    own_caller: Callable[[Mapping[str, str]], Caller | None] = lambda _: None,
 ) -> Auth:
     """Threads and runs for their owner, assistants to read, and nothing else.
 
@@ -28,15 +29,17 @@ def make_auth(
         admit: May refuse a new run by raising `Auth.exceptions.HTTPException`.
         on_delete: Is given the caller and the id of a thread that they delete.
         claims_threads: Whether to record who asks first for a thread as its owner. This handler
-            runs before the server's own check, so where a thread may outlive that record, the
-            graph must claim it instead.
+            runs before the server's own check, so where a thread may outlive that record, it
+            must be claimed after that check instead.
+        own_caller: Tells from its headers whom a request is for, if this process made it itself.
     """
     auth = Auth()
 
     @auth.authenticate
     async def authenticate(headers: Mapping[Any, Any]) -> dict[str, Any]:
+        given = {_text(name).lower(): _text(value) for name, value in headers.items()}
         try:
-            caller = await verifier.check({_text(k).lower(): _text(v) for k, v in headers.items()})
+            caller = own_caller(given) or await verifier.check(given)
         except ProviderDown as error:  # over a WebSocket, which `RequestLimits` does not see
             retry = {"Retry-After": str(error.retry_after)}
             raise Auth.exceptions.HTTPException(503, str(error), retry) from None

@@ -26,6 +26,7 @@ from bulkheads.orchestrator.api.admission.token_bucket import (
     TokenBucket,
 )
 from bulkheads.orchestrator.api.admission.workers import Workers
+from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.calls import Calls
 from bulkheads.orchestrator.conversation import log as logs
 from bulkheads.orchestrator.conversation.events import ABANDONED, Called, Event, Replied, Span
@@ -73,6 +74,7 @@ class Parts:
     database: Database
     verifier: Verifier
     owners: ThreadOwners
+    server: OwnServer
     conversations: Conversations
     experts: ExpertClient
     calls: Calls

@@ -26,7 +26,9 @@ from bulkheads.orchestrator.api.admission.requests import Admission
 from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
+from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.api.pending_routes import pending_routes
+from bulkheads.orchestrator.api.thread_lifetime import ClaimNewThreads, delete_unused_threads
 from bulkheads.orchestrator.api.user_routes import user_routes
 from bulkheads.orchestrator.calls import Calls
 from bulkheads.orchestrator.conversation.store import Conversations
@@ -96,6 +98,7 @@ class Service:
             database=database,
             verifier=UserVerifier(settings, claims, roles),
             owners=ThreadOwners(database),
+            server=OwnServer(),
             conversations=Conversations(database),
             experts=experts,
             calls=calls,
@@ -119,6 +122,7 @@ class Service:
             admit=self._admission.admit_run,
             on_delete=lambda caller, thread: erase(parts, caller.user, thread),
             claims_threads=False,
+            own_caller=parts.server.caller,
         )
         routers = [
             user_routes(database, experts, facts, writes, on_forget=admin.findings.forget),
@@ -134,6 +138,8 @@ class Service:
         )
         self.app.include_router(admin.console)  # the page alone needs no token
         self.app.add_middleware(WrappedA2AEvents)
+        self.app.add_middleware(ClaimNewThreads, parts.owners)
+        parts.server.app = self.app
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -145,6 +151,7 @@ class Service:
         """Delete what has expired."""
         await erase_unused(self.parts)
         await self._admin.sweep()
+        await delete_unused_threads(self.parts)
 
     @asynccontextmanager
     async def _polling(self) -> AsyncIterator[None]:

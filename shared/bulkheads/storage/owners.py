@@ -2,13 +2,15 @@
 
 import time
 
+from sqlalchemy import delete
+
 from bulkheads.storage.database import Database
 from bulkheads.storage.pruning import DAY_SECONDS, prune
 from bulkheads.storage.tables import ThreadOwner
 
 _MOST_CACHED = 1024
-_KEPT_AT_LEAST_SECONDS = 32 * DAY_SECONDS
-"""Longer than a server keeps an unused thread."""
+_KEPT_SECONDS = 32 * DAY_SECONDS
+"""Longer than an expert's server keeps a thread."""
 
 
 class ThreadOwners:
@@ -34,6 +36,11 @@ class ThreadOwners:
             self._cache(claimed)
         return await self.find(thread)
 
+    async def forget(self, row: ThreadOwner) -> None:
+        """Forget the owner of a deleted thread, unless they have claimed it again meanwhile."""
+        async with self._database.write() as db:
+            await db.execute(delete(ThreadOwner).filter_by(id=row.id, used_at=row.used_at))
+
     def _used_today(self, thread: str) -> str | None:
         owner, used_at = self._cached.get(thread, (None, 0))
         return owner if used_at > time.time() - DAY_SECONDS else None
@@ -46,5 +53,5 @@ class ThreadOwners:
         return row.owner if row else None
 
 
-async def prune_owners(database: Database, seconds: float = 0) -> None:
-    await prune(database, ThreadOwner.used_at, max(seconds, _KEPT_AT_LEAST_SECONDS))
+async def prune_owners(database: Database) -> None:
+    await prune(database, ThreadOwner.used_at, _KEPT_SECONDS)
