@@ -32,12 +32,6 @@ async def resumes_at_once(chat, count, command=APPROVE):
     await asyncio.gather(*(runs.join(chat.thread, each["run_id"]) for each in made if each))
 
 
-async def ask_again(chat):
-    """The way out that docs/deploy.md gives for a thread that Aegra has left `busy`."""
-    state = await chat.client.threads.get_state(chat.thread)
-    return await run(chat, checkpoint=state["checkpoint"])
-
-
 async def checkpoint_before(chat, node):
     history = await chat.client.threads.get_history(chat.thread, limit=100)
     return [state for state in history if node in state["next"]][-1]["checkpoint"]
@@ -78,8 +72,6 @@ async def double_clicked(tills, user):
 async def test_a_double_click_never_approves_the_next_proposal(tills, user):
     chat = await double_clicked(tills, user)
     assert await dollars(tills, user) == 1
-    if (await chat.client.threads.get(chat.thread))["status"] == "busy":  # the runs ended together
-        await ask_again(chat)
     await run(chat, command=APPROVE)
     assert await dollars(tills, user) == 11
 
@@ -87,7 +79,9 @@ async def test_a_double_click_never_approves_the_next_proposal(tills, user):
 @side_by_side
 async def test_a_run_with_no_input_after_a_double_click_only_asks_again(tills, user):
     chat = await double_clicked(tills, user)
-    assert [each["description"] for each in pending(await ask_again(chat))] == ["Add $10 at alpha"]
+    state = await chat.client.threads.get_state(chat.thread)
+    again = await run(chat, checkpoint=state["checkpoint"])
+    assert [each["description"] for each in pending(again)] == ["Add $10 at alpha"]
     assert await dollars(tills, user) == 1
     await run(chat, command=APPROVE)
     assert await dollars(tills, user) == 11

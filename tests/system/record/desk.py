@@ -1,0 +1,33 @@
+"""What is added to the till: a slow read, and one that must ask for its argument."""
+
+import asyncio
+from collections import defaultdict
+
+from bulkheads import Call
+from tests.stand_ins.till import _waiting, expert
+
+_released = defaultdict(asyncio.Event)
+
+
+@expert.read(scope="till")
+async def hold(call: Call) -> str:
+    """Wait until the user is released."""
+    _waiting[call.user] += 1
+    try:
+        await _released[call.user].wait()
+    finally:
+        _waiting[call.user] -= 1
+    return "Held."
+
+
+@expert.read(scope="till")
+async def release(call: Call) -> str:
+    """End the user's waits, now and from now on."""
+    _released[call.user].set()
+    return "Released."
+
+
+@expert.read(scope="till", examples=["Count my coins"])
+async def count_coins(call: Call, number: int) -> str:
+    """Count coins."""
+    return f"Counted {number} coins."
