@@ -37,7 +37,8 @@ class ClaimNewThreads:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not _MAKES_A_THREAD.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         reply: list[Message] = []
 
         async def hold_back(message: Message) -> None:
