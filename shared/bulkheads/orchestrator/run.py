@@ -109,6 +109,9 @@ class Run:
         self.given: list[AnyMessage] = []
         """The messages of its input."""
         self.has_thread = self.has_caught_up = self.is_from_checkpoint = False
+        self.id: str | None = None
+        self.is_spent = False
+        """Whether its server repeats it, though its request has been answered or overtaken."""
         self.last_message: str | None = None
         """The id of the thread's last message that the conversation accounts for."""
         self.seen_event = log.row.head

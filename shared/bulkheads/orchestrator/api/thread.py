@@ -54,6 +54,8 @@ class NewMessages:
 
 async def take_input(run: Run, given: Any) -> Any:
     """Give an input's messages ids, and store their files, before any checkpoint can hold those."""
+    if run.is_spent:
+        return None
     if not (isinstance(given, dict) and given.get("messages")):
         return given
     said = given["messages"]

@@ -134,6 +134,8 @@ class Asked(Event):
     """The same for every try of this request. The keys of its writes are derived from it."""
     trace_id: str
     received_at: float
+    run_id: str | None = None
+    """The id of the server's run that brought it."""
     message: Message | None = None
     text: str = ""
     """The words to act on. There are none if the message was refused."""

@@ -102,6 +102,7 @@ async def _ask(
         key=first.key if first else key,
         trace_id=uuid.uuid4().hex,
         received_at=run.caller.received_at,
+        run_id=run.id,
         message=message,
         text="" if fault else text,
         files=tuple(usable),
