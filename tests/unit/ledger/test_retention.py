@@ -154,11 +154,11 @@ async def test_a_row_of_an_earlier_revision_begins_to_age_when_it_is_first_seen(
             assert ("writes" in await sizes(fleet.database)) == is_kept
 
 
-async def test_a_thread_keeps_its_owner_for_as_long_as_a_server_keeps_it(database_url, days):
+async def test_a_thread_keeps_its_owner_until_it_is_deleted_as_unused(database_url, days):
     async with kept_for(1, database_url) as fleet:
         owners = ThreadOwners(fleet.database)
         await owners.claim("thread", "ann")
         for claimant, owner in (("ann", "ann"), ("thief", "ann"), ("thief", "thief")):
-            days(31)
+            days(29)
             await fleet.sweep()
             assert await owners.claim("thread", claimant) == owner
