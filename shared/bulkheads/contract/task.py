@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Collection
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from bulkheads.contract.attachment import Attachment, accepts
 from bulkheads.contract.hashing import fingerprint
@@ -78,6 +78,8 @@ class Task(BaseModel):
     attachments: list[Attachment] = []
     conversation: str | None = Field(default=None, max_length=200)
     """Tasks of one caller and user that share it share a history, where the manifest allows."""
+    deadline: AwareDatetime | None = None
+    """When it must end, if that is sooner than its expert's manifest says."""
     reply_to: Question | None = None
     """Set when `instruction` is the user's reply to this expert's question."""
     request_key: str | None = None

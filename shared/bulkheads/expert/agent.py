@@ -55,6 +55,7 @@ class _AgentTools:
         self._proposals: list[Proposal] = []
         self._passed: Result | None = None
         self._jobs: list[Result] = []
+        self._has_read = bool(attempt.history)
         self._one_at_a_time = asyncio.Lock()  # keeps proposals in the model's order
 
     def ending(self) -> Result | None:
@@ -89,7 +90,7 @@ class _AgentTools:
             self._attempt.steps.append(
                 {"operation": operation.name, "arguments": arguments} | outcome
             )
-            self._proposals += result.proposals
+            self._note_proposals(result)
             self._jobs += [result] if result.status == "pending" else []
             if result.status in ("needs_input", "handoff"):
                 self._passed = result
@@ -107,6 +108,15 @@ class _AgentTools:
             args_schema=json.loads(json.dumps(operation.parameters), object_hook=_portable),
             work=run,
         )
+
+    def _note_proposals(self, result: Result) -> None:
+        """What the model has read can steer it, so a person must see what that leads to."""
+        may_be_steered = self._has_read and not self._attempt.service.manifest.trusted
+        for each in result.proposals:
+            is_again = any(other.operation == each.operation for other in self._proposals)
+            each.required = each.required or may_be_steered or is_again
+            self._proposals.append(each)
+        self._has_read = self._has_read or not result.proposals
 
     async def _ask_user(self, given: dict[str, Any]) -> str:
         self._passed = ask(

@@ -92,7 +92,7 @@ class ExpertClient:
         if refusal := unwanted(task, manifest.attachments):
             return _unsent(task, "refused", refusal)
         with telemetry.task_span(task, "client", who.trace_id) as span:
-            envelope = _envelope(who, manifest.limits, telemetry.traceparent(span))
+            envelope = _envelope(task, who, manifest.limits, telemetry.traceparent(span))
             result = await self._deliver(task, envelope, who, approval)
             telemetry.note_status(span, result.status)
         return _addressed(result, task)
@@ -249,10 +249,10 @@ def unreported_usage(task: Task) -> Usage:
     return Usage(estimated=task.operation in _MAY_USE_A_MODEL)
 
 
-def _envelope(who: Principal, limits: Limits, traceparent: str | None) -> Envelope:
+def _envelope(task: Task, who: Principal, limits: Limits, traceparent: str | None) -> Envelope:
     latest = datetime.now(UTC) + timedelta(seconds=limits.deadline_seconds)
     return Envelope(
-        deadline=min(latest, who.deadline or latest),
+        deadline=min(filter(None, [latest, who.deadline, task.deadline])),
         stream=who.on_text is not None and not who.shadow,
         max_model_calls=who.max_model_calls,
         trace_id=who.trace_id,

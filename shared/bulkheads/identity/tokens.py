@@ -48,7 +48,7 @@ class Caller(BaseModel):
     approval: Approval | None = None
     shadow: bool = False
     """The task is a rollout's copy, and may change nothing."""
-    received_at: float = Field(default_factory=time.time)
+    received_at: float = Field(default_factory=lambda: time.time())
     """When the user's request arrived: here, or at the orchestrator that passed it on."""
     signed_in_at: float = Field(default_factory=time.time)
     """When a user's token was issued. The role of their newest one is their latest known role."""

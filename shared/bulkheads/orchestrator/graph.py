@@ -1,13 +1,6 @@
-"""One turn. A test holds this drawing, and the one in the manual, against the compiled graph.
+"""One turn, as a graph. Each node adds events to the conversation.
 
-START     --> begin
-begin     --> plan | run_tasks | answer | approve | END
-plan      --> plan | run_tasks | answer | approve | END
-run_tasks --> plan | run_tasks | answer | approve | END
-answer    --> plan | run_tasks | answer | approve | END
-approve   --> plan | run_tasks | answer | approve | END
-
-Each node adds events to the conversation, and `next_step` then chooses the next node from those.
+A run begins at `begin`. After every node, `next_step` chooses the next one from those events alone.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable

@@ -22,6 +22,7 @@ from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.orchestrator.definition import Orchestrator
 from bulkheads.orchestrator.service import Service
 from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.server.app import SignedIn
 from bulkheads.testing.harness import ExpertHarness, with_model
 from bulkheads.testing.in_process import InProcessExperts, http_to
 from bulkheads.testing.model import ScriptedModel
@@ -85,13 +86,14 @@ class OrchestratorHarness:
             raise BulkheadsError(f"The orchestrator refused (HTTP {response.status_code}): {why}")
         return response.json()
 
-    async def _run(self, given: Any, caller: Caller | None = None) -> Output:
+    async def _run(self, given: Any, caller: Caller | None = None, **start: str) -> Output:
         caller = caller or Caller(user=self.user, role=self.role, claims=self.claims)
         await self._service.sign_ins.note(caller)
         user = SimpleNamespace(identity=self.user, caller=caller.model_dump_json())
         config = {"configurable": {"thread_id": self.thread, "langgraph_auth_user": user}}
         modes = ["custom", "messages"] if self.on_text else ["custom"]
-        async for mode, part in self._graph.astream(given, config, stream_mode=modes):
+        own = {"configurable": config["configurable"] | start}  # such as a `checkpoint_id`
+        async for mode, part in self._graph.astream(given, own, stream_mode=modes):
             if mode == "custom":
                 self.streamed.append(part["result"])
             elif self.on_text and isinstance(part[0], AIMessage):
@@ -147,6 +149,12 @@ async def run_orchestrator(
         blueprint = with_model(orchestrator._blueprint, model)
         hub = Service(blueprint, own, fleet.connect)
         await stack.enter_async_context(hub.running())
-        graph = hub.graph.copy({"checkpointer": InMemorySaver()})
+        graph = hub.graph.copy({"checkpointer": (threads := InMemorySaver())})
+
+        @hub.app.delete("/threads/{id}")  # deleting a conversation calls this route of its server
+        async def delete_thread(id: str, caller: SignedIn) -> None:
+            if await hub.parts.owners.find(id) == caller.user:
+                await threads.adelete_thread(id)
+
         harnesses = {name: ExpertHarness(each, user) for name, each in fleet.services.items()}
         yield OrchestratorHarness(hub, graph, harnesses, user, role)

@@ -98,14 +98,14 @@ async def test_it_holds_a_writes_outcome_and_no_other_tasks_result(chat):
 async def test_another_thread_sees_none_of_it_even_if_its_state_is_rewritten(chat):
     await chat.send(echo("a"))
     graph, config = chat._graph, {"configurable": {"thread_id": chat.thread}}
-    turn = (await graph.aget_state(config)).values["turn"]
+    place = (await graph.aget_state(config)).values["last_event"]
     other = chat.chat()
     await other.send(echo("b"))
-    await graph.aupdate_state({"configurable": {"thread_id": other.thread}}, {"turn": turn})
+    await graph.aupdate_state({"configurable": {"thread_id": other.thread}}, {"last_event": place})
     assert "A" not in await recalled(other)
     assert await recalled(chat) == ["A"]
 
-    await graph.checkpointer.adelete_thread(chat.thread)
+    await chat.request("DELETE", f"/conversations/{chat.thread}")
     assert await recalled(chat) == []
 
 

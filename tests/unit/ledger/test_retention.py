@@ -36,9 +36,9 @@ def days(monkeypatch):
 
 
 @asynccontextmanager
-async def kept_for(retention, database_url):
+async def kept_for(retention, database_url, **more):
     till = runpy.run_path(str(ROOT / "tests/stand_ins/till.py"), run_name="till")["expert"]
-    settings = {"retention_days": retention, "database_url": database_url}
+    settings = {"retention_days": retention, "database_url": database_url, **more}
     async with run_orchestrator(Orchestrator(), till, settings=settings) as fleet:
         fleet.database, fleet.sweep = fleet._service.parts.database, fleet._service.sweep
         yield fleet
@@ -83,8 +83,8 @@ async def test_steady_use_keeps_every_table_at_one_size(database_url, days, monk
         assert await sizes(fleet.database) == {}
 
 
-async def test_with_no_retention_nothing_is_deleted(database_url, days):
-    async with kept_for(None, database_url) as fleet:
+async def test_with_no_retention_nothing_else_is_deleted(database_url, days):
+    async with kept_for(None, database_url, conversation_days=5_000) as fleet:
         await use(fleet)
         before = await sizes(fleet.database)
         days(4_000)

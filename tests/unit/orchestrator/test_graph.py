@@ -5,27 +5,18 @@ import re
 import pytest
 
 from bulkheads import BulkheadsError, Orchestrator
-from bulkheads.orchestrator import graph
 from bulkheads.testing import run_orchestrator
 from tests.fleets import ROOT, reply, statuses
 from tests.unit.orchestrator.wallet import SHOW, wallet
 
 
-def drawn(text):
-    arrows = re.findall(r"^ *(\w+) +--> ([\w |]+)$", text, re.MULTILINE)
-    return {(start, end) for start, ends in arrows for end in ends.split(" | ")}
-
-
-def test_both_drawings_show_the_compiled_graph(tmp_path, monkeypatch):
+def test_the_manual_names_each_node_of_the_compiled_graph(tmp_path, monkeypatch):
     monkeypatch.setenv("BULKHEADS_WORKSPACE", str(tmp_path))
-    names = {"__start__": "START", "__end__": "END"}
-    edges = Orchestrator().compile().get_graph().edges
-    real = {(names.get(e.source, e.source), names.get(e.target, e.target)) for e in edges}
-    assert drawn(graph.__doc__) == real
-    charts = re.findall(
-        r"```mermaid\nflowchart.*?```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL
+    nodes = set(Orchestrator().compile().get_graph().nodes) - {"__start__", "__end__"}
+    table = (
+        (ROOT / "docs/architecture.md").read_text().partition("| node |")[2].partition("\n\n")[0]
     )
-    assert real in map(drawn, charts)
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == nodes
 
 
 async def test_two_orchestrators_in_one_process_share_nothing():

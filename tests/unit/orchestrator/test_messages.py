@@ -48,12 +48,12 @@ async def test_the_same_message_sent_again_is_answered_again_and_writes_once(til
 
 
 async def test_a_retry_does_not_stand_in_for_a_later_message(till, model):
-    model.script("Hello.", "Hello again.", "Bye.")
+    model.script("Hello.", "Bye.")
     for _ in range(2):
         output = await till.say("", messages=[user("Hi", id="1")])
     gone = [RemoveMessage(each["id"]) for each in output["messages"][1:]]
     await till.say("", messages=[*gone, user("Something new")])
-    assert model.requests[2]["messages"][-1]["content"] == "Something new"
+    assert model.requests[1]["messages"][-1]["content"] == "Something new"
 
 
 async def test_a_run_with_no_new_words_does_nothing(till, model):

@@ -76,11 +76,11 @@ async def test_no_card_number_reaches_the_model_from_any_part_of_a_prompt(model)
         assert reply(await chat.say(f"Is it {CARD}?")) == "Übersetzt."
 
     assert CARD not in json.dumps(model.requests)
-    # Facts, an earlier reply and the message; a result too; facts and memory; the request.
+    # Facts, an earlier result and the message; a result too; facts and memory; the request.
     assert [json.dumps(each).count("REDACTED") for each in model.requests] == [3, 4, 2, 1]
     assert [each["role"] for each in model.requests[0]["messages"]] == [
         "system",
-        "assistant",
+        "user",
         "user",
     ]
     assert "Pay with" in system(model.requests[0])

@@ -41,9 +41,9 @@ async def test_a_history_that_is_sent_back_stays_sealed(chat, model, resend, sam
     model.script(leaky)
     await (chat if same_thread else chat.chat())._run({"messages": history})
     assert SECRET not in json.dumps(model.requests)
-    assert "I am Ann" in prompt(model.requests[0])
-    if resend in (dict, stripped):
-        assert "Hello Ann." in prompt(model.requests[0])
+    # The planner reads what the conversation recorded, and nothing that is only brought.
+    seen = [prompt(model.requests[0]).count(each) for each in ("I am Ann", "Hello Ann.")]
+    assert seen == [int(same_thread)] * 2
 
 
 async def test_an_answer_to_its_question_on_another_thread_goes_to_no_one(chat, model):

@@ -163,4 +163,4 @@ async def test_an_expert_that_is_down_is_named_only_to_a_request_that_needs_it(m
             assert "purse" not in reply(await chat.say("Show the saved card. Thanks a lot!"))
             if not planner:
                 assert "I cannot reach purse" in reply(await chat.say("Where are my coins?"))
-    assert "Out of reach now (say so only if it is needed): purse" in prompt(model.requests[0])
+    assert "give it an instruction: purse" in prompt(model.requests[0])

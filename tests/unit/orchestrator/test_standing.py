@@ -32,14 +32,15 @@ async def test_yes_approves_nothing_and_the_same_card_comes_back_with_no_new_tas
     assert "ok, shown: Added $5 at alpha." in prompt(model.requests[0])
 
 
-async def test_a_correction_replaces_the_card_with_no_alarm_then_or_later(till, model):
+async def test_a_correction_replaces_the_card_and_says_so_once(till, model):
     model.script(plan(add(5)), plan(add(6)), "Bye.")
     await till.say("Add five")
     assert [each["args"]["dollars"] for each in pending(await till.say("No, six"))] == [6]
     assert '\\"dollars\\": 5' in prompt(model.requests[1])
     await till.decide("approve")
     assert said(await till.say("Thanks"))[1:] == [
-        "Waiting for your approval: Add $6 at alpha",
+        "Your new request replaces this, so it was not done: Add $5 at alpha. Ask again if you "
+        "want it.\n\nWaiting for your approval: Add $6 at alpha",
         "Added $6 at alpha.",
         "Bye.",
     ]
@@ -103,7 +104,7 @@ async def test_a_message_that_is_sent_twice_is_one_request(till, model):
     model.script(lambda _: plan(add(5)))
     message = {"messages": [{"role": "user", "content": "Add five", "id": "m1"}]}
     assert pending(await till._run(message)) == pending(await till._run(message)) != []
-    assert model.requests[0]["messages"] == model.requests[1]["messages"]
+    assert len(model.requests) == 1
     await till.decide("approve")
     assert await dollars(till) == 5
 
@@ -147,4 +148,4 @@ async def test_with_no_model_a_new_proposal_replaces_the_old():
         await chat.say(CANCEL)
         output = await chat.say(CANCEL.replace("001", "004"))
     assert [each["args"]["order_id"] for each in pending(output)] == ["#W1000004"]
-    assert "#W1000001" not in reply(output)
+    assert "so it was not done: Cancel order #W1000001" in reply(output)

@@ -81,7 +81,7 @@ def talkers(manifests, model=None):
 
 
 def has_orchestrator_runs(tracer):
-    return '"name":"run_task"' in tracer.received()
+    return '"name":"run_tasks"' in tracer.received()
 
 
 async def test_only_the_sealed_expert_is_missing_from_the_traces(tracer, model):

@@ -5,12 +5,12 @@ from itertools import count, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
-from bulkheads.orchestrator.conversation.events import Entry
-from bulkheads.orchestrator.conversation.views.planner import size, within_budget
 from langchain_core.messages import RemoveMessage
 
 from bulkheads import BulkheadsError, Expert, Orchestrator
 from bulkheads.models.brief import brief
+from bulkheads.orchestrator.conversation.events import Entry
+from bulkheads.orchestrator.conversation.views.planner import size, within_budget
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.testing import run_orchestrator
 from tests.fleets import reply, task

@@ -92,11 +92,11 @@ async def test_two_holders_of_the_role_approve_at_once(office, chat):
 @pytest.mark.parametrize("first", [0, 1])
 async def test_of_an_approval_and_a_withdrawal_only_one_counts(office, chat, finance, first):
     ticket = await ticket_of(chat, PAY)
-    follower = office.parts.follower
-    row = await follower.tickets.ticket(ticket)  # both have read it while it waited
+    runner = office.parts.runner
+    row = await runner.writes.ticket(ticket)  # both have read it while it waited
     acts = [
-        lambda: follower.approve(row, Caller(user=finance.user, role="finance"), None),
-        lambda: follower.cancel(row),
+        lambda: runner.approve(row, Caller(user=finance.user, role="finance"), None),
+        lambda: runner.cancel(row),
     ]
     assert [await acts[first](), await acts[1 - first]()] == [True, False]
     found = (await look_up(chat, ticket))["status"], await office.done(chat)
@@ -130,7 +130,7 @@ async def test_it_expires():
 
 async def test_it_cannot_be_approved_between_its_expiry_and_its_closing(office, chat, maria):
     ticket, tickets = await ticket_of(chat, LEAVE), office.parts.writes
-    await tickets.move(await tickets.ticket(ticket), expires_at=0)
+    await tickets.move(await tickets.ticket(ticket), {"expires_at": 0})
     assert (await inbox(maria, ticket), await code(decide(maria, ticket))) == (None, 409)
 
 

@@ -91,17 +91,19 @@ async def test_a_retry_shows_the_new_effect_under_the_same_ticket(office, chat, 
     assert await office.done(chat) == ["paid 900"]
 
 
-async def test_a_stale_card_is_not_said_to_be_under_way(office, chat, finance):
+async def test_a_stale_card_is_asked_again_with_the_new_effect(office, chat, finance):
     await (stale := chat.chat()).send(PAY, idempotency_key="pay")
     await changed(office, chat, finance, idempotency_key="pay")
-    assert "waits for you to confirm it again" in reply(await stale.decide("approve"))
+    assert reply(await stale.decide("approve")) == "Waiting for your approval: Pay $900"
 
 
-async def test_its_card_outlasts_an_ordinary_one_and_keeps_its_tenant(office, chat, finance):
+async def test_its_card_outlasts_an_ordinary_one_and_keeps_its_tenant(
+    office, chat, finance, monkeypatch
+):
     chat.claims = finance.claims = {"org": "acme"}
-    ticket, tickets = await changed(office, chat, finance), office.parts.writes
+    ticket = await changed(office, chat, finance)
     await chat.news()
-    await tickets.move(await tickets.ticket(ticket), raised_at=1)
+    monkeypatch.setattr(office.parts.settings, "approval_seconds", 0)
     chat.claims = {"org": "globex"}
     assert statuses(await chat.decide("approve")) == ["pending"]
     await approve_as_listed(finance, ticket)
@@ -131,7 +133,7 @@ async def test_only_as_many_come_back_as_a_turn_has_room_for():
 
 async def test_it_expires_if_its_user_never_comes_back(office, chat, finance):
     ticket, tickets = await changed(office, chat, finance), office.parts.writes
-    await tickets.move(await tickets.ticket(ticket), expires_at=0, due_at=0)
+    await tickets.move(await tickets.ticket(ticket), {"expires_at": 0, "due_at": 0})
     assert "you did not confirm it in time" in (await ended(chat, ticket))["result"]["answer"]
     assert pending(await chat.news()) == []
 

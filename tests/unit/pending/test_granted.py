@@ -93,11 +93,11 @@ async def test_a_request_to_an_expert_that_was_removed_ends_and_is_told(office, 
 
 
 async def test_a_job_that_is_asked_again_and_rejected_is_told_as_rejected(office, chat, maria):
-    ticket, follower = await ticket_of(chat, LEAVE), office.parts.follower
-    row = await follower.tickets.ticket(ticket)
-    row = await follower.tickets.move(row, state="running", job="office.1")
+    ticket, runner = await ticket_of(chat, LEAVE), office.parts.runner
+    row = await runner.writes.move(await runner.writes.ticket(ticket), {"state": "approved"})
+    row = await runner.writes.move(row, {"state": "running", "job": "office.1"})
     changed = Proposal.model_validate(row.proposal | {"effect": "Take 2 days of leave"})
-    await follower._take(row, Result.of(row.task, "needs_approval", proposals=[changed]))
+    await runner._take(row, Result.of(row.task, "needs_approval", proposals=[changed]))
     await chat.news()
     await chat.decide("approve")
     await decide(maria, ticket, "reject", message="No", digest=changed.digest)

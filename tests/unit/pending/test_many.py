@@ -30,7 +30,8 @@ def database_url(tmp_path):
 def stored_request(number, **columns):
     """A row as the release stored one that waits for finance."""
     proposal = {"operation": "pay", "arguments": {}, "effect": "Pay $100", "digest": "d"}
-    own = {"id": f"{number:064}", "user_id": f"user{number}", "thread_id": "t", "turn_id": "t"}
+    own = {"id": f"{number:064}", "user_id": f"user{number}", "thread_id": "t"}
+    own |= dict.fromkeys(["turn_id", "request_key"], "t")  # the column, and its name in `Work`
     times = dict.fromkeys(["opened_at", "raised_at", "changed_at"], 1.0 + number)
     later = dict.fromkeys(["due_at", "expires_at"], time.time() + 3600)
     return (
@@ -110,7 +111,7 @@ async def test_a_job_does_not_wait_behind_a_backlog(database_url, state, monkeyp
 
 async def test_one_look_reaches_a_job_behind_any_backlog_and_leaves_expiry_alone(database_url):
     database = Database("orchestrator", Settings.only(database_url=database_url), _MIGRATIONS)
-    states, taken = ["waiting"] * 100 + ["granted"] * 100 + ["running"], set()
+    states, taken = ["waiting"] * 100 + ["approved"] * 100 + ["running"], set()
 
     async def work(row):
         taken.add(row.state)
@@ -119,10 +120,10 @@ async def test_one_look_reaches_a_job_behind_any_backlog_and_leaves_expiry_alone
         async with database.write() as db:
             rows = [stored_request(n, state=each, due_at=n) for n, each in enumerate(states)]
             await db.execute(insert(Work), rows)
-        keeper = Poller(Writes(database), Work.due_at, work)
-        await keeper._take_up()
-        await asyncio.gather(*keeper._in_hand)
-    assert taken == {"granted", "running"}
+        poller = Poller(Writes(database), Work.due_at, work)
+        await poller._take_up()
+        await asyncio.gather(*poller._in_hand)
+    assert taken == {"approved", "running"}
 
 
 async def test_requests_that_expire_together_are_all_closed_each_in_its_own_words(database_url):

@@ -72,7 +72,7 @@ async def test_news_that_a_dying_run_had_taken_is_told_by_the_next(office, chat,
 
     await decide(office.chat("maria"), await ticket_of(chat, LEAVE), "reject")
     with monkeypatch.context() as patch:
-        patch.setattr(answer, "_compose", die)
+        patch.setattr(answer, "_translated", die)
         with pytest.raises(ConnectionError):
             await chat.send(task("office", "look"))
     assert ["maria rejected it" in reply(await chat.news()) for _ in range(2)] == [True, False]

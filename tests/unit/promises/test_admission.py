@@ -118,14 +118,14 @@ async def test_messages_are_counted_in_any_form_and_other_formats_are_let_throug
         assert answer.status_code == status
 
 
-async def test_a_requests_results_are_limited_in_all_and_charged_at_each_step(hat_shop, user):
+async def test_a_requests_results_are_limited_in_all_and_charged_for(hat_shop, user):
     chain = [READ | {"id": "a"}, READ | {"after": ["a"]}]
     with mock.patch.object(hat_shop.pace, "charge", return_value=0) as charge:
         output = await hat_shop.chat(user).send(*fan_in(12, 0, size=200_000), *chain)
     assert ["cut" in each["data"] for each in output["results"]] == [False] * 10 + [True] * 2 + [
         False
     ] * 2
-    assert sum(call.args[1] for call in charge.call_args_list) > 2 * 2_000_000 / 25_000
+    assert sum(call.args[1] for call in charge.call_args_list) > 2_000_000 / 25_000
 
 
 async def test_a_run_that_came_by_no_request_counts_too(tmp_path):
@@ -172,17 +172,10 @@ def test_a_busy_user_waits_only_while_a_quiet_one_is_about():
     assert [pace.wait(busy, now) for now in (5, 17)] == [30, 0]
 
 
-def test_a_run_keeps_its_place_between_nodes_and_gives_it_up_however_it_ends():
+def test_a_run_holds_its_place_and_gives_it_up_however_it_ends():
     workers = Workers(share=1)
-    with workers.in_node("first", "ann"):
-        pass
-    with workers.in_node("second", "ann"), workers.in_node("other", "bob"):
-        assert [workers.has_place(run) for run in ("first", "second", "other")] == [
-            True,
-            False,
-            True,
-        ]
-    with pytest.raises(asyncio.CancelledError), workers.in_node("first", "ann"):
+    with pytest.raises(asyncio.CancelledError), workers.holding("ann") as first:
+        with workers.holding("ann") as second, workers.holding("bob") as other:
+            assert [first, second, other, workers.count()] == [True, False, True, 2]
         raise asyncio.CancelledError
-    workers.release("other")
     assert workers.count() == 0

@@ -4,7 +4,7 @@ import pytest
 from langgraph.types import Command
 
 from bulkheads.identity.tokens import Caller
-from bulkheads.orchestrator.writes.repository import Writes
+from bulkheads.orchestrator.writes.runner import WriteRunner
 from tests.fleets import pending, reply, statuses, task
 from tests.system.promises.deeds import BUY, edit
 
@@ -129,8 +129,8 @@ async def test_so_does_a_retry_whose_first_try_died_after_its_write(hat_shop, us
     first, second = hat_shop.chat(user), hat_shop.chat(user)
     await first.send(SPELLINGS[1], idempotency_key="k")
     with monkeypatch.context() as dying:
-        dying.setattr(Writes, "record", None)
-        with pytest.raises(TypeError):
+        dying.setattr(WriteRunner, "_take", None)
+        with pytest.RaisesGroup(TypeError):
             await first.decide("approve")
     monkeypatch.setattr("bulkheads.expert.spelling.canonical", dict)
     await second.send(SPELLINGS[1], idempotency_key="k")

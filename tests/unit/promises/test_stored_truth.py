@@ -104,7 +104,7 @@ async def test_a_deleted_threads_first_request_is_new_under_the_same_id(opened):
     async with opened() as chat:
         for to in ("Leeds", "York", None, "Leeds"):
             if to is None:
-                await chat._graph.checkpointer.adelete_thread(chat.thread)
+                await chat.request("DELETE", f"/conversations/{chat.thread}")
                 continue
             assert pending(await chat.send(task("profile", "move", to=to)))
             await chat.decide("approve")
@@ -114,7 +114,7 @@ async def test_a_deleted_threads_first_request_is_new_under_the_same_id(opened):
 async def test_a_new_thread_quotes_no_card_of_the_deleted_one(opened):
     async with opened() as chat:
         await chat.send(task("profile", "move", to="Leeds"))
-        await chat._graph.checkpointer.adelete_thread(chat.thread)
+        await chat.request("DELETE", f"/conversations/{chat.thread}")
         assert "Leeds" not in reply(await chat.send(task("profile", "move", to="York")))
 
 

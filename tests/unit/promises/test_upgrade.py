@@ -29,7 +29,7 @@ INSERT INTO ledger VALUES ('a', 'ann', 't', 1, 1, '{"spans": []}', '{}'), ('b', 
 
 
 def first_only(folder, copy):
-    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("000[2-9]*"))
+    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("000[2-9]*", "00[1-9]*"))
 
 
 async def test_writes_and_turns_survive_the_migrations(tmp_path):
@@ -50,6 +50,6 @@ async def test_writes_and_turns_survive_the_migrations(tmp_path):
         searches = {"status": "ok"}, {"status": "failed", "expert": "hats", "revision": "old"}
         found = [await find_turns(database, Search(**each)) for each in searches]
     assert [[turn.trace_id for turn in each] for each in found] == [["a"], ["b"]]
-    assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, None)
+    assert (write.state, write.proposal, write.notice) == ("unknown", {"key": "k"}, "due")
     assert (write.opened_at, write.due_at) == (2, 0)  # it is a ticket now, and due to be settled
     assert (record.state, record.effect, record.closed_by) == ("started", "Ship", None)

@@ -61,8 +61,9 @@ class _Wave:
             run.turn, run.parts.experts.manifests, run.settings
         )
         self._room_for_files = _COPIES * run.settings.max_attachment_bytes
-        self._writing: dict[str, Result] = {}
-        """The results of writes, which are recorded in plan order once all have come back."""
+        self._streamed: str | None = None
+        self._held: dict[str, Result] = {}
+        """Writes and large results are recorded in plan order, once all have come back."""
 
     async def run(self) -> None:
         run, tasks = self._run, [(step, await self._prepare(step)) for step in self._steps]
@@ -79,14 +80,14 @@ class _Wave:
 
         rows: dict[str, Work] = {}
         for step, task in sent:
-            if step.key in self._writing:
-                rows |= {row.id: row for row in await self._take_write(step, task)}
-        writing = [step for step in run.turn.steps if step.key in self._writing]
+            if step.key in self._held:
+                rows |= {row.id: row for row in await self._take_held(step, task)}
+        held = [step for step in run.turn.steps if step.key in self._held]
         await in_turn.in_plan_order(
-            writing, lambda step, write: in_turn.apply_unasked(run, step, write, rows[write.id])
+            held, lambda step, write: in_turn.apply_unasked(run, step, write, rows[write.id])
         )
-        for step in writing:
-            run.stream(step.key)
+        for step in held:
+            run.stream(step.key, was_streamed=step.key == self._streamed)
         results = (run.turn.step(step.key).result for step in self._steps)
         await run.pay(sum(len(compact([r.answer, r.data])) for r in results if r) * BYTE_COST)
 
@@ -115,14 +116,16 @@ class _Wave:
         if on_text and await run.parts.planner.translates(run):
             on_text = None  # its translation is streamed instead
         result = await self._as_before(step, task) or await run.send(step, task, on_text, budget)
-        was_streamed = on_text is not None and run.draft.sent != before
-        if was_streamed and result.status == "ok":
-            run.draft.retract_unless_in(result.answer)
-        if result.status == "needs_approval" or (task.operation and result.write_id):
-            self._writing[step.key] = result
+        if on_text and run.draft.sent != before:
+            self._streamed = step.key
+            if result.status == "ok":
+                run.draft.retract_unless_in(result.answer)
+        is_large = json_size(result.data) * len(self._steps) > self._room_for_data
+        if result.status == "needs_approval" or (task.operation and result.write_id) or is_large:
+            self._held[step.key] = result
         else:
             await self._take(step, task, result)
-            run.stream(step.key, was_streamed=was_streamed)
+            run.stream(step.key, was_streamed=step.key == self._streamed)
 
     async def _as_before(self, step: Step, task: Task) -> Result | None:
         """An agent would word its writes anew, so a retry takes those that it proposed before."""
@@ -132,8 +135,8 @@ class _Wave:
         proposals = [Proposal.model_validate(row.proposal) for row in rows]
         return Result.of(task, "needs_approval", proposals=proposals) if rows else None
 
-    async def _take_write(self, step: Step, task: Task) -> list[Work]:
-        run, result = self._run, self._writing[step.key]
+    async def _take_held(self, step: Step, task: Task) -> list[Work]:
+        run, result = self._run, self._held[step.key]
         while equal := _equal_write(run.turn, step, task, result):
             if equal.round < step.round and equal.is_begun:  # a later plan has only repeated it
                 repeat = Result.of(task, "skipped", f"It repeats {equal.task.id!r}.")
