@@ -32,7 +32,9 @@ class OneDeleteAtATime:
         self._app, self._lock = app, asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._lock if scope.get("method") == "DELETE" else nullcontext():
+        # Only a thread's, since deleting a conversation deletes its thread from within.
+        is_thread = scope.get("method") == "DELETE" and "/threads/" in scope["path"]
+        async with self._lock if is_thread else nullcontext():
             await self._app(scope, receive, send)
 
 
