@@ -87,7 +87,8 @@ async def _ask(
     usable, notes = _sort_files(run, given.unanswered if message and not fault else [])
     if source == "message":
         fault = fault or _fault_of(run, message, has_files=bool(usable))
-    if message and given.is_overwritten and not first:
+    is_id_taken = given.is_overwritten or (tries and not (own_key or run.has_thread))
+    if message and is_id_taken and not first:
         message = message.model_copy(update={"id": str(uuid.uuid4())})  # so it is shown at the end
         given.rewritten.append(HumanMessage(files.content_of(message), id=message.id))
         run.last_message = message.id
