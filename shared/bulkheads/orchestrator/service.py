@@ -25,6 +25,7 @@ from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.orchestrator.api.admission.requests import Admission
 from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
+from bulkheads.orchestrator.api.ag_ui import ag_ui_routes
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
 from bulkheads.orchestrator.api.pending_routes import pending_routes
 from bulkheads.orchestrator.api.user_routes import user_routes
@@ -121,6 +122,7 @@ class Service:
         )
         routers = [
             user_routes(database, experts, facts, writes, on_forget=admin.findings.forget),
+            ag_ui_routes(parts, self.graph),
             conversation_routes(parts),
             pending_routes(parts.runner),
             *admin.routers,

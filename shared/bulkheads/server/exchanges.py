@@ -13,7 +13,9 @@ from bulkheads.server.readiness import Readiness
 
 _LOOK_SECONDS = 1
 _GRACE_SECONDS = 5
-_FOLLOWS_A_RUN = re.compile(r".*/runs/([^/]+/)?(stream|wait|join)/?|POST .*/(mcp|a2a/[^/]+)/?")
+_FOLLOWS_A_RUN = re.compile(
+    r".*/runs/([^/]+/)?(stream|wait|join)/?|POST .*/(ag-ui|mcp|a2a/[^/]+)/?"
+)
 _GIVEN_UP = "The service's storage does not answer. What was asked may still be done."
 
 
@@ -81,6 +83,9 @@ class _Reply:
         self.is_over, error = True, {"error": "TimeoutError", "message": _GIVEN_UP}
         if self._type is None:
             await TurnedAway(504, _GIVEN_UP).response()(scope, receive, self._send)
+        elif self.is_stream and scope["path"].endswith("/ag-ui"):
+            event = {"type": "RUN_ERROR", "message": _GIVEN_UP}
+            await self._end_with(f"data: {json.dumps(event)}\n\n")
         elif self.is_stream:
             await self._end_with(f"event: error\ndata: {json.dumps(error)}\n\n")
         elif not self._has_content:  # `wait` and `join` send line breaks until they have a result

@@ -95,7 +95,29 @@ async def test_a_user_at_their_share_can_still_cancel_and_others_can_still_ask(t
     assert (await server.post("a", [TYPED] * 3, "/runs/batch")).status_code == 413
 
 
-@pytest.mark.parametrize("path", ["/runs", "/threads/t/commands", "/mcp/", "/memory", "/audit"])
+async def test_ag_ui_shares_the_room_for_runs_and_its_typed_tasks_are_refused_last(tmp_path):
+    server = Server(tmp_path, max_runs=4)
+    async with server.holding("abc", IN_WORDS):
+        assert (await server.post("d", IN_WORDS["input"], "/ag-ui")).status_code == 503
+        typed = {"forwardedProps": TYPED["input"]}
+        assert (await server.post("d", typed, "/ag-ui")).status_code == 200
+
+
+async def test_a_decision_by_ag_ui_is_not_held_back_as_a_message_is(tmp_path):
+    server = Server(tmp_path)
+    with (
+        mock.patch.object(server.pace, "charge", return_value=7),
+        mock.patch("asyncio.sleep") as held,
+    ):
+        await server.post("a", {"resume": [{"interruptId": "i"}]}, "/ag-ui")
+        assert held.call_args_list == []
+        await server.post("a", {"resume": []}, "/ag-ui")
+        assert held.call_args_list == [mock.call(7)]
+
+
+@pytest.mark.parametrize(
+    "path", ["/runs", "/threads/t/commands", "/ag-ui", "/mcp/", "/memory", "/audit"]
+)
 async def test_every_costly_route_counts_towards_the_rate(tmp_path, path):
     server = Server(tmp_path, requests_per_minute=1)
     answers = [await server.post("a", [], path) for _ in range(3)]  # the minute may turn once

@@ -34,7 +34,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(exchanges, "_GRACE_SECONDS", 0)
 
 
-async def ask(surroundings, path, kind=None, first="", until=lambda: False):
+async def ask(surroundings, path, kind=None, first="", until=lambda: False, method="GET"):
     async def body():
         yield first
         while not until():
@@ -44,12 +44,12 @@ async def ask(surroundings, path, kind=None, first="", until=lambda: False):
     app = FastAPI()
     app.add_middleware(exchanges.Exchanges, surroundings, 0)
 
-    @app.get(path)
+    @app.api_route(path, methods=[method])
     async def route():
         return StreamingResponse(body(), media_type=kind) if kind else [x async for x in body()]
 
     async with http_to(app) as http, asyncio.timeout(60):
-        return await http.get(path)
+        return await http.request(method, path)
 
 
 async def test_a_request_past_its_deadline_on_a_silent_store_gets_an_error_of_its_own_form():
@@ -60,6 +60,14 @@ async def test_a_request_past_its_deadline_on_a_silent_store_gets_an_error_of_it
     assert (plain.status_code, "does not answer" in plain.json()["detail"]) == (504, True)
     assert stream.text.startswith("event: metadata\n\nevent: error\ndata: ")
     assert "does not answer" in join.json()["__error__"]["message"]
+
+
+async def test_an_ag_ui_stream_is_given_up_with_its_own_error_and_outlasts_a_stop():
+    frozen = await ask(Surroundings(silent=["database"]), "/ag-ui", EVENTS, method="POST")
+    assert frozen.text.startswith('data: {"type": "RUN_ERROR", "message": "The service')
+    stopping = Surroundings(is_stopping=True)
+    ended = await ask(stopping, "/ag-ui", EVENTS, until=lambda: stopping.asked > 3, method="POST")
+    assert ended.text == "the end"
 
 
 async def test_a_long_request_is_left_alone_while_the_stores_answer():

@@ -35,8 +35,8 @@ def conversation_routes(parts: Parts) -> APIRouter:
             raise HTTPException(404, _NOT_FOUND)
         return row
 
-    async def view_of(row: ConversationRow) -> View:
-        return fold([parse(each) async for each in store.walk(row.id, row.head, row.since)][::-1])
+    async def read(row: ConversationRow, last: int, since: int) -> list[Event]:
+        return [parse(each) async for each in store.walk(row.id, last, since)][::-1]
 
     @router.get("")
     async def conversations(
@@ -61,26 +61,30 @@ def conversation_routes(parts: Parts) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=200)] = 50,
         before: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
     ) -> dict[str, Any]:
-        """The latest whole turns that hold about `limit` messages, oldest first."""
+        """The latest whole turns that hold about `limit` messages, oldest first.
+
+        For the turns before them, give the `before` of this page. It is None if there are none.
+        """
         row = await own(request, caller, id)
         events: list[Event] = []
-        count = 0
+        count = since = 0
         async for stored in store.walk(row.id, before or row.head):
             events.append(event := parse(stored))
             count += len(messages.of_event(event)) or isinstance(event, Asked)
+            since = stored.since
             if count >= limit and isinstance(event, Asked):
                 break
-        page = messages.page(events[::-1]) | {
-            "before": events[-1].parent or None if events else None
-        }
-        return (
-            _summary(row) | page | {"interrupt": None if before else interrupt(await view_of(row))}
-        )
+        start = events[-1].parent if events else 0
+        earlier, events = await read(row, start, since), events[::-1]
+        waiting = None if before else interrupt(fold([*earlier, *events]))
+        more = {"before": start or None, "interrupt": waiting}
+        return _summary(row) | messages.page(earlier, events) | more
 
     @router.get("/{id}/transcript")
     async def transcript(id: UUID, request: Request, caller: SignedIn) -> list[dict[str, Any]]:
         """What the planner is shown of it."""
-        view = await view_of(await own(request, caller, id))
+        row = await own(request, caller, id)
+        view = fold(await read(row, row.head, row.since))
         earlier = planner.within_budget(planner.earlier_turns(view, parts.settings), parts.settings)
         entries = [*earlier, *(planner.of_turn(view.turn) if view.turn else [])]
         return [entry.model_dump(exclude={"quotes"}, exclude_defaults=True) for entry in entries]
@@ -110,10 +114,11 @@ def conversation_routes(parts: Parts) -> APIRouter:
     return router
 
 
-def interrupt(view: View) -> dict[str, Any] | None:
+def interrupt(view: View, error: str | None = None) -> dict[str, Any] | None:
     """The approval that waits. Its id is new each time that it is shown."""
-    shown = view.turn.last(Replied) if view.turn and next_step(view) == "approve" else None
-    return {"id": shown.message_id, "value": card(view.turn)} if shown and view.turn else None
+    turn = view.turn if next_step(view) == "approve" else None
+    shown = turn.last(Replied) if turn else None
+    return {"id": shown.message_id, "value": card(turn, error)} if shown and turn else None
 
 
 async def read_if_released(

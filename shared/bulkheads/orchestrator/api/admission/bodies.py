@@ -16,9 +16,13 @@ def count_messages(body: Any) -> int:
 
 
 def is_typed(body: Any) -> bool:
-    """Whether it asks for typed tasks alone, in a run or in an MCP call."""
+    """Whether it asks for typed tasks alone, in a run, an AG-UI request or an MCP call."""
     match body:
-        case {"input": {"tasks": list(tasks)}} | {"params": {"arguments": {"tasks": list(tasks)}}}:
+        case (
+            {"input": {"tasks": list(tasks)}}
+            | {"forwardedProps": {"tasks": list(tasks)}}
+            | {"params": {"arguments": {"tasks": list(tasks)}}}
+        ):
             return all(isinstance(task, dict) and task.get("operation") for task in tasks)
     return False
 
@@ -26,6 +30,8 @@ def is_typed(body: Any) -> bool:
 def is_decision(body: Any) -> bool:
     match body:
         case {"command": {"resume": _}} | {"method": "input.respond"}:
+            return True
+        case {"resume": [_, *_]}:  # AG-UI
             return True
         case {"params": {"message": {"parts": [{"data": {"resume": _}}]}}}:  # A2A
             return True

@@ -29,7 +29,7 @@ from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.server.limits import Body, TurnedAway
 
 _WORK = re.compile(
-    r"POST .*/(runs(/stream|/wait|/batch)?|commands|mcp|a2a/[^/]+)/?"
+    r"POST .*/(runs(/stream|/wait|/batch)?|commands|ag-ui|mcp|a2a/[^/]+)/?"
     r"|\w+ .*/(memory|audit|facts)/?"
 )
 """The requests that start a run, call the experts or lock a user's memory."""

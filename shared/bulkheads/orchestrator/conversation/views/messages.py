@@ -1,21 +1,29 @@
 """A conversation as its user reads it afterwards: what was said, and each turn's trace."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from bulkheads.orchestrator.conversation.events import (
+    WAITING,
     Asked,
     Brought,
     Called,
+    Decided,
     Event,
     Message,
+    Part,
     Planned,
+    Proposed,
     Replied,
+    WriteEnded,
 )
 from bulkheads.orchestrator.conversation.fold import Turn, fold
 from bulkheads.orchestrator.conversation.views import trace
 
 Json = dict[str, Any]
+
+_OF_RESULT = {"task_id", "expert", "status", "code", "ticket"}
+"""Its words are in the reply, and its data may be large."""
 
 
 def of_event(event: Event) -> Sequence[Message]:
@@ -37,32 +45,96 @@ def of_events(events: Iterable[Event]) -> list[Message]:
     return list(found.values())
 
 
-def page(events: Sequence[Event]) -> Json:
-    """The messages of some whole turns, and what else their user may see of those turns."""
-    messages: dict[str, Json] = {}
-    turns, view = {}, fold([])
+def page(earlier: Sequence[Event], events: Sequence[Event]) -> Json:
+    """The messages of some whole turns, and what else their user may see of those turns.
+
+    `earlier` are the events before them, as far back as the first of those turns has read.
+    """
+    view, known = fold(earlier), {each.id for each in of_events(earlier)}
+    turns: dict[str, Turn] = {}
+    starts: dict[str, Asked] = {}
+    said: dict[str, tuple[Message, Event, str | None]] = {}
     for event in events:
-        if not isinstance(event, Brought):
-            view = fold([event], view)
-        trace_id = (
-            view.turn.asked.trace_id if view.turn and not isinstance(event, Brought) else None
-        )
-        if view.turn and trace_id:
-            turns[trace_id] = view.turn
+        last, view = view.turn, fold([event], view)
+        turn = None if isinstance(event, Brought) else view.turn
+        id = turn.asked.trace_id if turn else None
+        if turn and id:
+            turns[id] = turn
+            starts.setdefault(id, turn.asked)
+        if last and id and _is_replaced(last, event) and turns.pop(last.asked.trace_id, None):
+            starts[id] = starts[last.asked.trace_id]
+            said |= {k: (m, e, id) for k, (m, e, at) in said.items() if at == last.asked.trace_id}
         for each in of_event(event):
-            shown = each.model_dump(mode="json") | {"at": event.at, "turn": trace_id}
-            if isinstance(event, Replied) and not event.as_streamed:
-                shown["parts"] = [p.model_dump(exclude={"audience", "event"}) for p in event.parts]
-            messages.setdefault(each.id, shown)
-    return {"messages": list(messages.values()), "turns": list(map(_turn, turns.values()))}
+            if each.id not in known:
+                said.setdefault(each.id, (each, event, id))
+    return {
+        "messages": [
+            _message(each, event, turns.get(id or "")) for each, event, id in said.values()
+        ],
+        "turns": [_turn(turn, starts[id]) for id, turn in turns.items()],
+    }
 
 
-def _turn(turn: Turn) -> Json:
+def _is_replaced(turn: Turn, event: Event) -> bool:
+    """A try that got no reply gives its place to the next try of the same message."""
+    is_again = isinstance(event, Asked) and event.is_retry and event.message == turn.asked.message
+    return is_again and not turn.last(Replied)
+
+
+def _message(message: Message, event: Event, turn: Turn | None) -> Json:
+    place = {"at": event.at, "event": event.id, "turn": turn.asked.trace_id if turn else None}
+    shown = message.model_dump(mode="json") | place
+    if not (isinstance(event, Replied) and turn):
+        return shown
+    # A stream may have held more than the reply, such as an expert's words before a tool call.
+    whole = "\n\n".join(part.text for part in event.parts)
+    more = [each for each in (event.as_streamed or "").split("\n\n") if each.strip() not in whole]
+    lead = [Part(kind="note", text="\n\n".join(more))] if more else []
+    return shown | {"parts": [_part(part, turn) for part in (*lead, *event.parts)]}
+
+
+def _part(part: Part, turn: Turn) -> Json:
+    shown = part.model_dump(exclude={"audience", "event"}, exclude_none=True)
+    if part.kind != "proposal":
+        return shown
+    return shown | {"effect": part.text.removeprefix(WAITING), "state": _state(part, turn)}
+
+
+def _state(part: Part, turn: Turn) -> Literal["waiting", "outdated", "ended"]:
+    """How a proposal stood at the end of its turn. An edit or a new effect makes it outdated."""
+    proposals = [each for each in turn.all(Proposed) if not each.refused_edit]
+    write = next((each.write for each in proposals if each.id == part.event), None)
+    is_edited = any(each.write == write and each.type == "edit" for each in turn.all(Decided))
+    ended = next((each for each in turn.all(WriteEnded) if each.write == write), None)
+    if any(each.write == write and each.id > part.event for each in proposals):
+        return "outdated"
+    if ended is None:
+        return "waiting"
+    return "outdated" if is_edited and ended.result.status in ("ok", "pending") else "ended"
+
+
+def _turn(turn: Turn, start: Asked) -> Json:
     plan, results = turn.last(Planned), (step.result for step in turn.steps)
     return {
         "id": turn.asked.trace_id,
-        "results": [each.model_dump(mode="json", exclude={"data"}) for each in results if each],
+        "event": start.id,
+        "before": start.parent or None,
+        "earlier_approval": _earlier_approval(turn),
+        "results": [each.model_dump(mode="json", include=_OF_RESULT) for each in results if each],
         "planner": plan.planner if plan else None,
         "trace": trace.for_user(turn),
         "cost": trace.cost(turn.all(Called)),
     }
+
+
+def _earlier_approval(turn: Turn) -> Literal["asked again", "declined"] | None:
+    """What it did with the card that the turn before it had left waiting."""
+    if not (turn.asked.follows and turn.last(Replied)):
+        return None
+    if any(step.writes and step.asked.id != turn.asked.id for step in turn.steps):
+        return "asked again"
+    endings = [write.ended for step in turn.earlier for write in step.writes if write.ended]
+    statuses = {each.result.status for each in endings if each.id > turn.asked.id}
+    if not statuses:  # this turn has proposed the same write itself
+        return "asked again"
+    return "declined" if statuses == {"rejected"} else None
