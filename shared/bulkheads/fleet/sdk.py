@@ -71,7 +71,7 @@ def bearer(token: str) -> dict[str, str]:
 class _Limited(httpx.AsyncByteStream):
     def __init__(self, stream: object, max_bytes: int) -> None:
         assert isinstance(stream, httpx.AsyncByteStream)
-        self._stream = stream
+        self._stream: httpx.AsyncByteStream = stream
         self._left = max_bytes
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -82,4 +82,7 @@ class _Limited(httpx.AsyncByteStream):
             yield chunk
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        # httpx's stream refers back to its response. That cycle would keep the request's files in
+        # memory until the next garbage collection.
+        stream, self._stream = self._stream, httpx.ByteStream(b"")
+        await stream.aclose()
