@@ -23,7 +23,7 @@ def fleet(tmp_path_factory, model_server):
     sample = workspace / "services/orders/src/orders/sample.json"
     shop = json.loads(sample.read_text().replace("Mechanical Keyboard", MARKUP))
     shop["orders"] += [shop["orders"][0] | {"order_id": f"#W900000{n}"} for n in range(10)]
-    shop["orders"] += [shop["orders"][1] | {"order_id": f"#W910000{n}"} for n in range(3)]
+    shop["orders"] += [shop["orders"][1] | {"order_id": f"#W910000{n}"} for n in range(4)]
     sample.write_text(json.dumps(shop))
     articles = workspace / "services/knowledge_base/src/knowledge_base/sample"
     (articles / "zebras.txt").write_text(f"Zebras are shipped in crates marked {MARKUP}")

@@ -4,7 +4,7 @@ import httpx
 from playwright.async_api import expect
 
 PATIENCE_MS = 90_000
-RUNS = "**/runs/stream"
+RUNS = "**/ag-ui"
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
 
@@ -55,6 +55,10 @@ async def lose_reply(page):
 
 async def open_thread(page, thread):
     await page.goto(f"{page.url.partition('#')[0]}#thread={thread}")
+
+
+def thread_of(page):
+    return page.url.partition("#thread=")[2]
 
 
 async def fits(page):

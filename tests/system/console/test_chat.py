@@ -6,7 +6,7 @@ import signal
 
 from playwright.async_api import expect
 
-from tests.system.console.pages import fits, open_thread, send
+from tests.system.console.pages import fits, open_thread, send, thread_of
 
 THREE = "Where is order #W1000003, what is your return policy, and how much have I spent by month?"
 
@@ -32,8 +32,8 @@ async def test_three_experts_results_appear_as_each_finishes_and_outlast_a_reloa
 
     orders = turn.locator(".span", has_text="get_order")
     await orders.locator("summary").click()
-    state = await fleet.chat().client.threads.get_state(page.url.partition("=")[2])
-    sent = [span["task"] for span in state["values"]["trace"]["spans"]]
+    read = await fleet.chat().request("GET", f"/conversations/{thread_of(page)}/messages")
+    sent = [span["task"] for span in read["turns"][0]["trace"]["spans"]]
     shown = json.loads(await orders.locator("pre").inner_text())
     assert shown in sent
     assert shown["arguments"] == {"order_id": "#W1000003"}

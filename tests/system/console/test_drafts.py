@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import user_token
-from tests.system.console.pages import RUNS, button, link, lose_reply, send
+from tests.system.console.pages import RUNS, button, link, lose_reply, send, thread_of
 
 
 def unsent(page):
@@ -31,7 +31,7 @@ async def test_what_is_typed_outlasts_a_reload_and_a_sign_in_for_its_user_alone(
     await box.fill("List my")
     await page.reload()
     await expect(box).to_have_value("List my")
-    await page.route("**/threads", expire, times=1)
+    await page.route(RUNS, expire, times=1)
     await send(page, "List my orders")
     await expect(page.get_by_role("alert")).to_contain_text("expired")
     await sign_in(page, fleet.token("mei"), "mei")
@@ -57,26 +57,32 @@ async def test_what_is_typed_outlasts_a_reload_and_a_sign_in_for_its_user_alone(
 
 
 async def test_nothing_of_one_user_is_shown_or_sent_once_anothers_link_is_opened(fleet, visit):
-    page, creations, runs = await visit("robin"), asyncio.Queue(), []
-    await page.route("**/threads", creations.put)
-    await page.route(RUNS, lambda route: runs.append(route))
+    page, looks, runs = await visit("robin"), asyncio.Queue(), []
+    await page.route(RUNS, lambda route: route.abort(), times=1)
     await send(page, "List my orders")
+    await expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.on("request", lambda request: request.url.endswith("/ag-ui") and runs.append(request))
+    await page.route("**/conversations/*", looks.put)
+    await button(page, "Send again").click()
     await page.get_by_label("Message").fill("And then")
-    creation = await creations.get()
+    look = await looks.get()
 
-    await page.route("**/me", lambda route: None)  # the new token is still being checked
+    checks = asyncio.Queue()
+    await page.route("**/me", checks.put)  # the new token is still being checked
     await page.goto(link(fleet, fleet.token("mei")))
     await expect(page.locator("main")).to_be_empty()
-    await creation.continue_()
-    thread = (await (await creation.request.response()).json())["thread_id"]
-    await page.wait_for_function("id => Object.keys(localStorage).join().includes(id)", arg=thread)
-    await page.unroute("**/me")
+    await look.continue_()
+    await look.request.response()
+    await (await checks.get()).continue_()
+    await expect(page.locator(".offers")).to_be_visible()
+    await page.unroute_all()
     await page.goto(link(fleet, fleet.token("robin")))
-    await page.get_by_role("link", name="draft List my orders").click()
     await expect(page.get_by_label("Message")).to_have_value("And then")
     await expect(unsent(page).locator(".badge")).to_have_text("not sent")
     assert runs == []
 
+    await button(page, "Send again").click()
+    await expect(page.get_by_role("region", name="Waterfall")).to_be_visible()
     swap = """token => {
         sessionStorage.setItem("bulkheads.token", token);
         dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
@@ -131,14 +137,29 @@ async def test_a_message_whose_reply_was_lost_is_not_sent_twice(visit):
     assert (len(runs), await page.locator(".asked").count()) == (1, 1)
 
 
+async def test_a_first_message_whose_reply_was_lost_is_found_after_a_reload(visit):
+    page = await visit()
+    runs = await lose_reply(page)
+    await send(page, "List my orders")
+    await expect(button(page, "Send again")).to_be_visible()
+    await page.reload()
+    await button(page, "Send again").click()
+    await expect(page.get_by_role("region", name="Waterfall")).to_be_visible()
+    assert [run["threadId"] for run in runs] == [thread_of(page)]
+
+
 async def test_a_message_whose_run_failed_is_answered_in_its_place(fleet, visit):
     page = await visit()
 
     async def fail(route):
-        thread, given = route.request.url.split("/")[-3], route.request.post_data_json["input"]
-        runs = fleet.chat().client.runs
-        await runs.wait(thread, "orchestrator", input=given, interrupt_before=["plan"])
-        events = 'event: metadata\ndata: {"run_id": "r"}\n\nevent: error\ndata: {}\n\n'
+        given, runs = route.request.post_data_json, fleet.chat().client.runs
+        how = {"interrupt_before": ["plan"], "if_not_exists": "create"}
+        await runs.wait(
+            given["threadId"], "orchestrator", input={"messages": given["messages"]}, **how
+        )
+        events = (
+            'data: {"type": "RUN_STARTED"}\n\ndata: {"type": "RUN_ERROR", "message": "No."}\n\n'
+        )
         await route.fulfill(body=events)
 
     await page.route(RUNS, fail, times=1)

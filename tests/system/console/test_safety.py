@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import user_token
 from tests.fleets import Fleet
-from tests.system.console.pages import MARKUP, ask, button, get, link, open_thread
+from tests.system.console.pages import MARKUP, ask, button, get, link, open_thread, thread_of
 
 
 async def test_markup_in_a_message_an_article_or_a_product_name_is_shown_as_text(visit):
@@ -39,9 +39,9 @@ async def test_a_customer_sees_no_other_users_turn_and_no_operator_view(fleet, v
     page = await visit("jonas")
     await open_thread(page, theirs.thread)
     await expect(page.get_by_role("alert")).to_contain_text("no such conversation")
-    async with page.expect_response("**/threads/search") as listed:
+    async with page.expect_response("**/conversations?*") as listed:
         await page.goto(page.url.partition("#")[0] + "#fleet")
-    assert await (await listed.value).json() == []
+    assert (await (await listed.value).json())["conversations"] == []
     await expect(page.locator(".offers")).to_be_visible()
     assert "W2000001" not in await page.content()
     assert await page.get_by_role("table").count() == 0
@@ -66,7 +66,8 @@ async def test_the_commands_link_signs_in_and_leaves_no_token_in_an_address_or_l
     await ask(page, "List my orders")
     assert all(each.startswith(fleet.urls()["orchestrator"]) for each in requested)
     logs = "".join(log.read_text() for log in fleet.home.glob("logs/*.log"))
-    assert page.url.partition("=")[2] in logs
+    read = await fleet.chat("robin").request("GET", f"/conversations/{thread_of(page)}/messages")
+    assert read["turns"][0]["id"] in logs
     assert token.rpartition(".")[2] not in logs + "".join(requested) + await page.content()
 
     await button(page, "Sign out").click()

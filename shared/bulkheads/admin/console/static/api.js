@@ -22,12 +22,9 @@ export async function remove(path) {
   return (await request("DELETE", path)).json();
 }
 
-/** Server-sent events, as `{ event, data }`. `EventSource` can send neither a token nor a body. */
+/** The data of server-sent events. `EventSource` can send neither a token nor a body. */
 export async function* stream(path, body) {
   const response = await request("POST", path, body);
-  // A stream can miss its first event, so the run's id is also taken from this header.
-  const run = response.headers.get("Content-Location")?.split("/").pop();
-  if (run) yield { event: "metadata", data: { run_id: run } };
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const lost = () => Promise.reject(new Error("The connection to the orchestrator was lost."));
   let unread = "";
@@ -35,15 +32,10 @@ export async function* stream(path, body) {
     const blocks = (unread + chunk.value).split(/\r?\n\r?\n/);
     unread = blocks.pop();
     for (const lines of blocks.map((block) => block.split(/\r?\n/))) {
-      const data = field(lines, "data:");
-      if (data) yield { event: field(lines, "event:"), data: JSON.parse(data) };
+      const data = lines.filter((line) => line.startsWith("data:")).map((line) => line.slice(5));
+      if (data.length) yield JSON.parse(data.join("\n"));
     }
   }
-}
-
-function field(lines, name) {
-  const own = lines.filter((line) => line.startsWith(name));
-  return own.map((line) => line.slice(name.length).trim()).join("\n");
 }
 
 async function request(method, path, body, signal) {

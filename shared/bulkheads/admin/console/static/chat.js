@@ -2,28 +2,32 @@
 
 import { get } from "./api.js";
 import { Conversation } from "./conversation.js";
-import { badge, button, empty, fill, form, h } from "./dom.js";
+import { badge, button, empty, fill, form, h, problem } from "./dom.js";
 import { Drafts, filesOf, newMessage } from "./drafts.js";
 import { Files } from "./files.js";
 import { PendingStrip } from "./pending.js";
 import { Thread } from "./thread.js";
+
+const LISTED = 30;
 
 export function showChat(main, user, threadId, signal) {
   const drafts = new Drafts(user, threadId);
   let takenBack;
   const box = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Ask the fleet" });
   const list = h("ul");
+  const deleting = h("div.delete");
   const drawer = h(
     "details.threads",
     { open: matchMedia("(min-width: 60rem)").matches && "" },
     h("summary", "Conversations"),
     h("a.new", { href: "#chat" }, "New conversation"),
+    deleting,
     list,
   );
   const send = h("button.primary", "Send");
   const files = new Files();
   const composer = form(".composer", submit, files.list, box, files.button, send);
-  const conversation = new Conversation(drafts, {
+  const events = {
     onBusy: (busy) => send.setAttribute("aria-disabled", busy),
     onSettled(card, thread) {
       pending.watch(thread);
@@ -34,6 +38,7 @@ export function showChat(main, user, threadId, signal) {
       if (signal.aborted) return;
       history.replaceState(null, "", `#thread=${thread.id}`);
       listThreads(list, user, thread.id);
+      offerToDelete(thread);
     },
     onEdit(message) {
       takenBack = message;
@@ -41,12 +46,27 @@ export function showChat(main, user, threadId, signal) {
       files.chosen = [...filesOf(message), ...files.chosen];
       box.focus();
     },
-  });
+  };
+  const conversation = new Conversation(drafts, events, signal);
   const pending = new PendingStrip(() => conversation.tellNews(), signal);
   conversation.element.append(pending.element);
 
   function write(text) {
     drafts.text = box.value = text;
+  }
+
+  function offerToDelete(thread) {
+    const control = button("Delete this conversation", async () => {
+      if (!confirm("Delete this conversation and its files? That cannot be undone.")) return;
+      try {
+        await thread.delete();
+      } catch (error) {
+        if (error.status !== 404) return fill(deleting, problem(error.message, control));
+      }
+      drafts.erase();
+      if (!signal.aborted) location.replace("#chat");
+    });
+    fill(deleting, control);
   }
 
   function submit() {
@@ -55,7 +75,7 @@ export function showChat(main, user, threadId, signal) {
     const isSame = ({ text, names }) => text === box.value && `${names}` === chosen;
     // Sent as it was, a message keeps its id, since its first try may have arrived.
     const earlier = [takenBack, ...drafts.unsent].find((each) => each && isSame(each));
-    const message = newMessage(box.value, files.chosen, earlier?.id);
+    const message = newMessage(box.value, files.chosen, earlier);
     [takenBack, files.chosen] = [undefined, []];
     write("");
     conversation.say(message);
@@ -71,20 +91,24 @@ export function showChat(main, user, threadId, signal) {
 
   fill(main, h("div.chat", drawer, h("div.talk", conversation.element, composer)));
   listThreads(list, user, threadId);
-  if (threadId) conversation.open(new Thread(threadId));
-  else conversation.greet(welcome((example) => conversation.say(newMessage(example, []))));
+  if (threadId) {
+    const thread = new Thread(threadId);
+    offerToDelete(thread);
+    conversation.open(thread);
+  } else conversation.greet(welcome((example) => conversation.say(newMessage(example, []))));
   box.focus();
 }
 
-async function listThreads(list, user, current) {
-  const item = ({ thread_id: id, metadata, values }) => {
-    const title = metadata?.title ?? values?.messages?.[0]?.content;
+async function listThreads(list, user, current, count = LISTED) {
+  const item = ({ id, title }) => {
     const link = { href: `#thread=${id}`, "aria-current": id === current && "page" };
     const draft = id !== current && !new Drafts(user, id).isEmpty && [badge("draft", "wait"), " "];
-    return h("li", h("a", link, draft, typeof title === "string" ? title : "Untitled"));
+    return h("li", h("a", link, draft, title ?? "Untitled"));
   };
   try {
-    fill(list, (await Thread.recent()).map(item));
+    const { threads, hasMore } = await Thread.recent(count);
+    const more = () => listThreads(list, user, current, threads.length + LISTED);
+    fill(list, threads.map(item), hasMore && h("li", button("More conversations", more)));
   } catch {
     fill(list, h("li.quiet", "The list did not load. Reload to try again."));
   }

@@ -9,11 +9,12 @@ const attached = new Map();
 // So do the drafts for which the storage has no room. By their key.
 const unstored = new Map();
 
-/** A message's id lets the thread, and us, tell it from a copy of itself. */
-export function newMessage(text, files, id) {
+/** A message's id tells it from a copy of itself. Sent again, it keeps that of its `earlier` try. */
+export function newMessage(text, files, earlier) {
+  let id = earlier?.id;
   id ??= crypto.getRandomValues(new Uint32Array(4)).join("-"); // `randomUUID` needs HTTPS
   attached.set(id, files);
-  return { id, text, names: files.map((file) => file.name) };
+  return { id, text, names: files.map((file) => file.name), thread: earlier?.thread };
 }
 
 export function filesOf(message) {
@@ -64,9 +65,13 @@ export class Drafts {
     this.#write({ unsent: this.unsent.filter((message) => !ids.includes(message.id)) });
   }
 
+  erase() {
+    erase(this.#key);
+  }
+
   moveTo(threadId) {
     const all = this.#read();
-    this.#write(NOTHING);
+    this.erase();
     this.#key = prefix(this.#user) + threadId;
     this.#write(all);
   }

@@ -1,4 +1,4 @@
-// The files that go with the next message, as LangChain's content blocks.
+// The files that go with the next message, as AG-UI's content parts.
 
 import { button, fill, h } from "./dom.js";
 
@@ -29,24 +29,23 @@ export class Files {
 
 /** A message's `content`. */
 export async function contentOf(text, files) {
-  return files.length ? [{ type: "text", text }, ...(await Promise.all(files.map(block)))] : text;
+  return files.length ? [{ type: "text", text }, ...(await Promise.all(files.map(part)))] : text;
 }
 
 /** A message's words, with the names of its files. */
-export function wordsOf(content) {
-  const words = (block) =>
-    block.type === "text" ? block.text : `(${block.filename ?? block.metadata?.name ?? "a file"})`;
-  if (!Array.isArray(content)) return content;
-  return content.map((each) => (typeof each === "string" ? each : words(each))).join("\n").trim();
+export function wordsOf(text, files) {
+  return [text, ...files.map(({ name }) => `(${name})`)].join("\n").trim();
 }
 
-function block(file) {
+function part(file) {
   const kind = ALSO_TEXT.test(file.name) ? "text/plain" : file.type || "application/octet-stream";
-  const about = { type: kind.startsWith("image/") ? "image" : "file", mime_type: kind };
+  const type = kind.startsWith("image/") ? "image" : "document";
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () =>
-      resolve({ ...about, filename: file.name, base64: reader.result.split(",")[1] ?? "" });
+    reader.onload = () => {
+      const source = { type: "data", value: reader.result.split(",")[1] ?? "", mimeType: kind };
+      resolve({ type, source, metadata: { filename: file.name } });
+    };
     reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
     reader.readAsDataURL(file);
   });

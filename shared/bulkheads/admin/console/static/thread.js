@@ -1,106 +1,128 @@
-// One conversation on the server. Every turn is rebuilt from the thread.
+// One conversation on the server: its runs go to /ag-ui, and its turns are read in pages.
 
-import { get, post, stream } from "./api.js";
+import { get, remove, stream } from "./api.js";
 import { wordsOf } from "./files.js";
 
-// A turn writes about seven checkpoints, and the server replays some turns to read each one.
-// Turns before these keep their words but lose their trace.
-const CHECKPOINTS = 100;
-
-// The last chunk, like a whole message, comes only when the thread has the turn to draw.
-const isEarly = (chunk) => chunk.type === "AIMessageChunk" && chunk.chunk_position !== "last";
+const LATEST_MESSAGES = 6;
+const WAIT_MS = 500;
 
 export class Thread {
-  // By the id of the user's message. A turn of typed tasks has none, and goes by its reply's place.
-  #traced = new Map();
+  /** The turns that have been read, oldest first. Each has `asked`, and its replies' `parts`. */
+  turns = [];
+  /** The approval that waits. */
+  approval;
+  ratings = {};
+  isRunning = false;
+  #before;
+  #lastEvent;
 
-  constructor(id) {
+  constructor(id = uuid()) {
     this.id = id;
-    this.path = `threads/${encodeURIComponent(id)}`;
+    this.path = `conversations/${encodeURIComponent(id)}`;
   }
 
-  static async create(title) {
-    const metadata = { title: [...title].slice(0, 80).join("") };
-    return new Thread((await post("threads", { metadata })).thread_id);
+  /** The `count` that were used last, and whether there are more. */
+  static async recent(count) {
+    const found = new Map();
+    let offset = 0;
+    while (offset !== null && found.size < count) {
+      const page = await get(`conversations?offset=${offset}`);
+      for (const each of page.conversations) found.set(each.id, each);
+      offset = page.next_offset;
+    }
+    return { threads: [...found.values()], hasMore: offset !== null };
   }
 
-  static recent() {
-    return post("threads/search", { limit: 30 });
+  get hasEarlier() {
+    return Boolean(this.#before);
   }
 
-  /** Each turn, as its output with `asked` and `replies`; the approval that waits; the thumbs. */
-  async read({ withHistory }) {
-    const [state, history, ratings] = await Promise.all([
-      get(`${this.path}/state`),
-      withHistory ? post(`${this.path}/history`, { limit: CHECKPOINTS }) : [],
-      withHistory ? get(`feedback?thread=${encodeURIComponent(this.id)}`) : {},
-    ]);
-    for (const { values } of [...history.reverse(), state]) this.#note(values ?? {});
-    const approval = state.tasks?.flatMap((task) => task.interrupts ?? [])[0];
-    const turns = this.#turns(state.values?.messages ?? []);
-    turns.forEach((turn, n) => (turn.fate = turns[n + 1]?.earlierApproval));
-    return { turns, approval, ratings };
+  /** Read the latest turns. Those before them are kept, unless there is a gap or a new branch. */
+  async read() {
+    const latest = `${this.path}/messages?limit=${LATEST_MESSAGES}`;
+    let page = this.turns.length > 0 && (await get(latest));
+    let kept = page ? this.turns.findIndex(({ before }) => before === page.before) : -1;
+    if (kept < 0) {
+      const thumbs = `feedback?thread=${encodeURIComponent(this.id)}`;
+      [page, this.ratings] = await Promise.all([get(`${this.path}/messages`), get(thumbs)]);
+      [kept, this.#before] = [0, page.before];
+    }
+    this.turns = [...this.turns.slice(0, kept), ...turnsOf(page)];
+    this.approval = page.interrupt;
+    [this.#lastEvent, this.isRunning] = [page.last_event, page.is_running];
   }
 
-  /** The runs that are still going, as after a reload in the middle of a turn. */
-  async unfinished() {
-    const runs = await get(`${this.path}/runs`);
-    const going = runs.filter((run) => ["pending", "running"].includes(run.status));
-    return going.map((run) => run.run_id);
+  /** Read the page before the oldest turn, and return how many turns it has. */
+  async readEarlier() {
+    const page = await get(`${this.path}/messages?before=${this.#before}`);
+    const turns = turnsOf(page);
+    [this.turns, this.#before] = [[...turns, ...this.turns], page.before];
+    return turns.length;
   }
 
-  join(run) {
-    return get(`${this.path}/runs/${run}/join`);
+  /** Whether a run that we have not read has ended, as one from another window. */
+  async hasChanged() {
+    const now = await get(this.path);
+    return !now.is_running && now.last_event !== this.#lastEvent;
+  }
+
+  /** Wait for a run that goes on without us, as after a reload in the middle of a turn. */
+  async idle() {
+    while ((await get(this.path)).is_running) await new Promise((go) => setTimeout(go, WAIT_MS));
+  }
+
+  delete() {
+    return remove(this.path);
   }
 
   say(id, content, listener) {
-    return this.#run({ input: { messages: [{ id, role: "user", content }] } }, listener);
+    return this.#run({ messages: [{ id, role: "user", content }] }, listener);
   }
 
   news(listener) {
-    return this.#run({ input: { news: true } }, listener);
+    return this.#run({ forwardedProps: { news: true } }, listener);
   }
 
   /** By the interrupt's id, an answer can meet only the approval that it was meant for. */
-  decide(approval, decisions, listener) {
-    return this.#run({ command: { resume: { [approval.id]: { decisions } } } }, listener);
+  async decide({ id }, decisions, listener) {
+    const resume = [{ interruptId: id, status: "resolved", payload: { decisions } }];
+    const [again] = (await this.#run({ resume }, listener)).interrupts ?? [];
+    if (again?.id === id) throw new Error(again.metadata.error ?? "Please decide again.");
   }
 
+  /** Returns the run's outcome. */
   async #run(request, { onStart, onResult, onText }) {
-    const options = { assistant_id: "orchestrator", stream_mode: ["custom", "messages-tuple"] };
-    const body = { ...options, ...request, on_disconnect: "continue" };
-    let run;
-    for await (const { event, data } of stream(`${this.path}/runs/stream`, body)) {
-      if (event === "metadata") {
-        run = data.run_id;
-        onStart?.();
+    const body = { threadId: this.id, runId: uuid(), messages: [], ...request };
+    for await (const { type, ...event } of stream("ag-ui", body)) {
+      if (type === "RUN_STARTED") onStart?.();
+      if (type === "CUSTOM" && event.name === "result") {
+        if (!event.value.for_planner && !event.value.streamed) onResult(event.value.result);
       }
-      if (event === "custom" && !data.for_planner && !data.streamed) onResult(data.result);
-      if (event === "messages" && isEarly(data[0])) onText(data[0].content);
-      if (event === "error") throw new Error("The orchestrator failed. Its log says why.");
+      // The last piece repeats the results, and comes only when the turn is there to be read.
+      if (type === "TEXT_MESSAGE_CONTENT" && !event.metadata?.is_last) onText(event.delta);
+      if (type === "RUN_ERROR") throw new Error(event.message);
+      if (type === "RUN_FINISHED") return event.outcome;
     }
-    await this.join(run); // a stream can end before the run's last write
+    throw new Error("The connection to the orchestrator was lost.");
   }
+}
 
-  #note({ messages = [], results, planner, trace, cost, turn }) {
-    if (!trace) return;
-    const replies = turn?.replies ?? (turn?.answered ? 1 : 0);
-    const key = turn?.message_id ?? messages.length - replies;
-    const { outdated, earlier_approval: earlierApproval } = turn ?? {};
-    this.#traced.set(key, { results, planner, trace, cost, outdated, earlierApproval });
+/** A turn has a message before each approval, and one at its end. */
+function turnsOf(page) {
+  const turns = page.turns.map((turn) => ({ ...turn, parts: [] }));
+  const brought = []; // a history that a caller brought has no turns of its own
+  for (const { id, role, text, files, parts, turn: own, event } of page.messages) {
+    const isNext = role === "user" || brought.at(-1)?.event !== event;
+    if (!own && isNext) brought.push({ event, parts: [] });
+    const turn = own ? turns.find((each) => each.id === own) : brought.at(-1);
+    if (role === "user") Object.assign(turn, { messageId: id, asked: wordsOf(text, files) });
+    else turn.parts.push(...(parts ?? [{ kind: "note", text }]));
   }
+  return [...brought, ...turns].sort((a, b) => a.event - b.event);
+}
 
-  /** A turn has a message before each approval, and one at its end. */
-  #turns(messages) {
-    const turns = [];
-    for (const [n, { id, type, content }] of messages.entries()) {
-      const text = wordsOf(content);
-      const last = turns.at(-1);
-      if (type === "human") turns.push({ id, asked: text, replies: [], ...this.#traced.get(id) });
-      else if (last && !this.#traced.has(n)) last.replies.push(text);
-      else turns.push({ replies: [text], ...this.#traced.get(n) });
-    }
-    const open = this.#traced.get(messages.length);
-    return open ? [...turns, { replies: [], ...open }] : turns;
-  }
+/** `crypto.randomUUID` needs HTTPS. */
+function uuid() {
+  const digit = () => (crypto.getRandomValues(new Uint8Array(1))[0] % 16).toString(16);
+  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replaceAll("x", digit);
 }

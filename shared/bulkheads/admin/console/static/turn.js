@@ -6,7 +6,6 @@ import { thumbs } from "./thumbs.js";
 import { waterfall } from "./waterfall.js";
 import { json, tone } from "./words.js";
 
-const WAITING = "Waiting for your approval: ";
 const FATES = {
   declined: "Your next message declined this, so it was not done.",
   "asked again": "This is asked again below.",
@@ -32,8 +31,8 @@ export class TurnView {
 
   /** Draw a turn as the thread has it. One that is unchanged keeps what the reader has opened. */
   show(turn, approvalCard, rating) {
-    const { asked, replies = [], results = [], outdated = [], trace } = turn;
-    const unanswered = !replies.length && h("p.quiet", "This turn ended without a reply.");
+    const { asked, parts = [], results = [], trace } = turn;
+    const unanswered = !parts.length && h("p.quiet", "This turn ended without a reply.");
     const waited = results.some(({ status }) => status === "needs_approval");
     const fate = waited && turn.fate && h("p.quiet", FATES[turn.fate]);
     fill(this.#footer, approvalCard || fate || unanswered);
@@ -43,18 +42,14 @@ export class TurnView {
     fill(this.#asked, asked && h("p.asked", asked));
 
     // The card shows what waits, so the message need not. Nor is an edit's original shown.
-    const waiting = approvalCard ? results.flatMap((result) => result.proposals) : [];
-    const words = [...waiting.map(({ effect }) => effect), ...outdated].reduce(
-      (text, effect) => text.replace(apart(WAITING + effect), "\n\n"),
-      apart(replies.join("\n\n")),
-    );
-    fill(this.#said, attributed(words, results));
+    const hidden = approvalCard ? ["outdated", "waiting"] : ["outdated"];
+    fill(this.#said, parts.filter(({ state }) => !hidden.includes(state)).map(paragraph));
     this.#rows.clear();
     this.#written = "";
     fill(this.#draft);
     fill(this.#results);
     fill(this.#trace, trace && waterfall(turn, (span) => outcome(span, turn, approvalCard)));
-    fill(this.#thumbs, trace && replies.length > 0 && !approvalCard && thumbs(trace.id, rating));
+    fill(this.#thumbs, trace && parts.length > 0 && !approvalCard && thumbs(trace.id, rating));
   }
 
   /** A result as it comes, until the turn's message takes its place. */
@@ -83,8 +78,6 @@ export class TurnView {
   }
 }
 
-const apart = (text) => `\n\n${text}\n\n`;
-
 /** What has become of the proposal that a call brought back. */
 function outcome(span, { trace, results, fate }, approvalCard) {
   const id = span.task?.id;
@@ -99,18 +92,8 @@ function resultRow({ expert, status, answer }) {
   return h("li.result", heading, markdown(answer));
 }
 
-/** The words in their order, with each expert's answer among them under that expert's name. */
-function attributed(words, results) {
-  const result = results.find(({ answer }) => answer && words.includes(apart(answer)));
-  if (!result) {
-    const rest = words.replaceAll(`\n\n${WAITING}`, "\n\nProposed: ").trim();
-    return rest ? markdown(rest) : [];
-  }
-  const at = words.indexOf(apart(result.answer));
-  const others = results.filter((each) => each !== result);
-  return [
-    ...attributed(words.slice(0, at + 2), others),
-    h("ul.results", resultRow(result)),
-    ...attributed(words.slice(at + 2 + result.answer.length), others),
-  ];
+/** An expert's answer stands under that expert's name. An effect is never read as Markdown. */
+function paragraph({ kind, text, effect, expert, status }) {
+  if (kind === "answer") return h("ul.results", resultRow({ expert, status, answer: text }));
+  return kind === "proposal" ? h("p.text", `Proposed: ${effect}`) : markdown(text);
 }
