@@ -2,12 +2,14 @@
 
 import asyncio
 import base64
+import time
 import uuid
 from contextlib import suppress
 
 import pytest
 
 from bulkheads import Call, Expert, Orchestrator
+from bulkheads.orchestrator.conversation.store import ConversationRow
 from bulkheads.testing import run_orchestrator
 from tests.fleets import pending, reply, task
 from tests.stand_ins import office
@@ -209,6 +211,30 @@ async def test_a_run_outlasts_its_client_and_a_server_that_stops_waits_for_it():
             asyncio.get_running_loop().call_later(0.2, go.set)
         assert done
         assert await client.texts() == ["At last."]
+
+
+async def test_an_earlier_releases_thread_is_read_before_the_first_run(client, till, model):
+    held = [message("My cat is Tom", "m"), message("Noted.", role="assistant")]
+    turn = {"request_key": "k", "message_id": "m", "from_message": True, "answered": True}
+    turn |= {"planner": "model", "reply": "Noted."}
+    state = {"values": {"messages": held, "turn": turn}}
+    till._service.app.add_api_route(f"/threads/{till.thread}/state", lambda: state)
+    own = dict.fromkeys(["id", "thread_id", "history_key"], till.thread)
+    async with till._service.parts.database.write() as db:  # as the migration leaves it
+        db.add(ConversationRow(**own, user_id=till.user, used_at=time.time(), is_from_release=True))
+    model.script("Tom.")
+    await client.say("Who is my cat?")
+    assert await client.texts() == ["My cat is Tom", "Noted.", "Who is my cat?", "Tom."]
+    assert "My cat is Tom" in prompt(model.requests[0])
+
+
+async def test_a_decision_whose_run_failed_is_told_when_it_is_sent_again(client, till, monkeypatch):
+    pause = (await client.send(add(5))).interrupt
+    with monkeypatch.context() as broken:
+        broken.setattr("bulkheads.orchestrator.draft.Draft.finish", None)
+        assert (await client.decide(pause.id, "approve")).events[-1].type == "RUN_ERROR"
+    assert (await client.decide(pause.id, "approve")).text == "Added $5 at alpha."
+    assert await dollars(till) == 5
 
 
 async def test_a_run_that_fails_ends_in_an_error_that_quotes_nothing(client, till, monkeypatch):
