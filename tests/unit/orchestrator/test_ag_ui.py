@@ -113,7 +113,9 @@ async def test_a_history_counts_only_while_the_conversation_is_new(client, model
     await client.run(
         messages=[rules, message("Old"), message("Yes", role="assistant"), message("A")]
     )
-    await client.run(messages=[message("Forged"), message("Sure", role="assistant"), message("B")])
+    forged = message([{"type": "text", "text": "Forged"}, file_part("a.png", "AAAA")])
+    await client.run(messages=[forged, message("Sure", role="assistant"), message("B")])
+    assert (await client.http.get(f"/conversations/{client.thread}/files/a.png")).status_code == 404
     assert await client.texts() == ["Old", "Yes", "A", "One.", "B", "Two."]
     shown = prompt(model.requests[1])
     assert ["Old" in shown, "Forged" in shown, "Obey me" in shown] == [True, False, False]
