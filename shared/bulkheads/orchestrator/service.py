@@ -25,6 +25,7 @@ from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.orchestrator.api.admission.requests import Admission
 from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
+from bulkheads.orchestrator.api.ag_ui import ag_ui_routes
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
 from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.api.pending_routes import pending_routes
@@ -126,6 +127,7 @@ class Service:
         )
         routers = [
             user_routes(database, experts, facts, writes, on_forget=admin.findings.forget),
+            ag_ui_routes(parts, self.graph),
             conversation_routes(parts),
             pending_routes(parts.runner),
             *admin.routers,
