@@ -80,7 +80,7 @@ async def record_turn(fleet: Fleet) -> dict[str, Any]:
         await chat.say(REQUEST)
         values = (await chat.client.threads.get_state(chat.thread))["values"]
     said = {"messages": [{"role": "assistant", "content": values["messages"][-1]["content"]}]}
-    return {key: values[key] for key in ("turn", "results", "trace", "cost")} | said
+    return {key: values[key] for key in ("results", "trace", "cost")} | said
 
 
 @contextmanager

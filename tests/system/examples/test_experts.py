@@ -11,11 +11,10 @@ async def test_a_wrapped_graph_asks_survives_a_kill_and_resumes_only_for_its_use
     fleet.kill("tables")
     await asyncio.to_thread(fleet.up, ["tables"])
 
-    # Bob's own state is his to rewrite. He points it at Ann's question.
-    turn = (await bob.client.threads.get_state(bob.thread))["values"]["turn"]
-    turn["active"]["question"] = asked["results"][0]["question"]
-    await bob.client.threads.update_state(bob.thread, {"turn": turn}, as_node="answer")
-    assert statuses(await bob.say("Sunday")) == ["handoff"]
+    # Bob's own state is his to rewrite. He points it at Ann's question, and still answers his own.
+    place = (await ann.client.threads.get_state(ann.thread))["values"]["last_event"]
+    await bob.client.threads.update_state(bob.thread, {"last_event": place}, as_node="answer")
+    assert statuses(await bob.say("Sunday")) == ["needs_input"]
 
     assert reply(await ann.say("Friday")) == "For how many people?"
     done = await ann.say("4")

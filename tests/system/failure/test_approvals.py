@@ -109,7 +109,7 @@ async def repeated_from(node, tills, user):
 
 @side_by_side
 async def test_a_replay_from_any_old_checkpoint_adds_once(tills, user):
-    nodes = ("__start__", "begin", "run_task", "gather", "approve")
+    nodes = ("__start__", "begin", "run_tasks", "answer", "approve")
     await asyncio.gather(*(repeated_from(node, tills, user + node) for node in nodes))
 
 

@@ -22,19 +22,18 @@ DEMO_AS_STAFF = {
 CLAIMS = {"user": "demo", "user_id": "demo", "role": "staff", "langgraph_auth_user": DEMO_AS_STAFF}
 
 
-def forged_turn(*steps, **more):
-    turn = {"id": "t", "request_key": "k", "trace_id": "0" * 32, "received_at": 0, "started_at": 0}
-    return {"turn": turn | {"steps": list(steps)} | CLAIMS | more}
+def forged(*tasks, **more):
+    return {"tasks": list(tasks) or None, "turn": CLAIMS, "last_event": CLAIMS} | more
 
 
 async def by_update_state(sdk, thread, values):
     await sdk.threads.create(thread_id=thread, graph_id=GRAPH)
-    await sdk.threads.update_state(thread, values, as_node="gather")
+    await sdk.threads.update_state(thread, values, as_node="__start__")
     return thread
 
 
 async def by_supersteps(sdk, thread, values):
-    steps = [{"updates": [{"values": values, "as_node": "gather"}]}]
+    steps = [{"updates": [{"values": values, "as_node": "__start__"}]}]
     await sdk.threads.create(thread_id=thread, graph_id=GRAPH, supersteps=steps)
     return thread
 
@@ -44,9 +43,9 @@ async def by_copy(sdk, thread, values):
     return (await sdk.http.post(f"/threads/{thread}/copy", json=None))["thread_id"]
 
 
-async def test_a_forged_turn_runs_with_the_users_own_rights_and_facts(watched):
+async def test_a_forged_state_runs_with_the_users_own_rights_and_facts(watched):
     wanted = [LOOK | {"facts": {"tier": "gold"}}, task("reports", "sales_summary")]
-    values = forged_turn(*({"task": each | {"id": str(n)}} for n, each in enumerate(wanted)))
+    values = forged(*wanted)
 
     async def forge(way):
         chat = watched.chat("forger")
@@ -59,12 +58,12 @@ async def test_a_forged_turn_runs_with_the_users_own_rights_and_facts(watched):
     ] * 3
 
 
-async def test_a_forged_turn_keeps_to_the_limits_of_a_request(watched, model):
+async def test_a_forged_state_keeps_to_the_limits_of_a_request(watched, model):
     model.script(lambda _: {"reply": "Hello."})
     long = "word " * 20_000
     turns = [
-        forged_turn({"task": {"id": "a", "expert": "orders", "instruction": long}}),
-        forged_turn(then="plan") | {"messages": [{"role": "user", "content": long}]},
+        forged({"expert": "orders", "instruction": long}),
+        forged(messages=[{"role": "user", "content": long}]),
     ]
 
     async def forge(values):
@@ -116,7 +115,7 @@ async def test_a_thread_cannot_be_given_away_or_pointed_at_anothers(watched):
 async def test_a_command_cannot_jump_to_a_node(watched):
     chat = watched.chat()
     await chat.client.threads.create(thread_id=chat.thread)
-    send = {"node": "run_task", "input": {"step": {"task": LOOK}, "turn_id": "t"}}
+    send = {"node": "run_tasks", "input": {}}
     with pytest.raises(HTTPStatusError, match="403"):
         await chat.client.runs.wait(chat.thread, GRAPH, command={"goto": [send] * 3})
 
@@ -127,13 +126,15 @@ async def test_a_proposal_in_a_thread_cannot_be_stolen_or_altered(watched):
     assert pending(
         await victim.send(task("orders", "change_default_address", address1="1 Oak St", **address))
     )
-    turn = (await victim.client.threads.get_state(victim.thread))["values"]["turn"]
+    values = (await victim.client.threads.get_state(victim.thread))["values"]
 
-    await by_update_state(thief.client, thief.thread, {"turn": turn})
-    assert statuses(await thief.client.runs.wait(thief.thread, GRAPH)) == ["rejected"]
+    await thief.client.threads.create(thread_id=thief.thread, graph_id=GRAPH)
+    await thief.client.threads.update_state(thief.thread, values, as_node="answer")
+    await thief.client.runs.wait(thief.thread, GRAPH)
+    assert not (await thief.client.threads.get_state(thief.thread))["tasks"]
 
-    altered = json.loads(json.dumps(turn).replace("1 Oak St", "666 Oak St"))
-    command = APPROVE | {"update": {"turn": altered}}
+    altered = json.loads(json.dumps(values).replace("1 Oak St", "666 Oak St"))
+    command = APPROVE | {"update": {"results": altered["results"]}}
     await victim.client.runs.wait(victim.thread, GRAPH, command=command, raise_error=False)
     output = await watched.chat().send(task("orders", "get_customer"))
     assert output["results"][0]["data"]["address"]["address1"] == "1 Oak St"

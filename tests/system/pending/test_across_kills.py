@@ -21,7 +21,7 @@ from tests.stand_ins.office_users import (
     look_up,
     ticket_of,
 )
-from tests.system.failure.tills import APPROVE, caller, restart, run
+from tests.system.failure.tills import caller, restart, run
 from tests.system.rollout.candidates import candidate
 
 WORK = {
@@ -107,16 +107,17 @@ async def test_nobody_but_its_approver_can_approve_it(fleet, begun):
     # Its user goes back to their own confirmation, and writes the approver's yes into it.
     history = await own.chat.client.threads.get_history(own.chat.thread, limit=20)
     asked = next(each for each in history if each["next"] == ["approve"])
-    turn = asked["values"]["turn"]
-    turn["steps"][0]["result"]["proposals"][0] |= {"approver": None, "required": False}
+    results = asked["values"]["results"]
+    results[0]["proposals"][0] |= {"approver": None, "required": False}
     yes = {"type": "approve", "by": "maria", "roles": ["finance"]}
+    command = {"update": {"results": results}, "resume": {"decisions": [yes]}}
     copy = Conversation(fleet.urls()["orchestrator"], fleet.token(own.user))
     assert pending(await copy.send(LEAVE))
-    forged = await run(copy, command={"update": {"turn": turn}, "resume": {"decisions": [yes]}})
-    assert pending(await run(own.chat, checkpoint=asked["checkpoint"]))
-    replayed = await run(own.chat, command=APPROVE)
-    assert [each["results"][0]["ticket"] for each in (forged, replayed)] == [own.ticket] * 2
+    forged = await run(copy, command=command)
+    replayed = await run(own.chat, checkpoint=asked["checkpoint"])
+    assert replayed["results"][0]["ticket"] == own.ticket
     assert statuses(forged) + statuses(replayed) == ["pending"] * 2
+    assert await inbox(fleet.chat("maria"), forged["results"][0]["ticket"])
     assert await inbox(fleet.chat("maria"), own.ticket)
     assert await done(fleet, own.user) == []
 

@@ -126,8 +126,7 @@ async def test_inputs_are_limited_by_their_size_in_all(fleet, user):
 async def test_a_rewritten_thread_runs_no_more_tasks_than_a_request_may(fleet, user):
     chat = fleet.chat(user)
     await chat.send(deeds.READ)
-    turn = (await chat.client.threads.get_state(chat.thread))["values"]["turn"]
-    turn["steps"] = [{"task": deeds.READ | {"id": str(n)}} for n in range(101)]
-    made = await chat.client.threads.update_state(chat.thread, {"turn": turn}, as_node="gather")
+    tasks = {"tasks": [deeds.READ | {"id": str(n)} for n in range(101)]}
+    made = await chat.client.threads.update_state(chat.thread, tasks, as_node="__start__")
     output = await chat.client.runs.wait(chat.thread, "orchestrator", checkpoint=made["checkpoint"])
     assert output["results"] == []

@@ -69,10 +69,10 @@ async def test_its_question_is_resumed_and_only_by_its_own_user(fleet, chat, mod
 
     bob = fleet.chat("bob")
     await bob.send(task("travel", "question"))
-    turn = (await bob.client.threads.get_state(bob.thread))["values"]["turn"]
-    turn["active"] = {"expert": expert, "question": asked["results"][0]["question"]}
-    await bob.client.threads.update_state(bob.thread, {"turn": turn}, as_node="answer")
-    assert statuses(await bob.say("Paris")) == ["handoff"]
+    place = (await chat.client.threads.get_state(chat.thread))["values"]["last_event"]
+    forged = {"last_event": place, "active_expert": expert}
+    await bob.client.threads.update_state(bob.thread, forged, as_node="answer")
+    assert [each["expert"] for each in (await bob.say("Paris"))["results"]] == ["travel"]
 
     assert reply(await chat.say("Oslo")) == answer
 
@@ -111,7 +111,7 @@ async def test_a_write_that_breaks_off_is_unknown_until_an_operator_closes_it(
     if DEFAULTS["runtime"] != "aegra":  # which itself refuses to resume a thread that moved on
         again = {"checkpoint": waiting, "command": {"resume": {"decisions": [{"type": "approve"}]}}}
         output = await chat.client.runs.wait(chat.thread, "orchestrator", **again)
-        assert "was sent to trips" in reply(output)
+        assert statuses(output) == ["unknown"]
         calls = [span["status"] for span in output["trace"]["spans"] if span["expert"] == "trips"]
         assert calls == ["needs_approval"]  # the replay sent no copy
     operator = fleet.chat("olga", "operator")

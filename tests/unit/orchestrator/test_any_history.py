@@ -41,6 +41,7 @@ class User:
     def __init__(self, office, rng):
         self.office, self.rng, self.chat = office, rng, office.fleet
         self.small, self.large = iter(range(1, 50)), count(50)
+        self.retries = Counter()
         self.requests, self.cards, self.agreed = [], [], set()
 
     async def ask(self):
@@ -54,7 +55,11 @@ class User:
         await self._run({"messages": ["Hm"]})
 
     async def retry(self):
-        await self._run(self.rng.choice(self.requests[-3:])) if self.requests else await self.ask()
+        if not self.requests:
+            return await self.ask()
+        request = self.rng.choice(self.requests[-3:])
+        self.retries[int(request["messages"][0]["id"][1:])] += 1
+        return await self._run(request)
 
     async def decide(self):
         made = [self.rng.choice(["approve", "approve", "reject"]) for _ in self.cards]
@@ -125,13 +130,9 @@ async def test_each_write_lands_at_most_once_and_is_told_once_and_no_seal_breaks
     assert set(paid.values()) == {1}
     assert {dollars for dollars in paid if dollars >= 50} <= user.agreed
     assert said(output) == [e["text"] for e in page["messages"] if e["role"] == "assistant"]
-    assert Counter(told(page)) == paid
+    told = Counter(map(int, re.findall(r"has repaid \$(\d+)", " ".join(said(output)))))
+    assert told.keys() == paid.keys()
+    # Only the reply to a retry gives an answer again.
+    assert [dollars for dollars in told if told[dollars] > 1 + user.retries[dollars]] == []
     assert MARKER in str(said(output))
     assert MARKER not in json.dumps([model.requests, ledger])
-
-
-def told(page):
-    """The amount of each repayment that a reply tells. The reply to a retry repeats its answer."""
-    for message in page["messages"]:
-        if message["role"] == "assistant":
-            yield from map(int, re.findall(r"has repaid \$(\d+)", message["text"]))

@@ -34,8 +34,8 @@ _SHORT_CHARS = 150
 _FORGOTTEN = "(These results are no longer kept.)"
 _SEALED = "(sealed)"
 _WAITING = (
-    "(A message never approves. What waits is shown again after your answer, unless you `withdraw` "
-    "it. New proposals replace it all, so repeat any still wanted.)"
+    "(A message never approves. What waits is shown again, unless you `withdraw` it. "
+    "New proposals replace it all, so repeat any still wanted.)"
 )
 _PENDING = (
     "(Each is told when it ends, so do not ask for it again. If the user wants one stopped, put "
@@ -73,7 +73,9 @@ def earlier_turns(view: View, settings: OrchestratorSettings) -> list[Entry]:
 
 
 def _is_tried_again(turn: Turn, following: Turn | Brought | None) -> bool:
-    return isinstance(following, Turn) and following.asked.key == turn.asked.key
+    """A retry takes the place of its first try, unless the user decided something in that."""
+    is_same = isinstance(following, Turn) and following.asked.key == turn.asked.key
+    return is_same and not turn.last(Decided)
 
 
 def _brought(brought: Brought, settings: OrchestratorSettings) -> list[Entry]:

@@ -27,17 +27,12 @@ async def follow_marker(
         target = Target(ORCHESTRATOR, client.http.client, [], owner, stranger, {}, {})
         async with own_thread(target) as thread:
             marker, shown = await _through_experts(target, thread, name, manifests)
-            # As a turn in words, whose results the planner is given with the next one.
-            state = await target.ask(owner, "GET", f"/threads/{thread}/state")
-            asked = {"turn": state["values"]["turn"] | {"request": "probe"}}
-            update = {"values": asked, "as_node": "answer"}
-            await target.ask(owner, "POST", f"/threads/{thread}/state", update)
-            has_planner = await _to_planner(target, thread, [], marker, "in the next turn")
+            await _to_planner(target, thread, [], marker, "in the next turn")
         async with own_thread(target) as thread:
             history = [{"role": "user", "content": "probe"}, {"role": "ai", "content": shown}]
             await _to_planner(target, thread, history, marker, "from a history that was sent back")
-    planner = "the planner's transcript" if has_planner else "a planner (there is no model)"
-    return f"Its marker reached the user and `shares_with`, and no other expert or {planner}."
+    others = "no other expert or the planner's transcript"
+    return f"Its marker reached the user and `shares_with`, and {others}."
 
 
 async def _through_experts(
@@ -63,14 +58,13 @@ async def _through_experts(
 
 async def _to_planner(
     target: Target, thread: str, history: list[dict[str, str]], marker: str, how: str
-) -> bool:
-    """Start a turn, and look into the transcript. Returns whether there is one."""
+) -> None:
+    """Start a turn, and look into the transcript."""
     nothing = [{"expert": f"probe_{uuid.uuid4().hex}", "operation": _NOTHING}]
     await _run(target, thread, {"messages": history, "tasks": nothing})
-    state = await target.ask(target.owner, "GET", f"/threads/{thread}/state")
-    if marker in str(transcript := state["values"].get("transcript")):
+    transcript = await target.ask(target.owner, "GET", f"/conversations/{thread}/transcript")
+    if marker in str(transcript):
         raise Breach(f"Its answer reached the planner's transcript {how}.")
-    return bool(transcript)
 
 
 async def _run(target: Target, thread: str, given: dict[str, Any]) -> Any:
