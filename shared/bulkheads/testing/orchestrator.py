@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from types import SimpleNamespace
 from typing import Any
 
+from fastapi import Request
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -22,7 +23,6 @@ from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.orchestrator.definition import Orchestrator
 from bulkheads.orchestrator.service import Service
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.server.app import SignedIn
 from bulkheads.testing.harness import ExpertHarness, with_model
 from bulkheads.testing.in_process import InProcessExperts, http_to
 from bulkheads.testing.model import ScriptedModel
@@ -152,7 +152,8 @@ async def run_orchestrator(
         graph = hub.graph.copy({"checkpointer": (threads := InMemorySaver())})
 
         @hub.app.delete("/threads/{id}")  # deleting a conversation calls this route of its server
-        async def delete_thread(id: str, caller: SignedIn) -> None:
+        async def delete_thread(id: str, request: Request) -> None:
+            caller = hub.parts.server.caller(request.headers) or request.state.caller
             if await hub.parts.owners.find(id) == caller.user:
                 await threads.adelete_thread(id)
 
