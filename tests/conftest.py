@@ -21,7 +21,7 @@ SERVER_COMMAND = re.compile(
 SLOWEST_FIRST = [
     *("packaging", "updates", "isolation", "release", "failure", "doctor", "rollout", "command"),
     *("promises", "shop", "production", "console", "examples", "teams", "pending", "helpdesk"),
-    *("orchestrator", "cost"),
+    *("record", "orchestrator", "cost"),
 ]
 APART = {
     "test_update": "updates",

@@ -92,9 +92,7 @@ async def interrupted(act, rng, *, is_killed):
 
     with mock.patch.object(Database, "write", counting):
         (error,) = await asyncio.gather(running, return_exceptions=True)
-    assert (
-        not isinstance(error, Exception) or "killed" in repr(error) or "taken over" in repr(error)
-    )
+    assert not isinstance(error, Exception) or is_killed, error
 
 
 @pytest.mark.parametrize("seed", range(10))

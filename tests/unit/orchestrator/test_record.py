@@ -9,7 +9,7 @@ import pytest
 from bulkheads.storage.pruning import DAY_SECONDS
 from tests.fleets import eventually, pending, reply, statuses, task
 from tests.stand_ins.expenses import checkpoints, expenses, repay, stopped
-from tests.stand_ins.office_users import cancel, code, decide, ended, ticket_of
+from tests.stand_ins.office_users import cancel, decide, ended, look_up, ticket_of
 from tests.unit.orchestrator.talk import look, plan, prompt, said
 
 HANG = task("office", "hang", after=["w"])
@@ -173,13 +173,14 @@ async def test_a_kept_decision_can_be_taken_back(office, chat):
     await chat.send(repay(60))
     office.down = {"office"}
     ticket = (await chat.decide("approve"))["results"][0]["ticket"]
-
-    async def is_withdrawn():
-        return await code(cancel(chat, ticket)) == 200  # not while a copy is being tried
-
-    await eventually(is_withdrawn)
+    await cancel(chat, ticket)
     office.down = set()
-    assert ("you withdrew it" in reply(await chat.news()), office.of(chat)) == (True, [])
+
+    async def has_ended():  # a copy that was being tried just then must be settled first
+        return (await look_up(chat, ticket))["status"] in ("rejected", "failed")
+
+    await eventually(has_ended)
+    assert ("$60" in reply(await chat.news()), office.of(chat)) == (True, [])
 
 
 async def test_an_edit_that_cannot_be_checked_keeps_the_card(office, chat):

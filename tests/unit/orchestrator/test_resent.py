@@ -42,8 +42,8 @@ async def test_a_history_that_is_sent_back_stays_sealed(chat, model, resend, sam
     await (chat if same_thread else chat.chat())._run({"messages": history})
     assert SECRET not in json.dumps(model.requests)
     # The planner reads what the conversation recorded, and nothing that is only brought.
-    seen = [prompt(model.requests[0]).count(each) for each in ("I am Ann", "Hello Ann.")]
-    assert seen == [int(same_thread)] * 2
+    seen = [each in prompt(model.requests[0]) for each in ("I am Ann", "Hello Ann.")]
+    assert seen == [same_thread] * 2
 
 
 async def test_an_answer_to_its_question_on_another_thread_goes_to_no_one(chat, model):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bulkheads.testing import ScriptedModel, run_fleet
+from bulkheads.testing import ScriptedModel, run_expert
 from tests.fleets import pending, task
 from tests.stand_ins.expenses import Expenses, expenses, repay
 from tests.unit.orchestrator.talk import look, plan
@@ -89,5 +89,5 @@ async def test_a_callers_own_tasks_ask_nobody_whatever_was_read():
 )
 async def test_a_program_that_calls_an_agent_is_asked_too(model, script):
     model.script(*script)
-    async with run_fleet((office := Expenses()).expert("office"), model=model) as direct:
-        assert ((await direct.ask("office", "Go")).status, office.paid) == ("needs_approval", [])
+    async with run_expert((office := Expenses()).expert("office"), model=model) as direct:
+        assert ((await direct.ask("Go")).status, office.paid) == ("needs_approval", [])

@@ -3,7 +3,6 @@
 import asyncio
 
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -109,10 +108,8 @@ async def test_its_outcome_is_told_once_and_only_in_its_own_conversation(chat, m
 
 async def test_of_two_turns_at_once_only_one_tells_it(office, chat, maria):
     await decide(maria, await ticket_of(chat, LEAVE))
-    twin = chat.chat()
-    twin.thread, twin._graph = chat.thread, chat._graph.copy({"checkpointer": InMemorySaver()})
-    told = await asyncio.gather(chat.send(LOOK), twin.send(LOOK))
-    assert sum("maria approved" in reply(each) for each in told) == 1
+    await asyncio.gather(chat.send(LOOK), chat.send(LOOK))
+    assert str((await chat.news())["messages"]).count("maria approved") == 1
 
 
 async def test_a_run_for_news_tells_it_and_leaves_an_approval_standing(office, chat, maria):

@@ -6,13 +6,14 @@ import uuid
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Row, delete, or_, select, text
+from sqlalchemy import BigInteger, ColumnElement, Row, delete, exists, or_, select, text
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bulkheads.orchestrator.conversation.events import KINDS, Event
 from bulkheads.orchestrator.tables import Base
 from bulkheads.storage.database import Database
+from bulkheads.storage.tables import ThreadOwner
 
 _ROWS_AT_ONCE = 250
 
@@ -158,6 +159,12 @@ class Conversations:
 
 
 def is_unused(seconds: float) -> list[ColumnElement[bool]]:
-    """An earlier release's thread that has not been read yet is left to its server."""
+    """An earlier release's thread lasts as long as its owner's row, which the upgrade renewed."""
+    long_ago = time.time() - seconds
+    has_thread = exists().where(
+        ThreadOwner.id == ConversationRow.thread_id,
+        ThreadOwner.owner == ConversationRow.user_id,
+        ThreadOwner.used_at > long_ago,
+    )
     is_here = or_(ConversationRow.events > 0, ~ConversationRow.is_from_release)
-    return [ConversationRow.used_at <= time.time() - seconds, is_here]
+    return [ConversationRow.used_at <= long_ago, is_here, ~has_thread]

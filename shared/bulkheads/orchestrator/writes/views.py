@@ -23,9 +23,9 @@ def status(row: Work) -> str:
 
 
 def can_cancel(row: Work, *, by_operator: bool = False) -> bool:
-    """A user may take back their own approval while no copy has left, but not an approver's."""
+    """A user may take back their own approval until it is made, but not an approver's."""
     if row.state == State.APPROVED:
-        return by_operator or not (row.whom or row.sends)
+        return by_operator or not row.whom
     return row.state in (*UNDECIDED, State.RUNNING)
 
 
