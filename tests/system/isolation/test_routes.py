@@ -154,7 +154,9 @@ async def test_our_routes_refuse_a_good_token_that_lacks_the_right(watched, http
     url, let_in = watched.urls()[service], []
     for method, path, ours in routes:
         # These take no `user`. That each is the caller's own is tested in `pending` and `ledger`.
-        is_own = path.startswith(("/pending", "/approvals", "/feedback"))
+        is_own = path.startswith(
+            ("/pending", "/approvals", "/feedback", "/ag-ui", "/conversations")
+        )
         if ours and not (OPEN_TO_USERS.match(path) or is_own or path in ("/card", "/tasks")):
             answer = await knock(http, url, method, f"{path}?user=demo", bearer(token))
             if answer.status_code != 403:

@@ -119,7 +119,8 @@ async def test_each_write_lands_at_most_once_and_is_told_once_and_no_seal_breaks
                     await asyncio.gather(act(), user.ask())
         for _ in range(2):
             output = await user.chat.send(task("office", "search"))
-        paid = Counter(office.of(user.chat))
+        made = (await user.chat.request("GET", "/audit?user=demo&limit=1000"))["writes"].values()
+        paid = Counter(each["arguments"]["dollars"] for own in made for each in own)
         ledger = await user.chat.chat("olga", "operator").request("GET", "/ledger?limit=1000")
         page = await user.chat.request(
             "GET", f"/conversations/{user.chat.thread}/messages?limit=200"

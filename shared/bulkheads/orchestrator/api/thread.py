@@ -7,6 +7,7 @@ an earlier event of their own.
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -77,7 +78,7 @@ async def catch_up(run: Run, state: State) -> State:
     has_gone_back = at < row.thread_head and (place is not None or run.is_from_checkpoint)
     if at != row.head and (has_gone_back or not is_ahead):
         missed, run.has_branched = [], True
-        await news.tell_again(run, await log.branch(at))
+        await log.branch(at, partial(news.telling_again, run))
     run.seen_event, update = at, released.cleared(state)
     if row.is_from_release and not row.head:
         update["messages"] = await released.read(run, state)
@@ -105,8 +106,6 @@ async def new_messages(run: Run, state: State, *, wants_request: bool) -> NewMes
     is_overwritten = id in ids[:end] and any(each.type == "ai" for each in held[ids.index(id) :])
     unknown = [each for each in held[end:] if each.type in ("human", "ai") and each.id != id]
     starts_over = run.last_message is not None and not end
-    if not run.has_thread and run.view.turn:  # such a client sends its whole history each time
-        unknown = []
 
     found = [*unknown, *(each for each in held if each.id == id)]
     stored = [await _stored(run, each) for each in found]  # as those of `update_state` are not yet

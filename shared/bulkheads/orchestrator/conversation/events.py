@@ -257,6 +257,7 @@ class Noted(Event):
     write: str | None = None
     origin: str | None = None
     """For news, the row that it is about, and the hash of the task that proposed that."""
+    is_outcome: bool = False
     status: str | None = None
     """How the turn has gone for its user, if this note shows that."""
 

@@ -27,6 +27,8 @@ from bulkheads.orchestrator.conversation.store import (
 logger = logging.getLogger(__name__)
 
 E = TypeVar("E", bound=Event)
+OnBranch = Callable[[list[Event], list[Event]], Executable]
+"""It is given the events that only the old branch has, and those that only the new one has."""
 
 _LEASE_SECONDS = 8
 _RENEW_SECONDS = 2
@@ -94,21 +96,25 @@ class Log:
         path = self.store.walk(self.row.id, self.row.head, since)
         return [parse(each) async for each in path][::-1]
 
-    async def branch(self, start: int) -> list[Event]:
-        """Go on from another event, and return those of the branch that is left."""
-        row, left = self.row, []
+    async def branch(self, start: int, also: OnBranch) -> None:
+        """Go on from another event. That is committed together with what `also` returns."""
+        row, left, taken = self.row, [], []
         old, new = (self.store.walk(row.id, each) for each in (row.head, start))
         mine, theirs = await anext(old, None), await anext(new, None)
-        row.head, row.since = (theirs.id, theirs.since) if theirs else (0, 0)
+        head, since = (theirs.id, theirs.since) if theirs else (0, 0)
         while mine and not (theirs and theirs.id == mine.id):
             if theirs and theirs.id > mine.id:
+                taken.append(parse(theirs))
                 theirs = await anext(new, None)
             else:
                 left.append(parse(mine))
                 mine = await anext(old, None)
-        row.thread_head = row.head
-        self._read([each async for each in self.store.walk(row.id, row.head, row.since)][::-1])
-        return left[::-1]
+        if not mine:  # the two share no event
+            taken += [parse(theirs), *[parse(each) async for each in new]] if theirs else []
+        self._read([each async for each in self.store.walk(row.id, head, since)][::-1])
+        row.head, row.since, row.thread_head = head, since, head
+        self._statements.append(also(left, taken))
+        await asyncio.shield(self._save())
 
     def _read(self, path: Sequence[Stored]) -> None:
         self.view = fold(map(parse, path))

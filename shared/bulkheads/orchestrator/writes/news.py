@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from sqlalchemy import Update
+
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.orchestrator.conversation.events import (
@@ -90,18 +92,23 @@ async def stop(run: Run, names: Sequence[str]) -> None:
             run.add(Noted(text=text, topic="cancel", expert=row.expert), row.expert)
 
 
-async def tell_again(run: Run, left: Iterable[Event]) -> None:
-    """A write on a branch that was left is still a fact, so it becomes news."""
+def telling_again(run: Run, left: Iterable[Event], taken: Iterable[Event]) -> Update:
+    """A write on a branch that is left is still a fact, so it becomes news for the new branch."""
     ids = {event.write for event in left if isinstance(event, Proposed | WriteEnded | Noted)}
-    if ids := ids - {None}:
-        await run.parts.writes.tell_again(run.user, list(map(str, ids)))
+    for event in taken:
+        if (isinstance(event, Noted) and event.is_outcome) or (
+            isinstance(event, WriteEnded) and event.result.status not in ("pending", "unknown")
+        ):
+            ids.discard(event.write)
+    return run.parts.writes.telling_again(run.user, list(filter(None, ids)))
 
 
 async def _tell(run: Run, row: Work, topic: str) -> None:
     is_known = row.expert in run.parts.experts.manifests
     text = wording.news(row) if is_known else wording.of_removed_expert(row, views.status(row))
     about = {"expert": row.expert, "write": row.id, "origin": row.task_key}
-    note = Noted.model_validate({"text": text, "topic": topic, **about})
+    said = {"text": text, "topic": topic, "is_outcome": row.state == State.CLOSED}
+    note = Noted.model_validate(said | about)
     await run.log.add_if(run.parts.writes.taking_news(row), lambda: run.add(note, row.expert))
 
 

@@ -222,12 +222,12 @@ class Writes:
         taking = update(Work).where(*as_read, Work.notice == "due").values(notice=None)
         return taking.execution_options(synchronize_session=False)
 
-    async def tell_again(self, user: str, ids: Collection[str]) -> None:
-        """Make news of those rows that still matter, once the branch that told of them is left."""
+    def telling_again(self, user: str, ids: Collection[str]) -> Update:
+        """This makes news of those rows that still matter. One that is at work has news to come."""
         at_work = Work.state.in_([State.APPROVED, State.RUNNING, State.CANCELLING])
-        matter = update(Work).where(Work.user_id == user, Work.id.in_(ids), ~at_work)
-        async with self._database.write() as db:
-            await db.execute(matter.where(or_(_LANDED, _HAS_TICKET)).values(notice="due"))
+        own = update(Work).where(Work.user_id == user, Work.id.in_(ids), ~at_work)
+        telling = own.where(or_(_LANDED, _HAS_TICKET)).values(notice="due")
+        return telling.execution_options(synchronize_session=False)
 
     # Upkeep
 
