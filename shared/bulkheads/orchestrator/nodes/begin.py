@@ -129,8 +129,10 @@ async def _is_too_late(run: Run, tries: list[Asked], given: thread.NewMessages) 
     """Whether a message answers a question that is not open, and must not go to the planner."""
     if not all(map(planner.is_open, tries)):
         return True
-    before = next((each for each in given.others[::-1] if each.type == "ai" and each.text), None)
-    return before is not None and await tags.is_private_question(run.log, str(before.text))
+    brought = [each for event in run.view.brought for each in event.messages]
+    said = [*brought, *map(files.as_recorded, given.others)]
+    before = next((each for each in said[::-1] if each.role == "assistant" and each.text), None)
+    return before is not None and await tags.is_private_question(run.log, before.text)
 
 
 def _sort_files(run: Run, messages: list[AnyMessage]) -> tuple[list[Any], list[str]]:
