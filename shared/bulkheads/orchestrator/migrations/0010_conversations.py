@@ -58,6 +58,7 @@ def upgrade() -> None:
     )
     # A thread that is never read is deleted once it has been unused for long. That counts from now.
     op.execute(sa.text("UPDATE bulkheads_threads SET used_at = :now").bindparams(now=time.time()))
+    _keep_sealed_questions()
     op.drop_table("sent_replies")  # hashes of messages, which an event's audience replaces
     for change in (
         "notice = 'due' WHERE state = 'unknown' AND notice IS NULL",
@@ -69,3 +70,21 @@ def upgrade() -> None:
         WHERE state = 'sent'""",
     ):
         op.execute(f"UPDATE writes SET {change}")
+
+
+def _keep_sealed_questions() -> None:
+    """The hash of a sealed expert's question keeps a late answer to it from the planner.
+
+    Nothing says which thread it was asked in. So each hash becomes the tag of an event in a
+    conversation of its own, which is never listed and which expires like any other.
+    """
+    questions = "FROM sent_replies WHERE kind = 'question'"
+    op.execute(
+        f"""INSERT INTO conversations
+        (id, user_id, thread_id, history_key, used_at, is_from_release)
+        SELECT digest, user_id, digest, digest, at, FALSE {questions}"""
+    )
+    op.execute(
+        f"""INSERT INTO events (conversation_id, id, parent, since, kind, tag, body)
+        SELECT digest, 1, 0, 0, 'Noted', digest, '{{"text": ""}}' {questions}"""
+    )
