@@ -71,15 +71,21 @@ async def catch_up(run: Run, state: State) -> State:
     """Bring the thread and its conversation to one event. A run's first node does this."""
     log, place = run.log, _place(run, state)
     row, held = log.row, state.get("messages") or []
+    is_unread = False
+    if row.is_from_release and not place:
+        if found := await released.place(run, state):
+            place = _Place(conversation=row.id, id=found[0], message=found[1])
+        else:
+            is_unread = bool(state.get("turn")) or run.is_from_checkpoint or not row.head
     at, run.last_message = (place.id, place.message) if place else (0, None)
     missed = await log.back_to(at + 1) if at < row.head else []
     is_ahead = bool(missed) and missed[0].parent == at
     has_gone_back = at < row.thread_head and (place is not None or run.is_from_checkpoint)
-    if at != row.head and (has_gone_back or not is_ahead):
+    if at != row.head and (has_gone_back or is_unread or not is_ahead):
         missed, run.has_branched = [], True
         await news.tell_again(run, await log.branch(at))
     run.seen_event, update = at, released.cleared(state)
-    if row.is_from_release and not row.head:
+    if is_unread:
         update["messages"] = await released.read(run, state)
         run.seen_event = row.head
     if not (said := messages.of_events(missed)):
