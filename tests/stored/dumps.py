@@ -38,6 +38,11 @@ _EXPERTS = {  # the first release that has it, its source, and more of its manif
     "till": ("0.1.0", "stand_ins/till.py", '[callers]\nclerk = ["till"]'),
     "office": ("0.2.0", "stand_ins/office.py", ""),
     "diary": ("0.2.0", "stored/diary.py", f"[limits]\nhistory_seconds = {CENTURIES}"),
+    "payroll": ("0.2.0", "stored/payroll.py", f"[limits]\nhistory_seconds = {CENTURIES}"),
+}
+_FIRST_KEYS = {
+    "diary": 'history = true\nattachments = ["text/*"]\n',
+    "payroll": "history = true\nsealed = true\n",
 }
 
 
@@ -56,9 +61,8 @@ def workspace_for(version, folder, template=ROOT):
     experts, manifests = {}, {}
     for name, (since, source, more) in _EXPERTS.items():
         if numbers(version) >= numbers(since):
-            history = "history = true\n" if name == "diary" else ""
             experts[name] = ROOT / "tests" / source
-            manifests[name] = f'{history}[roles]\ncustomer = ["{name}"]\n{more}'
+            manifests[name] = f'{_FIRST_KEYS.get(name, "")}[roles]\ncustomer = ["{name}"]\n{more}'
     return make_workspace(folder, SHOP, experts, manifests, template)
 
 

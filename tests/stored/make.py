@@ -29,6 +29,7 @@ from tests.fleets import ROOT, SHELL, UV, Fleet, statuses, task
 from tests.postgres import private_postgres
 from tests.stand_ins import office_users as office
 from tests.stored import dumps
+from tests.stored.conversations import leave_conversations
 from tests.stored.reports import read_reports
 
 ARTICLE = "Zebras are shipped in striped crates."
@@ -85,6 +86,8 @@ async def use(release):
         tasks = [task("till", "visit"), task("till", "add", dollars=5)]
         model.script({"tasks": tasks, "then": "combine"})
         await expect(thread("combining", "cora").say("Visit, and add $5"), "ok", "needs_approval")
+        is_first = release.version < (0, 2, 0)
+        planned = {} if is_first else await leave_conversations(release.chat, model)
     release.cli("down", "orchestrator")
     release.cli("up", "--detach", "--port", release.port)
 
@@ -126,7 +129,8 @@ async def use(release):
     rollout = await start_rollout(release, plan)
     recorded = {"threads": threads, "tickets": tickets, "routes": routes, "rollout": rollout}
     reports = await read_reports(release.chat, recorded)
-    return recorded | {"plan": plan, "reports": reports, "made_at": time.time()}
+    more = {"plan": plan, "reports": reports, "conversations": planned}
+    return recorded | more | {"made_at": time.time()}
 
 
 async def start_rollout(release, plan):

@@ -17,6 +17,7 @@ from tests.stored.reports import read_reports
 from tests.system.failure.tills import dollars
 
 ADD = task("till", "add")
+RENAMED_STATES = {"pending": "proposed", "granted": "approved"}
 
 
 def since(version):
@@ -69,6 +70,14 @@ def test_every_row_of_every_database_is_kept(stored):
     assert filled == set(stored.fleet.services()) >= {"orchestrator", "till", *SHOP}
     for row in stored.old_rows["orchestrator", "rollouts"]:
         row["record"]["plan"] |= row["record"].pop("more_plan", {})  # a migration joins the two
+    for row in stored.old_rows["orchestrator", "writes"]:
+        row["state"] = RENAMED_STATES.get(row["state"], row["state"])
+    for row in stored.old_rows["orchestrator", "bulkheads_threads"]:
+        row.pop("used_at", None)  # the time until it expires starts again
+    # Of the hashes of replies, only those of sealed questions are still needed.
+    hashes = stored.old_rows.pop(("orchestrator", "sent_replies"), [])
+    tags = {row["tag"] for row in stored.new_rows["orchestrator", "events"]}
+    assert {row["digest"] for row in hashes if row["kind"] == "question"} == tags
     for table, rows in stored.old_rows.items():
         kept = stored.new_rows[table]
         lost = [row for row in rows if not any(row == as_much_as(row, each) for each in kept)]
