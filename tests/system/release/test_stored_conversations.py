@@ -143,8 +143,9 @@ async def test_a_regenerated_reply_repeats_no_write_and_unseals_nothing(stored, 
     await chat.say("Thank you")
     await assert_still_sealed(stored, chat)
 
-    assert reply(await regenerate(chat, "Pay me")) == "Noted."
-    assert [text for _, text in await shown(chat)] == ["Pay me", "Noted."]
+    anew = reply(await regenerate(chat, "Pay me"))
+    assert anew.endswith("Noted.")  # news of the refund, whose branch was left, may come first
+    assert [text for _, text in await shown(chat)] == ["Pay me", anew]
 
 
 async def test_a_proposal_that_outlasted_a_message_is_applied_and_its_plan_goes_on(stored, model):
