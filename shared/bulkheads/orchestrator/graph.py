@@ -13,9 +13,11 @@ from langgraph.runtime import Runtime
 from langgraph.types import Overwrite
 
 from bulkheads.manifest import may_be_traced
+from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api import thread
 from bulkheads.orchestrator.api.served import served_run
 from bulkheads.orchestrator.api.state import Input, Output, State
+from bulkheads.orchestrator.conversation.events import Stopped
 from bulkheads.orchestrator.conversation.next_step import next_step
 from bulkheads.orchestrator.nodes.answer import answer
 from bulkheads.orchestrator.nodes.approve import approve
@@ -87,6 +89,8 @@ def _with_run(node: Node) -> Any:
             run.has_caught_up, caught_up = True, await thread.catch_up(run, state)
             if run.has_branched and node is not begin and run.view.turn:
                 await news.take_news(run)
+                if fault := guards.too_long(run.log.row, run.settings):
+                    run.add(Stopped(reason=fault))
         held: Any = caught_up.pop("messages", [])
         if isinstance(held, Overwrite):
             state = state | {"messages": held.value}

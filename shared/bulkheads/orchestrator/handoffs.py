@@ -4,7 +4,7 @@ from bulkheads.contract import Result
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.conversation.events import Assigned, Stopped
 from bulkheads.orchestrator.conversation.fold import Step
-from bulkheads.orchestrator.conversation.views.experts import audience_of, may_read
+from bulkheads.orchestrator.conversation.views.experts import audience_of, may_be_steered, may_read
 from bulkheads.orchestrator.planning.tasks import counted, name_tasks
 from bulkheads.orchestrator.run import Run
 
@@ -24,7 +24,9 @@ def follow_handoff(run: Run, step: Step, result: Result) -> Result:
     if fault := guards.before_handoff(run.turn, step, task, run.settings):
         run.add(Stopped(reason=fault))
     else:
+        tasks, is_steered = counted(run.turn, [task]), may_be_steered(run.turn, step, manifests)
         run.add(
-            Assigned(source="handoff", tasks=counted(run.turn, [task]), replaces=step.key), source
+            Assigned(source="handoff", tasks=tasks, replaces=step.key, is_steered=is_steered),
+            source,
         )
     return result

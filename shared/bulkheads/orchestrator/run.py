@@ -102,6 +102,8 @@ class Run:
         self.began_at = caller.received_at
         self.asking: list[Work] = []
         """The work that has something to ask the user, once this turn's own tasks have run."""
+        self.asked: list[Work] = []
+        """The work whose question the next reply puts. Its news is taken only with that reply."""
         self.decisions: Any = None
         """The answer to the approval that waits, from a way in that has no interrupt."""
         self.resume_error: str | None = None
@@ -114,6 +116,8 @@ class Run:
         """Whether its server repeats it, though its request has been answered or overtaken."""
         self.last_message: str | None = None
         """The id of the thread's last message that the conversation accounts for."""
+        self.published_event: int | None = None
+        """The last event that it has written into its thread."""
         self.seen_event = log.row.head
         """The last event that its client can have seen."""
 
@@ -129,6 +133,13 @@ class Run:
     def add(self, event: E, about: str | None = None, **how: Any) -> E:
         """Record an event. `about` is the expert whose words it holds, or whom it is meant for."""
         return self.log.add(event, experts.audience_of(about, self.parts.experts.manifests), **how)
+
+    def add_to(self, step: Step, event: Event, **how: Any) -> None:
+        """Record more of a step. It keeps its audience, even if its expert has been removed."""
+        if step.ended and step.ended.audience is not None:
+            self.log.add(event, step.ended.audience, **how)
+        else:
+            self.add(event, step.task.expert, **how)
 
     def add_span(self, span: Span, step: Step | None = None) -> None:
         self.parts.listener.observe(span)

@@ -3,11 +3,14 @@
 import asyncio
 import time
 import uuid
+from unittest import mock
 
 import pytest
 
+from bulkheads.orchestrator.writes.repository import Writes
 from bulkheads.storage.pruning import DAY_SECONDS
 from tests.fleets import eventually, pending, reply, statuses, task
+from tests.stand_ins.ag_ui_client import AgUi
 from tests.stand_ins.expenses import checkpoints, expenses, repay, stopped
 from tests.stand_ins.office_users import cancel, decide, ended, look_up, ticket_of
 from tests.unit.orchestrator.talk import look, plan, prompt, said
@@ -314,3 +317,46 @@ async def test_open_work_outlasts_cuts_of_the_planners_view(model, open_work):
         output = await (chat.decide("approve") if open_work == "a proposal" else chat.say("Leeds"))
         assert [each["expert"] for each in output["results"]] == ["office"]
         assert statuses(output) == ["ok"]
+
+
+async def test_an_outcome_is_told_while_another_write_of_its_turn_still_waits(office, chat):
+    await chat.send(repay(5_000), repay(60))
+    revised = {"type": "revise", "edited_action": {"args": {"dollars": 70}}}
+    await decide(
+        chat.chat("maria"), (await chat.decide("approve", revised))["results"][0]["ticket"]
+    )
+    assert "has repaid $5000" in reply(await chat.news())
+
+
+async def test_a_request_that_broke_off_at_its_start_is_no_part_of_the_next(office, chat, model):
+    model.script("Hello.")
+    with mock.patch.object(Writes, "unsettled", side_effect=TypeError), pytest.raises(TypeError):
+        await chat.send(repay(12))
+    assert (reply(await chat.say("Hi")), office.paid) == ("Hello.", [])
+
+
+async def test_a_thread_that_only_catches_up_does_not_take_its_conversation_back(office, chat):
+    await chat.send(repay(60, id="a"), repay(70, after=["a"]))
+    other = AgUi.beside(chat)
+    await other.decide((await other.page())["interrupt"], "approve")
+    await chat._run(None)
+    await chat.news()
+    assert all_said(await chat.decide("approve")).count("has repaid") == 2
+    assert "earlier" not in all_said(await chat.news())
+
+
+async def test_a_full_conversation_cannot_be_regenerated(model):
+    model.script(lambda _: "Hello.")
+    async with expenses(model, settings={"max_conversation_turns": 1}) as office:
+        await office.fleet.say("Hi")
+        (start,) = await checkpoints(office.fleet, "plan")
+        assert "reached its limit" in reply(await office.fleet._run(None, checkpoint_id=start))
+
+
+async def test_a_sealed_proposal_stays_sealed_once_its_expert_is_removed(model):
+    model.script(plan(repay(70), language="German"), "Ersetzt.")
+    async with expenses(model, {"office": {}, "vault": {"sealed": True}}) as office:
+        await office.fleet.send(repay(60, at="vault"))
+        del office.fleet._service.parts.experts.manifests["vault"]
+        assert "not done: VAULT" in reply(await office.fleet.say("Lieber 70"))
+    assert (len(model.requests), "VAULT" in str(model.requests)) == (2, False)

@@ -91,3 +91,24 @@ async def test_a_program_that_calls_an_agent_is_asked_too(model, script):
     model.script(*script)
     async with run_expert((office := Expenses()).expert("office"), model=model) as direct:
         assert ((await direct.ask("Go")).status, office.paid) == ("needs_approval", [])
+
+
+HAND_OVER = ScriptedModel.tools(("hand_over", {"expert": "office", "task": "Repay"}))
+AT_DESK = {"expert": "desk", "instruction": "Act", "after": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("script", "turns"),
+    [
+        ([look(SEARCH), plan(task("office", "wonder")), REPAY], 2),
+        ([plan(SEARCH, AT_DESK), HAND_OVER, REPAY], 1),
+    ],
+    ids=["a question", "a handoff"],
+)
+async def test_a_steered_task_stays_so_between_trusted_experts(model, script, turns):
+    model.script(*script)
+    desk = {"trusted": True, "handoffs": ["office"]}
+    async with expenses(model, {"office": {"trusted": True}, "desk": desk, "wiki": {}}) as office:
+        for _ in range(turns):
+            output = await office.fleet.say("Go on")
+        assert (len(pending(output)), office.paid) == (1, [])

@@ -127,3 +127,14 @@ async def test_two_outcomes_in_the_same_words_are_both_told(chat, finance):
     for ticket in [await ticket_of(chat, PAY) for _ in range(2)]:
         await decide(finance, ticket)
     assert reply(await chat.news()).count("Paid $100.") == 2
+
+
+async def test_a_jobs_question_outlasts_a_run_that_died_before_it_asked(office, chat, monkeypatch):
+    ticket = await ticket_of(chat, REPORT | {"arguments": {"year": -1}})
+    await office.set(chat, finish=1)
+    await ended(chat, ticket)
+    with monkeypatch.context() as patch:
+        patch.setattr(answer, "_translated", None)
+        with pytest.raises(TypeError):
+            await chat.news()
+    assert (await chat.news())["active_expert"] == "office"

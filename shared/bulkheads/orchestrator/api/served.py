@@ -38,7 +38,8 @@ async def served_run(
             latest = {k: v for k, v in config["configurable"].items() if k != "checkpoint_id"}
             config, run.is_from_checkpoint = {**config, "configurable": latest}, False
         yield run, config
-        run.log.row.thread_head = run.log.row.head if run.has_caught_up else run.log.row.thread_head
+        if run.published_event is not None:
+            run.log.row.thread_head = run.published_event
 
 
 async def _is_spent(run: Run) -> bool:

@@ -59,6 +59,10 @@ class Input(Messages, total=False):
     """Asks for nothing but what has become of this conversation's pending work."""
 
 
+REQUEST_KEYS = ("tasks", "idempotency_key", "news")
+"""The keys of the input that hold for one request."""
+
+
 class Output(Messages, total=False):
     results: list[Json]
     active_expert: str | None

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api import released
-from bulkheads.orchestrator.api.state import State
+from bulkheads.orchestrator.api.state import REQUEST_KEYS, State
 from bulkheads.orchestrator.conversation import files
 from bulkheads.orchestrator.conversation.events import Called, Message, Planned
 from bulkheads.orchestrator.conversation.next_step import next_step
@@ -57,9 +57,11 @@ async def take_input(run: Run, given: Any) -> Any:
     """Give an input's messages ids, and store their files, before any checkpoint can hold those."""
     if run.is_spent:
         return None
-    if not (isinstance(given, dict) and given.get("messages")):
+    if not isinstance(given, dict):
         return given
-    said = given["messages"]
+    given = dict.fromkeys(REQUEST_KEYS) | given  # a run that was stopped may have left its own
+    if not (said := given.get("messages")):
+        return given
     run.given = convert_to_messages(said if isinstance(said, list) else [said])  # type: ignore[assignment]
     for n, message in enumerate(run.given):
         # A run that its server repeats gets the same ids.
@@ -138,6 +140,7 @@ def publish(run: Run) -> State:
     """The update that shows how far the turn has come."""
     row = run.log.row
     place = _Place(conversation=row.id, id=row.head, message=run.last_message)
+    run.published_event = row.head
     update: State = {"last_event": place.model_dump(), "next_step": next_step(run.view)}
     if turn := run.view.turn:
         question, plan = user.open_question(turn), turn.last(Planned)

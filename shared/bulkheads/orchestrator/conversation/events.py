@@ -52,6 +52,7 @@ class OpenQuestion(Frozen):
     expert: str
     question: Question
     audience: Audience = None
+    is_steered: bool = False
     was_missed: bool = False
     """Whether an answer has failed to reach the expert, so that the next may go to the planner."""
 
@@ -208,6 +209,7 @@ class Assigned(Event):
     tasks: tuple[Task, ...]
     replaces: str | None = None
     """For a handoff, the step that was handed on."""
+    is_steered: bool = False
 
 
 class Called(Event):
@@ -222,6 +224,8 @@ class TaskEnded(Event):
     """Its task's, which is raised if the expert finds it equal to another write of the plan."""
     repeats: str | None = None
     """The earlier step that has already begun this very write."""
+    is_steered: bool = False
+    """Whether a model may have been steered to it. What follows from it is then steered too."""
 
 
 class Proposed(Event):

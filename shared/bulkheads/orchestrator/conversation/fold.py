@@ -61,6 +61,8 @@ class Step:
     """Whether its plan asked to see the results first."""
     is_carried: bool = False
     """Whether it comes from an earlier turn."""
+    is_steered: bool = False
+    """Whether a model may have been steered to it, or to the task that it goes on from."""
     ended: TaskEnded | None = None
     writes: tuple[Write, ...] = ()
     usage: Usage = field(default_factory=Usage)
@@ -278,6 +280,9 @@ def _add(turn: Turn, event: Planned | Assigned, **fields: Any) -> Turn:
             task,
             turn.asked,
             round=turn.rounds,
+            is_steered=event.is_steered
+            if isinstance(event, Assigned)
+            else event.has_read_untrusted,
             needs=tuple(by_id[name] for name in task.after if name in by_id),
             **fields,
         )

@@ -5,7 +5,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -65,7 +65,7 @@ class Log:
         audience: Audience = None,
         *,
         tag: str | None = None,
-        also: Executable | None = None,
+        also: Iterable[Executable] = (),
     ) -> E:
         """Append an event. `also` is executed in the transaction that stores it."""
         row = self.row
@@ -79,7 +79,7 @@ class Log:
             row.since = event.since
         own = {"conversation_id": row.id, "id": event.id, "parent": event.parent, "tag": tag}
         self._unsaved.append(own | {"since": row.since, "kind": type(event).__name__, "body": body})
-        self._statements += [] if also is None else [also]
+        self._statements += also
         self.view = fold([event], self.view)
         return event
 

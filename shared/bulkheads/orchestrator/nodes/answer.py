@@ -37,7 +37,9 @@ async def answer(state: State, run: Run) -> State:
         question=question,
     )
     is_private = question is not None and not planner.is_open(question)
-    run.log.add(replied, (), tag=tags.of_private_question(run.user, text) if is_private else None)
+    tag = tags.of_private_question(run.user, text) if is_private else None
+    run.log.add(replied, (), tag=tag, also=map(run.parts.writes.taking_news, run.asked))
+    run.asked = []
     await run.log.save()
 
     listener = run.parts.listener

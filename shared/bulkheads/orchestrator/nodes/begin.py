@@ -1,7 +1,7 @@
 """Start a turn: record the request, and the news that has come since the last one."""
 
 import uuid
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from langchain_core.messages import AnyMessage, HumanMessage
 from pydantic import ValidationError
@@ -10,7 +10,7 @@ from bulkheads.contract import Result, Task, fingerprint
 from bulkheads.errors import explain
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api import thread
-from bulkheads.orchestrator.api.state import State
+from bulkheads.orchestrator.api.state import REQUEST_KEYS, State
 from bulkheads.orchestrator.conversation import files, tags
 from bulkheads.orchestrator.conversation.events import (
     Asked,
@@ -39,7 +39,7 @@ _TITLE_CHARS = 80
 
 
 async def begin(state: State, run: Run) -> State:
-    update: State = {"tasks": None, "idempotency_key": None, "news": None}
+    update = cast(State, dict.fromkeys(REQUEST_KEYS))
     tasks, turn = state.get("tasks"), run.view.turn
     source: Literal["message", "tasks", "news"]
     source = "tasks" if tasks is not None else "news" if state.get("news") else "message"
@@ -172,7 +172,7 @@ def _take_answer(run: Run) -> None:
         manifest = run.parts.experts.manifests.get(open.expert)
         if manifest and not open.question.thread_id:  # `interrupt()` returns only text
             task.attach = files.accepted(asked.files, manifest.attachments)
-        run.add(Assigned(source="answer", tasks=(task,)), open.expert)
+        run.add(Assigned(source="answer", tasks=(task,), is_steered=open.is_steered), open.expert)
 
 
 def _take_tasks(run: Run, given: Any) -> None:

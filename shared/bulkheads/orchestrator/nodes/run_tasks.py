@@ -1,12 +1,10 @@
 """Send each task to its expert once its inputs are there, and make the writes that ask nobody."""
 
 import asyncio
-from collections.abc import Sequence
 
 from bulkheads.contract import FAILURES, Proposal, Result, Task
 from bulkheads.contract.attachment import accepts, size
 from bulkheads.contract.caps import compact, json_size
-from bulkheads.manifest import is_trusted
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api.admission.token_bucket import BYTE_COST
 from bulkheads.orchestrator.api.state import State
@@ -15,6 +13,7 @@ from bulkheads.orchestrator.conversation.events import Noted, Stopped, TaskEnded
 from bulkheads.orchestrator.conversation.fold import Step, Turn
 from bulkheads.orchestrator.conversation.next_step import ready
 from bulkheads.orchestrator.conversation.views import user
+from bulkheads.orchestrator.conversation.views.experts import may_be_steered
 from bulkheads.orchestrator.handoffs import follow_handoff
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.writes import in_turn, states, views, wording
@@ -144,20 +143,20 @@ class _Wave:
                 return []
             task.occurrence += 1  # both count, so it is sent again as that write's next occurrence
             result = await run.send(step, task)
-        await self._take(step, task, result)
-        if (step := run.turn.step(step.key)).status != "needs_approval":
-            return []
-        return await in_turn.propose(run, step, result.proposals, ask=_may_be_steered(run, step))
+        is_usable = 0 < len(result.proposals) <= run.settings.max_tasks
+        proposals = result.proposals if result.status == "needs_approval" and is_usable else []
+        ask = may_be_steered(run.turn, step, run.parts.experts.manifests)
+        made = await in_turn.propose(run, task, proposals, ask=ask)
+        await self._take(step, task, result, made)
+        return [row for row, _ in made]
 
-    async def _take(self, step: Step, task: Task, result: Result) -> None:
+    async def _take(self, step: Step, task: Task, result: Result, made: in_turn.Shown = ()) -> None:
         run = self._run
         if result.status in FAILURES:
             result = await _unless_made_before(run, task, result)
         elif result.status == "pending":
             result = await _follow(run, task, result)
-        elif result.status == "needs_approval" and not (
-            0 < len(result.proposals) <= run.settings.max_tasks
-        ):
+        elif result.status == "needs_approval" and not made:
             result = Result.of(task, "failed", f"{task.expert} gave no usable reply.")
         else:
             result.ticket = None  # only ours mean something to our users
@@ -167,7 +166,12 @@ class _Wave:
             if (needed := json_size(result.data)) > self._room_for_data:
                 result.data, needed = {"cut": True, "bytes": needed}, 0
             self._room_for_data -= needed
-        run.add(TaskEnded(step=step.key, result=result, occurrence=task.occurrence), task.expert)
+        is_steered = may_be_steered(run.turn, step, run.parts.experts.manifests)
+        ended = TaskEnded(
+            step=step.key, result=result, occurrence=task.occurrence, is_steered=is_steered
+        )
+        run.add(ended, task.expert)
+        in_turn.record_proposals(run, step, made)
 
 
 def _end(run: Run, step: Step, result: Result) -> None:
@@ -188,15 +192,6 @@ def _equal_write(turn: Turn, step: Step, task: Task, result: Result) -> Step | N
         ):
             return other
     return None
-
-
-def _may_be_steered(run: Run, step: Step) -> bool:
-    """Whether a model chose this task, or works it out, with untrusted words in view."""
-    sources: Sequence[str] = ()
-    if step.task.instruction:
-        sources = [*step.route, *(run.turn.step(key).task.expert for key in step.needs)]
-    is_untrusted = any(not is_trusted(name, run.parts.experts.manifests) for name in sources)
-    return is_untrusted or bool(step.plan and step.plan.has_read_untrusted)
 
 
 def _leaving_files(run: Run, task: Task, result: Result) -> Result:

@@ -24,23 +24,33 @@ from bulkheads.orchestrator.writes.runner import InTurn
 from bulkheads.orchestrator.writes.states import State
 from bulkheads.orchestrator.writes.table import Work
 
-
-async def propose(run: Run, step: Step, proposals: Sequence[Proposal], *, ask: bool) -> list[Work]:
-    """Give each proposal a row, and record it. With `ask`, none is made without a question."""
-    task, writes = run.task_of(step), run.parts.writes
-    rows = [await writes.propose(run.user, run.thread, task, each) for each in proposals]
-    for row in rows:
-        await show(run, step, row, ask=ask)
-    return rows
+Shown = Sequence[tuple[Work, Proposal]]
+"""Rows, each with its proposal as the user is to see it."""
 
 
-async def show(run: Run, step: Step, row: Work, *, ask: bool = True) -> None:
-    """Record a row's proposal, with a warning if it may repeat a write that is in doubt."""
+async def propose(run: Run, task: Task, proposals: Sequence[Proposal], *, ask: bool) -> Shown:
+    """Give each proposal a row. With `ask`, none is made without a question."""
+    rows = [await run.parts.writes.propose(run.user, run.thread, task, p) for p in proposals]
+    return [(row, await as_shown(run, row, ask=ask)) for row in rows]
+
+
+async def as_shown(run: Run, row: Work, *, ask: bool = True) -> Proposal:
+    """A row's proposal, with a warning if it may repeat a write that is in doubt."""
     proposal = Proposal.model_validate(row.proposal)
     if await _may_repeat(run, row, proposal):
         proposal.effect, proposal.may_repeat = with_warning(proposal.effect), True
     proposal.required = proposal.required or proposal.may_repeat or ask
-    run.add(Proposed(step=step.key, write=row.id, proposal=proposal), row.expert)
+    return proposal
+
+
+def record_proposals(run: Run, step: Step, shown: Shown) -> None:
+    """It does not wait, so that no stop can come between a task's result and its proposals."""
+    for row, proposal in shown:
+        run.add_to(step, Proposed(step=step.key, write=row.id, proposal=proposal))
+
+
+async def show(run: Run, step: Step, row: Work) -> None:
+    record_proposals(run, step, [(row, await as_shown(run, row))])
 
 
 async def in_plan_order(
@@ -114,9 +124,9 @@ async def record(run: Run, step: Step, write: Write, row: Work | None) -> None:
         result = follow_handoff(run, step, result)
     # Of a write that may yet be settled, the next turn says whether it is still in doubt.
     is_news = result.status == "unknown" and result.code != "cannot_tell" and not step.is_carried
-    taking = run.parts.writes.taking_news(row) if row and not is_news else None
+    taking = [run.parts.writes.taking_news(row)] if row and not is_news else []
     ended = WriteEnded(write=write.id, result=result.model_copy(update={"task_id": step.task.id}))
-    run.add(ended, step.task.expert, also=taking)
+    run.add_to(step, ended, also=taking)
 
 
 async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decision) -> None:
@@ -133,7 +143,7 @@ async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decisio
             return
         reason = f"The edit was not taken. {checked.answer}"
         refused = {"args": {} if fault else arguments, "reason": reason}
-        run.add(write.proposed.model_copy(update={"refused_edit": refused, "at": 0}), row.expert)
+        run.add_to(step, write.proposed.model_copy(update={"refused_edit": refused, "at": 0}))
         return
 
     # It keeps its key, so that the edited write and the original cannot both happen.

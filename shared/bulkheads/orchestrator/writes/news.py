@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from sqlalchemy import Update
 
@@ -58,9 +57,12 @@ async def take_questions(run: Run) -> None:
         room = run.settings.max_tasks - len(run.turn.steps) - len(run.turn.standing)
         if shown and shown.is_carried:
             await in_turn.show(run, shown, row)
-            await run.log.add_if(run.parts.writes.taking_news(row), partial(_note_change, run, row))
+            _note_change(run, row)
         elif not shown and room > 0:
             await _carry_on(run, row)
+        else:
+            continue
+        run.asked.append(row)
     run.asking = []
 
 
@@ -96,10 +98,11 @@ def telling_again(run: Run, left: Iterable[Event], taken: Iterable[Event]) -> Up
     """A write on a branch that is left is still a fact, so it becomes news for the new branch."""
     ids = {event.write for event in left if isinstance(event, Proposed | WriteEnded | Noted)}
     for event in taken:
-        if (isinstance(event, Noted) and event.is_outcome) or (
-            isinstance(event, WriteEnded) and event.result.status not in ("pending", "unknown")
-        ):
-            ids.discard(event.write)
+        match event:
+            case Noted(is_outcome=True):
+                ids.discard(event.write)
+            case WriteEnded(result=result) if result.status not in ("pending", "unknown"):
+                ids.discard(event.write)
     return run.parts.writes.telling_again(run.user, list(filter(None, ids)))
 
 
@@ -125,20 +128,19 @@ async def _carry_on(run: Run, row: Work) -> None:
     task, result = row.task, views.outcome(row)
     if result:
         task = Task(expert=row.expert, instruction=wording.what(row))
-    task.id, before = _name(row), len(run.turn.steps)
+    task.id = _name(row)
+    if result:
+        proposing = task.model_copy(update={"request_key": row.id})
+        proposals = result.proposals[: run.settings.max_tasks]
+        shown = await in_turn.propose(run, proposing, proposals, ask=True)
+    else:
+        shown = [(row, await in_turn.as_shown(run, row))]
+        _note_change(run, row)
     ended = (result or Result.of(task, "needs_approval")).model_copy(update={"task_id": task.id})
-
-    def add() -> None:
-        run.add(Assigned(source="earlier work", tasks=(task,)), row.expert)
-        run.add(TaskEnded(step=run.turn.steps[-1].key, result=ended), row.expert)
-
-    await run.log.add_if(run.parts.writes.taking_news(row), add)
-    for step in run.turn.steps[before:]:
-        if result:
-            await in_turn.propose(run, step, result.proposals[: run.settings.max_tasks], ask=True)
-        else:
-            _note_change(run, row)
-            await in_turn.show(run, step, row)
+    run.add(Assigned(source="earlier work", tasks=(task,)), row.expert)
+    step = run.turn.steps[-1]
+    run.add(TaskEnded(step=step.key, result=ended, is_steered=True), row.expert)
+    in_turn.record_proposals(run, step, shown)
 
 
 def _note_change(run: Run, row: Work) -> None:

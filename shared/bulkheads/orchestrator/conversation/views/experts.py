@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bulkheads.manifest import Manifest
+from bulkheads.manifest import Manifest, is_trusted
 from bulkheads.orchestrator.conversation.events import Audience
 from bulkheads.orchestrator.conversation.fold import Step, Turn
 
@@ -32,3 +32,10 @@ def inputs(turn: Turn, step: Step) -> dict[str, Any]:
             words = {"answer", "data"} if is_whole else set()
             given[str(source.task.id)] = source.result.model_dump(include={"status", *words})
     return given
+
+
+def may_be_steered(turn: Turn, step: Step, manifests: Mapping[str, Manifest]) -> bool:
+    """Whether a model chose this task, or works it out, with untrusted words in view."""
+    sources = [*step.route, *(each.task.expert for each in turn.steps if each.key in step.needs)]
+    has_read = step.task.instruction and not all(is_trusted(name, manifests) for name in sources)
+    return step.is_steered or bool(has_read)

@@ -13,6 +13,7 @@ from bulkheads.contract.task import origin_of
 from bulkheads.orchestrator.conversation.events import (
     WAITING,
     Decided,
+    Event,
     Noted,
     OpenQuestion,
     Part,
@@ -56,8 +57,8 @@ def reply(turn: Turn) -> Reply:
         e.id for _, e in shown if isinstance(e, TaskEnded) and e.result.answered_by == "caller"
     }
     news = [
-        *(_note(note) for note in notes if not _is_retold(turn, note.write, note.origin)),
-        *(_late(s, e) for s, e in late if not _is_retold(turn, _write_of(e), origin(s))),
+        *(_note(note) for note in notes if not _is_retold(turn, note, note.write, note.origin)),
+        *(_late(s, e) for s, e in late if not _is_retold(turn, e, _write_of(e), origin(s))),
         *_without_equal_failures(answers, unsent),
         *(Part(kind="note", text=stop.reason, event=stop.id) for stop in stops),
         *_unsent(turn),
@@ -122,12 +123,15 @@ def _was_tried_again(turn: Turn, step: Step) -> bool:
     return sum(each.round > step.round and not each.is_carried for each in alike) >= max(wrong, 1)
 
 
-def _is_retold(turn: Turn, write: str | None, task: str | None) -> bool:
-    """Whether a task of this turn has found that same change made, and so tells it."""
+def _is_retold(turn: Turn, event: Event, write: str | None, task: str | None) -> bool:
+    """Whether a task of this turn has since found that same change made, and so tells it."""
     for step in (step for step in turn.steps if not step.is_carried):
-        if any(each.id == write and each.ended for each in step.writes):
+        if any(
+            each.id == write and each.ended and each.ended.id > event.id for each in step.writes
+        ):
             return True
-        if changes(step) and not step.writes and step.task.operation and origin(step) == task:
+        is_later = any(each.id > event.id for each in changes(step))
+        if is_later and not step.writes and step.task.operation and origin(step) == task:
             return True
     return False
 
@@ -202,7 +206,10 @@ def _rest(turn: Turn) -> list[str]:
     rest = [wording.of_task(step.task) for step in turn.steps if not step.ended]
     if turn.goes_on:
         step = next((s for s in turn.steps[::-1] if s.waiting and s.is_lookup), turn.steps[-1])
-        request = f"what is left of “{cut(' '.join(step.asked.text.split()), 200)}”"
+        said = step.asked.text if step.asked.audience is None else ""
+        request = (
+            f"what is left of “{cut(' '.join(said.split()), 200)}”" if said else "your request"
+        )
         rest.append((step.plan and step.plan.rest) or request)
     return [] if turn.is_stopped else list(dict.fromkeys(rest))
 
@@ -220,8 +227,12 @@ def _question(turn: Turn) -> OpenQuestion | None:
     for step in sorted(turn.steps, key=_place)[::-1]:
         question = step.result.question if step.result and _asks(step) else None
         if question and step.ended and (step.writes or _is_shown(turn, step, step.ended)):
-            audience = step.ended.audience
-            return OpenQuestion(expert=step.task.expert, question=question, audience=audience)
+            return OpenQuestion(
+                expert=step.task.expert,
+                question=question,
+                audience=step.ended.audience,
+                is_steered=step.ended.is_steered,
+            )
     return _unanswered(turn)
 
 
