@@ -338,7 +338,7 @@ async def test_a_request_that_broke_off_at_its_start_is_no_part_of_the_next(offi
 async def test_a_thread_that_only_catches_up_does_not_take_its_conversation_back(office, chat):
     await chat.send(repay(60, id="a"), repay(70, after=["a"]))
     other = AgUi.beside(chat)
-    await other.decide((await other.page())["interrupt"], "approve")
+    await other.decide((await other.page())["interrupt"]["id"], "approve")
     await chat._run(None)
     await chat.news()
     assert all_said(await chat.decide("approve")).count("has repaid") == 2

@@ -39,8 +39,8 @@ async def test_a_correction_replaces_the_card_and_says_so_once(till, model):
     assert '\\"dollars\\": 5' in prompt(model.requests[1])
     await till.decide("approve")
     assert said(await till.say("Thanks"))[1:] == [
-        "Your new request replaces this, so it was not done: Add $5 at alpha. Ask again if you "
-        "want it.\n\nWaiting for your approval: Add $6 at alpha",
+        "A new proposal replaces this one, so it was not done: Add $5 at alpha. If you approve, "
+        "only what is below will happen.\n\nWaiting for your approval: Add $6 at alpha",
         "Added $6 at alpha.",
         "Bye.",
     ]

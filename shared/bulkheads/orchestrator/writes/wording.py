@@ -129,8 +129,8 @@ def dropped(effect: str, *, is_replaced: bool) -> str:
     """For a proposal that still waited when the user asked for something else."""
     if not is_replaced:
         return f"Your new message declined this, so it was not done: {undone(effect)}"
-    said = sentence(undone(effect))
-    return f"Your new request replaces this, so it was not done: {said} Ask again if you want it."
+    now = "If you approve, only what is below will happen."
+    return f"A new proposal replaces this one, so it was not done: {sentence(effect)} {now}"
 
 
 def withdrawn(row: Work, operator: str | None) -> str:
