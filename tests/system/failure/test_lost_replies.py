@@ -47,7 +47,7 @@ async def test_an_unknown_write_is_settled_on_the_next_turn(tills, fault):
         stopped.decide("approve"), landed.send(ADD, idempotency_key="k")
     )
     assert statuses(doubtful) == statuses(repeated) == ["unknown"]
-    assert "still cannot tell" in reply(repeated)
+    assert "I cannot tell yet how it ended" in reply(repeated)
 
     fault()
     visit = task("alpha", "visit")

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from bulkheads import Task
+from bulkheads.fleet.breaker import Breaker
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from tests.fleets import eventually, reply, statuses, task
@@ -58,9 +59,8 @@ async def open_a_breaker_for_good(fleet, fault):
         [],
     )
     other = Principal("another", "customer")
-    limits = experts.manifests["reports"].limits
-    limits.breaker_failures, limits.breaker_reset_seconds = 1, 3600
-    limits.deadline_seconds = 2 if fault == "frozen" else 60
+    experts.link("reports").breaker = Breaker(failures=1, reset_seconds=3600)
+    experts.manifests["reports"].limits.deadline_seconds = 2 if fault == "frozen" else 60
     first, _ = await asyncio.gather(
         *(experts.send(Task(**SPENDING), each) for each in (who, other))
     )

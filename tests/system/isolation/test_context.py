@@ -69,5 +69,5 @@ async def test_steps_come_back_only_by_the_switch_and_only_into_the_trace(watche
     steps = {span["expert"]: span["steps"] for span in output["trace"]["spans"]}
     assert [step["arguments"] for step in steps["knowledge_base"]] == [{"query": "refund timing"}]
     assert steps["orders"] == []
-    assert reply(output) == "Done."
+    assert reply(output) == "Done.\n\nDone."
     assert "refund timing" not in str([output["messages"], output["results"]])

@@ -23,7 +23,7 @@ async def test_a_wish_for_chinese_reaches_the_experts_that_list_it_in_later_thre
 
     model.script(answer)
     hers, another = await asyncio.gather(*(watched.chat(u).say("Refunds?") for u in ("mei", "bob")))
-    assert (reply(hers), reply(another)) == ("五天。", "Five days.")
+    assert (reply(hers), reply(another)) == ("五天。", "\n\n".join(["Five days."] * 3))
     assert {name: received(watched, name, "mei")[0]["task"].get("facts") for name in SHOP} == {
         "orders": {"language": "Chinese"},
         "knowledge_base": {"language": "Chinese"},

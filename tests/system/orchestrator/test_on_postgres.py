@@ -14,7 +14,7 @@ SPAN = {"kind": "task", "expert": "till", "revision": "v0", "status": "timeout"}
 
 
 async def test_differences_examples_thumbs_and_the_search_of_old_and_new_turns(postgres, tmp_path):
-    earlier = shutil.ignore_patterns("000[5-9]*")
+    earlier = shutil.ignore_patterns("000[5-9]*", "00[1-9]*")
     older = shutil.copytree(_MIGRATIONS, tmp_path / "older", ignore=earlier)
     migrate(make_url(postgres).set(drivername="postgresql+psycopg"), older, None)
     with psycopg.connect(postgres) as db:

@@ -9,7 +9,7 @@ from tests.unit.ledger.test_costs import (  # noqa: F401 - pytest collects them 
 )
 from tests.unit.ledger.test_retention import (  # noqa: F401
     days,
-    test_a_thread_keeps_its_owner_for_as_long_as_a_server_keeps_it,
+    test_a_thread_keeps_its_owner_until_it_is_deleted_as_unused,
     test_a_write_whose_rows_are_gone_is_not_done_again,
     test_steady_use_keeps_every_table_at_one_size,
 )

@@ -11,12 +11,12 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from sqlalchemy import select
 
-from bulkheads import BulkheadsError, Expert, NeedsInput, Task
+from bulkheads import BulkheadsError, Expert, NeedsInput, Orchestrator, Task
 from bulkheads.expert.adapters.graph import threads
 from bulkheads.storage.tables import PausedThread
-from bulkheads.testing import ScriptedModel, run_expert
+from bulkheads.testing import ScriptedModel, run_expert, run_orchestrator
 from tests.envelopes import send_with
-from tests.fleets import eventually
+from tests.fleets import eventually, reply, statuses
 
 ran = []
 
@@ -220,6 +220,22 @@ async def test_reviewed_tool_calls_run_once_and_only_after_approval(model, mode)
     assert (asked.usage + between.usage + done.usage).model_dump(include={*model.usage}) == (
         model.usage
     )
+
+
+@pytest.mark.parametrize(
+    ("decision", "status", "sent"),
+    [("approve", "ok", ["ann", "cy"]), ("reject", "rejected", ["ann"])],
+)
+async def test_a_customer_is_asked_at_each_review_of_one_task(model, decision, status, sent):
+    model.script(letters("ann"), letters("cy"), "All sent.")
+    async with run_orchestrator(Orchestrator(), agent(model)) as chat:
+        await chat.send({"expert": "old", "instruction": "Write to them"})
+        between = await chat.decide("approve")
+        done = await chat.decide(decision)
+    effect = 'send({"to": "cy"}) (already done: send({"to": "ann"}))'
+    assert reply(between) == f"Waiting for your approval: {effect}"
+    assert (statuses(done), ran) == ([status], sent)
+    assert reply(done).endswith("All sent." if status == "ok" else effect)
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])

@@ -251,6 +251,11 @@ class WriteEnded(Event):
     write: str
     result: Result
 
+    @property
+    def leads_on(self) -> bool:
+        """Whether it was made by an agent, which then proposed another."""
+        return self.result.status == "needs_approval" and bool(self.result.proposals)
+
 
 class Noted(Event):
     """There is something to tell that is no task's result."""

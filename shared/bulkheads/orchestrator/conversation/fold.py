@@ -73,6 +73,12 @@ class Step:
         return [write for write in self.writes if write.ended is None]
 
     @property
+    def outcomes(self) -> list[WriteEnded]:
+        """A write that leads on to another has none. The later one speaks for both."""
+        endings = (write.ended for write in self.writes if write.ended)
+        return [each for each in endings if not each.leads_on]
+
+    @property
     def is_finished(self) -> bool:
         return self.ended is not None and not self.waiting
 
@@ -101,8 +107,7 @@ class Step:
         if proposals := [write.proposed.proposal for write in self.waiting]:
             asking = {"answer": "\n".join(p.effect for p in proposals), "proposals": proposals}
             return self.ended.result.model_copy(update=own | asking)
-        outcomes = [write.ended.result for write in self.writes if write.ended]
-        return summed_up(outcomes).model_copy(update=own)
+        return summed_up([each.result for each in self.outcomes]).model_copy(update=own)
 
 
 @dataclass(frozen=True)
@@ -319,7 +324,7 @@ def _next_turn(last: Turn | None, asked: Asked) -> Turn:
 def changes(step: Step) -> list[TaskEnded | WriteEnded]:
     """How its writes ended, or that it began a job. These are told, however late."""
     if step.writes:
-        return [write.ended for write in step.writes if write.ended]
+        return [*step.outcomes]
     is_change = step.status in ("pending", "unknown") or (step.is_write and step.status == "ok")
     return [step.ended] if step.ended and is_change else []
 

@@ -34,6 +34,12 @@ async def propose(run: Run, task: Task, proposals: Sequence[Proposal], *, ask: b
     return [(row, await as_shown(run, row, ask=ask)) for row in rows]
 
 
+async def propose_next(run: Run, row: Work, outcome: Result) -> Shown:
+    """What an agent asks to do once it has made a write, or has ended a job."""
+    task = Task(expert=row.expert, instruction=wording.what(row), request_key=row.id)
+    return await propose(run, task, outcome.proposals[: run.settings.max_tasks], ask=True)
+
+
 async def as_shown(run: Run, row: Work, *, ask: bool = True) -> Proposal:
     """A row's proposal, with a warning if it may repeat a write that is in doubt."""
     proposal = Proposal.model_validate(row.proposal)
@@ -126,7 +132,9 @@ async def record(run: Run, step: Step, write: Write, row: Work | None) -> None:
     is_news = result.status == "unknown" and result.code != "cannot_tell" and not step.is_carried
     taking = [run.parts.writes.taking_news(row)] if row and not is_news else []
     ended = WriteEnded(write=write.id, result=result.model_copy(update={"task_id": step.task.id}))
+    following = await propose_next(run, row, result) if row and ended.leads_on else ()
     run.add_to(step, ended, also=taking)
+    record_proposals(run, step, following)
 
 
 async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decision) -> None:

@@ -130,9 +130,7 @@ async def _carry_on(run: Run, row: Work) -> None:
         task = Task(expert=row.expert, instruction=wording.what(row))
     task.id = _name(row)
     if result:
-        proposing = task.model_copy(update={"request_key": row.id})
-        proposals = result.proposals[: run.settings.max_tasks]
-        shown = await in_turn.propose(run, proposing, proposals, ask=True)
+        shown = await in_turn.propose_next(run, row, result)
     else:
         shown = [(row, await in_turn.as_shown(run, row))]
         _note_change(run, row)

@@ -73,9 +73,10 @@ def news(row: Work) -> str:
     if result.status == "rejected":
         is_cancelled = row.job and not row.withdrawn_by
         return f"Stopped, as you asked: {what(row)}" if is_cancelled else result.answer
+    answer = result.answer.removeprefix(f"Done: {effect}").lstrip()  # the news itself says that
     if not row.is_meant_to_wait:
         how = "was" if result.status == "ok" else "was not"
-        why = result.answer if result.status in ("ok", "refused") else ""
+        why = answer if result.status in ("ok", "refused") else ""
         return "\n\n".join(filter(None, [f"This earlier change {how} made: {effect}", why]))
     decision = row.decision or {}
     approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
@@ -84,10 +85,10 @@ def news(row: Work) -> str:
     else:
         heading = "This was not done" if row.is_write else "This did not finish"
     is_undone = row.is_write and result.status != "ok"
-    effect = _not_done(row) if is_undone else _without_repeats(what(row), result.answer)
+    effect = _not_done(row) if is_undone else _without_repeats(what(row), answer)
     first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
     where = file_name(row) and "You can save the file from your list of pending work."
-    return "\n\n".join(filter(None, [first, result.answer, where]))
+    return "\n\n".join(filter(None, [first, answer, where]))
 
 
 def file_name(row: Work) -> str | None:
