@@ -232,7 +232,17 @@ async def test_a_regenerated_request_is_told_its_write_and_repeats_none(
     output = await chat._run(None, checkpoint_id=(await checkpoints(chat, "begin"))[0])
     assert (all_said(output).count("has repaid $12"), office.of(chat)) == (1, [12])
     assert "has repaid $12" in prompt(model.requests[1])
-    assert len(output["messages"]) == 2
+    assert (len(output["messages"]), pending(output)) == (2, [])
+
+
+async def test_a_regenerated_request_is_asked_only_about_what_it_adds(office, chat, model):
+    model.script(plan(repay(60, "a")), plan(repay(60, "b"), repay(60, "c")))
+    await chat.say("Repay my taxis")
+    await chat.decide("approve")
+    output = await chat._run(None, checkpoint_id=(await checkpoints(chat, "begin"))[0])
+    assert [each["args"]["note"] for each in pending(output)] == ["c"]
+    assert all_said(await chat.decide("approve")).count("has repaid $60") == 2
+    assert office.of(chat) == [60, 60]
 
 
 async def test_an_edited_message_leaves_its_branch_but_not_its_write(office, chat, model):

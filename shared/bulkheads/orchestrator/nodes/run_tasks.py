@@ -146,7 +146,7 @@ class _Wave:
         is_usable = 0 < len(result.proposals) <= run.settings.max_tasks
         proposals = result.proposals if result.status == "needs_approval" and is_usable else []
         ask = may_be_steered(run.turn, step, run.parts.experts.manifests)
-        made = await in_turn.propose(run, task, proposals, ask=ask)
+        made = await in_turn.propose(run, step, task, proposals, ask=ask)
         await self._take(step, task, result, made)
         return [row for row, _ in made]
 

@@ -16,6 +16,7 @@ from bulkheads.orchestrator.api.admission.token_bucket import EXPERT_RUN_COST
 from bulkheads.orchestrator.api.interrupt import Decision
 from bulkheads.orchestrator.conversation.events import Proposed, Replied, WriteEnded
 from bulkheads.orchestrator.conversation.fold import MISSED, Step, Write
+from bulkheads.orchestrator.conversation.views import user
 from bulkheads.orchestrator.handoffs import follow_handoff
 from bulkheads.orchestrator.planning.edits import as_meant
 from bulkheads.orchestrator.run import Run
@@ -28,16 +29,29 @@ Shown = Sequence[tuple[Work, Proposal]]
 """Rows, each with its proposal as the user is to see it."""
 
 
-async def propose(run: Run, task: Task, proposals: Sequence[Proposal], *, ask: bool) -> Shown:
-    """Give each proposal a row. With `ask`, none is made without a question."""
-    rows = [await run.parts.writes.propose(run.user, run.thread, task, p) for p in proposals]
-    return [(row, await as_shown(run, row, ask=ask)) for row in rows]
+async def propose(
+    run: Run, step: Step, task: Task, proposals: Sequence[Proposal], *, ask: bool
+) -> Shown:
+    """Give each proposal a row. With `ask`, none is made without a question.
+
+    A model spells a write anew at each try of a request. So a proposal with the effect of a write
+    that another try has made is that write.
+    """
+    earlier, shown = await _of_other_tries(run, step, task) if proposals else [], []
+    for proposal in proposals:
+        if row := next((each for each in earlier if _has_effect(each, proposal)), None):
+            earlier.remove(row)
+        row = row or await run.parts.writes.propose(run.user, run.thread, task, proposal)
+        shown.append((row, await as_shown(run, row, ask=ask)))
+    return shown
 
 
 async def propose_next(run: Run, row: Work, outcome: Result) -> Shown:
     """What an agent asks to do once it has made a write, or has ended a job."""
     task = Task(expert=row.expert, instruction=wording.what(row), request_key=row.id)
-    return await propose(run, task, outcome.proposals[: run.settings.max_tasks], ask=True)
+    proposals = outcome.proposals[: run.settings.max_tasks]
+    rows = [await run.parts.writes.propose(run.user, run.thread, task, p) for p in proposals]
+    return [(each, await as_shown(run, each)) for each in rows]
 
 
 async def as_shown(run: Run, row: Work, *, ask: bool = True) -> Proposal:
@@ -208,6 +222,22 @@ async def _task(run: Run, step: Step, row: Work, arguments: dict[str, object]) -
         "after": [],
     }
     return (first or run.task_of(step)).model_copy(update=typed | own)
+
+
+async def _of_other_tries(run: Run, step: Step, task: Task) -> list[Work]:
+    """The writes of a step's request that no other step of this try stands for."""
+    if not (step.plan or task.instruction):
+        return []
+    own = [s for s in run.turn.steps if s.asked.id == step.asked.id and s.key != step.key]
+    taken = {write.id for each in own for write in each.writes}
+    taken |= {user.origin(each) for each in own if each.task.operation}
+    rows = await run.parts.writes.of_request(run.user, task)
+    return [row for row in rows if taken.isdisjoint([row.id, row.task_key])]
+
+
+def _has_effect(row: Work, proposal: Proposal) -> bool:
+    stored = row.proposal["operation"], row.proposal["effect"]
+    return stored == (proposal.operation, proposal.effect)
 
 
 async def _row(run: Run, write: Write) -> Work | None:

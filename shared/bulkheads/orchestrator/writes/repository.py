@@ -181,6 +181,11 @@ class Writes:
             found = (await db.execute(own.order_by(_MAY_LAND.desc(), Work.raised_at))).all()
         return [row for row, _ in found] if found and found[0][1] else []
 
+    async def of_request(self, user: str, task: Task) -> list[Work]:
+        """What any try of this task's request may have made at its expert, oldest first."""
+        own = select(Work).filter_by(user_id=user, request_key=task.request_key, expert=task.expert)
+        return await self._all(own.where(_MAY_LAND).order_by(Work.raised_at))
+
     async def waiting_for(self, caller: Caller, limit: int, offset: int) -> list[Work]:
         """Other users' requests that this one may decide, oldest first."""
         named = or_(Work.approver == caller.user, Work.approver_role.in_(caller.roles))

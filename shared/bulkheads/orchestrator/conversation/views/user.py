@@ -124,8 +124,8 @@ def _was_tried_again(turn: Turn, step: Step) -> bool:
 
 
 def _is_retold(turn: Turn, event: Event, write: str | None, task: str | None) -> bool:
-    """Whether a task of this turn has since found that same change made, and so tells it."""
-    for step in (step for step in turn.steps if not step.is_carried):
+    """Whether a task has since found that same change made, and so tells it."""
+    for step in (*turn.steps, *turn.earlier):
         if any(
             each.id == write and each.ended and each.ended.id > event.id for each in step.writes
         ):
