@@ -87,20 +87,25 @@ class Console:
     def memory(self) -> int:
         return sum(each.memory_info().rss for each in self.processes)
 
-    async def turn(self, *files: dict[str, Any]) -> float:
-        """Returns the orchestrator's processor time for it."""
-        began, self.turns = self.seconds(), self.turns + 1
+    async def say(self, *files: dict[str, Any]) -> None:
+        self.turns += 1
         words = question(self.turns)
         stream = await self.client.say(
             [{"type": "text", "text": words}, *files] if files else words
         )
         check_ok(stream.output)
         assert "No expert has seen" not in stream.text
+
+    async def turn(self, *files: dict[str, Any]) -> float:
+        """Say something and read the reply. Returns the orchestrator's processor time for that."""
+        began = self.seconds()
+        await self.say(*files)
         await self.read("/conversations/{}/messages?limit=6", "/pending?data=false&thread={}")
         return self.seconds() - began
 
-    async def go_to(self, turn: int) -> list[float]:
-        return [await self.turn() for _ in range(turn - self.turns)]
+    async def go_to(self, turn: int) -> None:
+        while self.turns < turn:
+            await self.turn()
 
     async def open(self) -> int:
         """Returns the bytes that are read, less the list of conversations."""
@@ -137,24 +142,20 @@ async def photos(fleet: Fleet, runtime: str) -> list[bool]:
     ]
 
 
-async def many_turns(fleet: Fleet, runtime: str) -> list[bool]:
-    """The last window takes turns with a new conversation's first, under the same load."""
-    long, short, half = Console(fleet), Console(fleet), WINDOW // 2
-    times = await long.go_to(EARLY)
-    opened_early = await long.open()
-    times += await long.go_to(LATE - half)
+async def many_turns(fleet: Fleet, fresh: Fleet, runtime: str) -> list[bool]:
+    """A machine's speed drifts, so the two windows take turns. The early one has its own server."""
+    long, short, half = Console(fleet), Console(fresh), WINDOW // 2
+    while long.turns < LATE - half:
+        await long.say()
+    await Console(fresh).go_to(WINDOW)  # so that no figure holds the cost of a first use
     await short.go_to(EARLY - half)
     pairs = []
     while long.turns < LATE + half:
         pairs.append((await short.turn(), await long.turn()))
         if long.turns == LATE:
-            opened_late = await long.open()
-    beside, late = (1000 * mean(each) for each in zip(*pairs, strict=True))
-    figures = {
-        "ms of processor time": (1000 * mean(times[EARLY - half : EARLY + half]), late),
-        "ms, beside a new conversation": (beside, late),
-        "kB to open it": (opened_early / 1000, opened_late / 1000),
-    }
+            opened = [await each.open() / 1000 for each in (short, long)]
+    times = [1000 * mean(each) for each in zip(*pairs, strict=True)]
+    figures = {"ms of processor time": times, "kB to open it": opened}
     rows = [[what, f"{a:.1f}", f"{b:.1f}", f"{b / a:.2f}×"] for what, (a, b) in figures.items()]
     print_table([f"on {runtime}", f"turn {EARLY}", f"turn {LATE:,}", "ratio"], rows)
     return [at_most(what, b / a, 1.2) for what, (a, b) in figures.items()]
@@ -227,8 +228,10 @@ def main() -> bool:
     runtime = parser.parse_args().runtime
     env = {"BULKHEADS_HISTORY_MESSAGES": str(DEFAULTS.history_messages)}
     with ScriptedModel(plan) as model, one_expert(model.env | env, runtime) as fleet:
-        parts = (photos, many_turns, on_a_thread)
-        met = [each for part in parts for each in asyncio.run(part(fleet, runtime))]
+        met = asyncio.run(photos(fleet, runtime))
+        with one_expert(model.env | env, runtime) as fresh:
+            met += asyncio.run(many_turns(fleet, fresh, runtime))
+        met += asyncio.run(on_a_thread(fleet, runtime))
     longest = max(map(transcript_chars, model.requests)) / DEFAULTS.history_chars
     return all([*met, at_most("the longest transcript, of its budget", longest, 1)])
 
