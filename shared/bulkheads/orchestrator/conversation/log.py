@@ -96,7 +96,7 @@ class Log:
         path = self.store.walk(self.row.id, self.row.head, since)
         return [parse(each) async for each in path][::-1]
 
-    async def branch(self, start: int, also: OnBranch) -> None:
+    async def branch(self, start: int, also: OnBranch | None = None) -> None:
         """Go on from another event. That is committed together with what `also` returns."""
         row, left, taken = self.row, [], []
         old, new = (self.store.walk(row.id, each) for each in (row.head, start))
@@ -113,7 +113,7 @@ class Log:
             taken += [parse(theirs), *[parse(each) async for each in new]] if theirs else []
         self._read([each async for each in self.store.walk(row.id, head, since)][::-1])
         row.head, row.since, row.thread_head = head, since, head
-        self._statements.append(also(left, taken))
+        self._statements += [also(left, taken)] if also else []
         await asyncio.shield(self._save())
 
     def _read(self, path: Sequence[Stored]) -> None:
