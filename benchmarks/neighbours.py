@@ -1,8 +1,8 @@
 """How much one careless user, or one frozen expert, slows everyone else's reads. On Aegra.
 
-Other users read from `hats` throughout. A quiet spell comes before each careless one. The careless
-user is a process of its own, which sends again as soon as it is answered, or when `Retry-After`
-allows.
+Other users read from `hats` throughout. A quiet spell of equal length comes before each careless
+one. The careless user is a process of its own, which sends again as soon as it is answered, or when
+`Retry-After` allows.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from tests.fleets import Fleet, running, task
 from tests.system.promises import deeds
 from tests.system.rollout.candidates import candidate
 
-READERS, THINK_SECONDS, QUIET_SECONDS, SECONDS = 4, 1.0, 8, 45
+READERS, THINK_SECONDS, SECONDS = 4, 1.0, 25
 PATH = "/runs/stream"
 
 
@@ -191,7 +191,7 @@ def measure(fleet: Fleet, names: list[str]) -> bool:
         lambda: ([], Counter())
     )
     for name in names:
-        quiet += asyncio.run(reads(fleet, QUIET_SECONDS))
+        quiet += asyncio.run(reads(fleet, SECONDS))
         times, codes = spell(fleet, name)
         spells[name] = spells[name][0] + times, spells[name][1] + codes
     rows = []

@@ -10,6 +10,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import jwt
 import pytest
 
 from bulkheads.errors import BulkheadsError
@@ -153,6 +154,10 @@ def task(expert, operation, *, id=None, after=(), **arguments):
 
 def statuses(output):
     return [result["status"] for result in output["results"]]
+
+
+def is_approval(token):
+    return "approval" in jwt.decode(token, options={"verify_signature": False})
 
 
 def reply(output):

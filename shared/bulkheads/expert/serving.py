@@ -85,9 +85,9 @@ def make_expert_app(service: Service) -> FastAPI:
     async def run_task(
         task: Annotated[Any, Body(embed=True)], caller: SignedIn, request: Request
     ) -> dict[str, Result]:
-        """A typed read, without the wait in the run queue. Hanging up cancels it."""
+        """A typed task, without the wait in the run queue. Hanging up cancels it."""
         if _needs_a_run(service, task):
-            raise HTTPException(409, "This route is for direct reads. Send that task as a run.")
+            raise HTTPException(409, "This route is for typed tasks. Send that task as a run.")
         work = asyncio.create_task(execute(service, task, caller))
         hang_up = asyncio.create_task(request.receive())  # type: ignore[arg-type,var-annotated]
         try:
@@ -163,10 +163,8 @@ def make_expert_app(service: Service) -> FastAPI:
 
 
 def _needs_a_run(service: Service, task: Any) -> bool:
-    fields = task if isinstance(task, dict) else {}
-    operation = service.card.operation(fields.get("operation"))
-    writes = operation is not None and operation.kind == "write"
-    return writes or bool(fields.get("instruction")) or not service.manifest.direct_reads
+    is_in_words = isinstance(task, dict) and task.get("instruction")
+    return bool(is_in_words) or not service.manifest.direct_reads
 
 
 async def _any_scope(caller: SignedIn) -> None:

@@ -39,7 +39,7 @@ class Connection:
         direct: bool,
         on_text: OnText | None = None,
     ) -> Result:
-        """Send the task as a run. With `direct`, offer it to the route for typed reads first."""
+        """Send the task as a run. With `direct`, offer it to the route for typed tasks first."""
         await self._refuse_if_too_old(token)
         payload = {"task": pack(task, envelope)}
         output = None

@@ -108,7 +108,7 @@ class ExpertWire:
         self, key: str, task: Task, envelope: Envelope, who: Principal, approval: Approval | None
     ) -> Result:
         token = self._task_token(key, who, approval)
-        direct = approval is None and task.operation is not None and self._manifest.direct_reads
+        direct = task.operation is not None and self._manifest.direct_reads
         return from_expert(
             await self.connection.send_task(
                 task, token, envelope=envelope, direct=direct, on_text=who.on_text

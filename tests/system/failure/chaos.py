@@ -179,7 +179,7 @@ async def chaos(folder, *, writes, clients, faults, seed, say=lambda _: None):
     with running(workspace) as fleet:
         fleet.cli("import", "orders", folder / "shop.json")
         for name in EXPERTS:
-            set_fault(fleet, name, "lossy", paths=["/join", "/settle"], rate=DROPPED)
+            set_fault(fleet, name, "lossy", paths=["/tasks", "/settle"], rate=DROPPED)
 
         async def client(queue, approving):
             while queue:

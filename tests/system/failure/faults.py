@@ -8,6 +8,8 @@ import random
 import shutil
 from pathlib import Path
 
+import jwt
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 
 SECRET = "postgresql://root:hunter2@10.1.2.3/shop"
@@ -33,6 +35,14 @@ def set_fault(fleet, service, mode=None, *, paths=(), rate=1):
     draft = fleet.home / f"{service}.draft"
     draft.write_text(json.dumps({"mode": mode, "paths": paths, "rate": rate}))
     draft.replace(fleet.home / f"{service}.fault")
+
+
+def paths_of(scope):
+    """An approved write is also known as `/approved`."""
+    token = Headers(scope=scope).get("authorization", "").removeprefix("Bearer ")
+    claims = jwt.decode(token, options={"verify_signature": False}) if token else {}
+    is_write = scope["path"] == "/tasks" and "approval" in claims
+    return {scope["path"], "/approved"} if is_write else {scope["path"]}
 
 
 def install(expert, app):
@@ -62,7 +72,7 @@ def install(expert, app):
             now = await fault()
             if now["mode"] in _BODIES:
                 return await _BODIES[now["mode"]]()(scope, receive, send)
-            chosen = now["mode"] == "lossy" and scope["path"].endswith(tuple(now["paths"]))
+            chosen = now["mode"] == "lossy" and paths_of(scope) & set(now["paths"])
             if not (chosen and random.random() < now["rate"]):
                 return await inner(scope, receive, send)
             await inner(scope, receive, lambda _: asyncio.sleep(0))

@@ -47,12 +47,12 @@ async def test_a_read_gives_the_same_results(lane):
     assert set(lane.paths) == {"/tasks"} if lane.direct else "/tasks" not in lane.paths
 
 
-async def test_writes_and_tasks_in_words_are_always_runs(lane, model):
+async def test_a_write_takes_the_same_lane_and_a_task_in_words_is_always_a_run(lane, model):
     model.script("Hello.")
     proposed, told = await asyncio.gather(lane.call("gamma", "add"), lane.ask("gamma", "Hi"))
     done = await lane.apply("gamma", proposed.proposals[0])
     assert (told.answer, done.status) == ("Hello.", "ok")
-    assert sum(path.endswith("/runs/stream") for path in lane.paths) == 3
+    assert sum(path.endswith("/runs/stream") for path in lane.paths) == (1 if lane.direct else 3)
 
 
 async def test_an_error_stays_in_the_experts_log(lane, tills):

@@ -21,7 +21,7 @@ def fault(tills):
 async def test_a_lost_reply_is_settled_at_once(tills, fault):
     chat = tills.chat("at once")
     await chat.send(ADD)
-    fault("lossy", paths=["/join"])
+    fault("lossy", paths=["/approved"])
     assert statuses(await chat.decide("approve")) == ["ok"]
     assert await dollars(tills, "at once", "gamma") == 1
 
@@ -40,7 +40,7 @@ async def test_a_write_that_broke_is_void_and_may_be_asked_for_again(tills, faul
 async def test_an_unknown_write_is_settled_on_the_next_turn(tills, fault):
     landed, stopped = tills.chat("landed"), tills.chat("stopped")
     await asyncio.gather(landed.send(ADD, idempotency_key="k"), stopped.send(ADD))
-    fault("lossy", paths=["/join", "/settle"])
+    fault("lossy", paths=["/approved", "/settle"])
     assert statuses(await landed.decide("approve")) == ["unknown"]
     fault("garbage")
     doubtful, repeated = await asyncio.gather(
@@ -69,7 +69,7 @@ async def test_applying_again_after_unknown_writes_once_and_never_denies_it(till
     async with caller(tills) as clerk, caller(tills) as cut_off:
         clerk, cut_off = clerk.acting_for("again"), cut_off.acting_for("again")
         (proposal,) = (await clerk.call("gamma", "add")).proposals
-        fault("lossy", paths=["/join", "/settle"])
+        fault("lossy", paths=["/approved", "/settle"])
         assert (await clerk.apply("gamma", proposal)).status == "unknown"
         fault()
         with socket.socket() as deaf:  # it never listens, so connections are refused

@@ -6,7 +6,7 @@ import pytest
 from bulkheads import Call, Expert
 from bulkheads.fleet.connection import Connection
 from bulkheads.testing import run_expert, run_fleet
-from tests.fleets import eventually, pending, reply, statuses, task
+from tests.fleets import eventually, is_approval, pending, reply, statuses, task
 from tests.stand_ins import office as stand_in
 from tests.stand_ins.office_users import LOOK, ended
 from tests.unit.orchestrator.talk import plan
@@ -42,9 +42,9 @@ async def test_beside_one_that_asks_only_that_one_is_asked(office, chat):
 async def test_a_lost_reply_is_a_ticket_that_is_settled_with_no_turn(office, chat, monkeypatch):
     send = Connection.send_task
 
-    async def lose_reply(*given, **how):
-        result = await send(*given, **how)
-        return result if how["direct"] else await unreachable()
+    async def lose_reply(connection, given, token, **how):
+        result = await send(connection, given, token, **how)
+        return await unreachable() if is_approval(token) else result
 
     async def unreachable(*_):
         raise httpx.ReadError("lost")

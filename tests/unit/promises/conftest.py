@@ -4,6 +4,7 @@ import pytest
 from bulkheads import Expert, Orchestrator
 from bulkheads.fleet.connection import Connection
 from bulkheads.testing import run_orchestrator
+from tests.fleets import is_approval
 from tests.system.promises import hats
 
 MANIFEST = {"handoffs": ["caps"], "limits": {"breaker_failures": 10**6, "retries": 0}}
@@ -22,7 +23,7 @@ class HatShop:
 
         async def send_badly(connection, task, token, **how):
             result = await send_task(connection, task, token, **how)
-            if self.lose_replies and not how["direct"]:  # an approved write
+            if self.lose_replies and is_approval(token):
                 raise httpx.ReadError("lost")
             if result.proposals and self.after_proposal:
                 await self.after_proposal.pop(0)()

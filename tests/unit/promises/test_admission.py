@@ -15,7 +15,7 @@ from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.identity.verify import UserVerifier
 from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.orchestrator.api.admission.requests import Admission
-from bulkheads.orchestrator.api.admission.token_bucket import TokenBucket
+from bulkheads.orchestrator.api.admission.token_bucket import Load, TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.server.limits import RequestLimits
@@ -40,11 +40,15 @@ async def test_simultaneous_requests_each_get_a_number_of_their_own():
     assert sorted(numbers) == [1, 2, 3]
 
 
+def always(_):
+    return True
+
+
 class Server:
     def __init__(self, home, **given):
         settings = OrchestratorSettings.only(home=home, **given)
         self.keys, self.go, self.taken = Keyring(settings), asyncio.Event(), 0
-        self.pace = TokenBucket(settings.busy_tasks_per_second)
+        self.pace = TokenBucket(settings.busy_tasks_per_second, always)
         self.door = Admission(
             settings,
             RequestRate(Counters()),
@@ -176,22 +180,33 @@ async def test_a_busy_users_request_waits_its_turn_unless_it_is_a_decision(tmp_p
 
 
 async def test_a_busy_users_tasks_are_spread_out_too(hat_shop, user):
-    pace = TokenBucket(per_second=1)
+    pace = TokenBucket(1, always)
     pace.charge(QUIET, 0, time.monotonic())
     with (
         mock.patch.object(hat_shop.pace, "charge", pace.charge),
         mock.patch("asyncio.sleep") as sleep,
     ):
         await hat_shop.chat(user).send(*[READ] * 10)
-    assert len([call for call in sleep.call_args_list if call.args[0] > 0]) >= 6
+    assert len([call for call in sleep.call_args_list if call.args[0] > 0]) >= 3
 
 
 def test_a_busy_user_waits_only_while_a_quiet_one_is_about():
-    pace, busy, quiet = TokenBucket(per_second=10), ("busy", "work"), ("quiet", "work")
+    pace, busy, quiet = TokenBucket(10, always), ("busy", "work"), ("quiet", "work")
     assert [pace.charge(busy, 50, now=0) for _ in range(10)] == [0] * 10
     assert pace.charge(quiet, 5, now=1) == 0
     assert pace.charge(busy, 300, now=1) == 4
     assert [pace.wait(busy, now) for now in (5, 17)] == [30, 0]
+
+
+@pytest.mark.parametrize(("share", "is_slowed"), [(0.05, False), (0.3, False), (0.9, True)])
+def test_a_busy_user_waits_only_while_the_process_is_short_of_time(share, is_slowed):
+    now = start = time.monotonic()
+    pace, waits = TokenBucket(10, Load(lambda: (now - start) * share).is_high), []
+    for _ in range(50):
+        now += 0.1
+        pace.charge(QUIET, 0, now)
+        waits.append(pace.charge(("busy", "work"), 9, now))
+    assert any(waits) is is_slowed
 
 
 def test_a_run_holds_its_place_and_gives_it_up_however_it_ends():

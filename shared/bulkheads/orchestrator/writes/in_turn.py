@@ -12,7 +12,6 @@ from functools import partial
 from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.unknown import with_warning
 from bulkheads.orchestrator import guards
-from bulkheads.orchestrator.api.admission.token_bucket import EXPERT_RUN_COST
 from bulkheads.orchestrator.api.interrupt import Decision
 from bulkheads.orchestrator.conversation.events import Proposed, Replied, WriteEnded
 from bulkheads.orchestrator.conversation.fold import MISSED, Step, Write
@@ -206,7 +205,7 @@ async def _approve(
 
 
 async def _advance(run: Run, step: Step, row: Work) -> None:
-    await run.pay(EXPERT_RUN_COST)
+    await run.pay(1)
     await run.parts.runner.advance(row, InTurn(run.who(), partial(run.add_span, step=step)))
 
 

@@ -1,31 +1,51 @@
 """Slowing a busy user down while quieter ones need this process's time."""
 
+import time
+from collections.abc import Callable
 from typing import Literal
 
 # Roughly what each thing costs the process, where one typed task costs 1.
 REQUEST_COST = 1
 RUN_COST = 7
 EXPERT_RUN_COST = 4
-"""A task in words or an approved write, which is a run at its expert."""
+"""A task in words, which is a run at its expert."""
 BYTE_COST = 1 / 25_000
 MESSAGE_COST = 1 / 20
 
-_BURST_SECONDS = 2
+_BURST_SECONDS = 5
 _NEARBY_SECONDS = 15
+_BUSY_SHARE = 0.4
+_SLACK_SECONDS = 0.1
+_MOST_EXCESS_SECONDS = 0.5
 
 Account = tuple[str, Literal["work", "other"]]
 """A user's runs and tasks, or their other requests. A cancellation must not wait behind work."""
 
 
-class TokenBucket:
-    """A token bucket for each account, which holds two seconds' worth.
+class Load:
+    """How much processor time this process has lately used beyond a share of the time."""
 
-    An account may overdraw it, and then waits until that is paid back. It does so only while
-    another user who has not overdrawn is about, so idle time is never wasted.
+    def __init__(self, used: Callable[[], float] = time.process_time) -> None:
+        self._used = used
+        self._excess, self._last_used, self._last_at = 0.0, used(), time.monotonic()
+
+    def is_high(self, now: float) -> bool:
+        used = self._used()
+        excess = self._excess + used - self._last_used - _BUSY_SHARE * (now - self._last_at)
+        self._excess = min(max(excess, 0), _MOST_EXCESS_SECONDS)
+        self._last_used, self._last_at = used, now
+        return self._excess > _SLACK_SECONDS
+
+
+class TokenBucket:
+    """A token bucket for each account, which holds five seconds' worth.
+
+    An account may overdraw it, and then waits until that is paid back. It does so only while the
+    process is short of time and another user who has not overdrawn is about.
     """
 
-    def __init__(self, per_second: float) -> None:
-        self._per_second = per_second
+    def __init__(self, per_second: float, is_short_of_time: Callable[[float], bool]) -> None:
+        self._per_second, self._is_short_of_time = per_second, is_short_of_time
         self._full_at: dict[Account, float] = {}
         self._quiet_users: dict[str, float] = {}
 
@@ -49,5 +69,6 @@ class TokenBucket:
     def _spent_seconds(self, account: Account, now: float) -> float:
         spent = max(0, self._full_at.get(account, now) - now)
         others = (at for user, at in self._quiet_users.items() if user != account[0])
-        is_contended = any(now - at < _NEARBY_SECONDS for at in others)
+        is_another_about = any(now - at < _NEARBY_SECONDS for at in others)
+        is_contended = self._is_short_of_time(now) and is_another_about
         return spent if is_contended else min(spent, _BURST_SECONDS)
