@@ -46,7 +46,8 @@ async def test_an_expert_is_sent_the_terms_of_its_caller_but_streams_no_copy(tmp
     terms["deadline"] = datetime.now(UTC) + timedelta(seconds=300)
     who = Principal("ann", "customer", on_text=print, shadow=shadow, **terms)
     task, envelope = await received(tmp_path, who)
-    assert (task, envelope.model_dump(include=set(terms))) == (LOOK, terms)
+    assert task == LOOK.model_copy(update={"deadline": terms["deadline"]})
+    assert envelope.model_dump(include=set(terms)) == terms
     assert envelope.stream is not shadow
 
 
