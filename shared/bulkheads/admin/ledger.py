@@ -17,7 +17,11 @@ logger = logging.getLogger(__name__)
 
 class Ledger:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, new = database, database.insert(LedgerRow.__table__)
+        later = {
+            name: new.excluded[name] for name in ("width", "trace", "cost", "status", "experts")
+        }
+        self._put = new.on_conflict_do_update(index_elements=["trace_id"], set_=later)
 
     async def record(self, user: str, thread: str, entry: LedgerEntry) -> None:
         trace = entry.trace
@@ -30,11 +34,8 @@ class Ledger:
             "experts": json.dumps(experts),
         }
         own = {"trace_id": trace["id"], "user_id": user, "thread_id": thread}
-        row = self._database.insert(LedgerRow).values(
-            started_at=trace["started_at"], **own, **values
-        )
         await self._write(
-            trace["id"], row.on_conflict_do_update(index_elements=["trace_id"], set_=values)
+            trace["id"], self._put, values | own | {"started_at": trace["started_at"]}
         )
 
     async def note_overtaken(self, user: str, trace_id: str, status: str) -> None:
@@ -43,9 +44,8 @@ class Ledger:
         )
         await self._write(trace_id, waiting.values(status=status))
 
-    async def _write(self, trace_id: str, change: Executable) -> None:
+    async def _write(self, trace_id: str, change: Executable, values: Any = None) -> None:
         try:
-            async with self._database.write() as db:
-                await db.execute(change)
+            await self._database.execute(change, values)
         except SQLAlchemyError:  # the user's answer matters more
             logger.exception("ledger row lost: trace=%s", trace_id)

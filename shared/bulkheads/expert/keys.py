@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import fingerprint
@@ -12,7 +12,11 @@ from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.operations import Handler
 from bulkheads.storage.tables import WriteRecord
 
-_RECENT_WRITES = 100
+_OWN = select(WriteRecord).filter_by(user_id=bindparam("user"))
+_UNDER_KEY = _OWN.filter_by(key=bindparam("key"))
+_OF_TASK = _OWN.filter_by(origin=bindparam("origin")).where(WriteRecord.state != "void")
+_RECENT = _OWN.filter_by(operation=bindparam("operation")).with_only_columns(WriteRecord.arguments)
+_RECENT = _RECENT.order_by(WriteRecord.recorded_at.desc()).limit(100)
 
 
 async def find_key(
@@ -21,14 +25,13 @@ async def find_key(
     """The key of this write, and its record if the write is a repeat."""
     user, name = attempt.caller.user, handler.operation.name
     if approval := attempt.caller.approval:
-        return approval.key, await db.get(WriteRecord, (user, approval.key))
+        return approval.key, await db.scalar(_UNDER_KEY, {"user": user, "key": approval.key})
     if not attempt.task.request_key:
         return fingerprint(user, uuid.uuid4().hex), None
 
     # Another day or revision may read the same arguments differently, and so derive another key.
-    sent = select(WriteRecord).filter_by(user_id=user, origin=origin_of(attempt.task))
-    sent = sent.where(WriteRecord.state != "void")
-    if attempt.task.operation and (made := await db.scalar(sent)):
+    sent = {"user": user, "origin": origin_of(attempt.task)}
+    if attempt.task.operation and (made := await db.scalar(_OF_TASK, sent)):
         return made.key, made
 
     canonical = handler.canonical(arguments)
@@ -49,12 +52,13 @@ async def find_key(
 
 async def _past_void(db: AsyncSession, user: str, key: str) -> tuple[str, WriteRecord | None]:
     """A void try can never land, so its request may propose again, under the next key."""
-    while (record := await db.get(WriteRecord, (user, key))) and record.state == "void":
+    while record := await db.scalar(_UNDER_KEY, {"user": user, "key": key}):
+        if record.state != "void":
+            break
         key = fingerprint(key)
     return key, record
 
 
 async def _recent(db: AsyncSession, user: str, operation: str) -> list[dict[str, Any]]:
-    own = select(WriteRecord.arguments).filter_by(user_id=user, operation=operation)
-    newest = own.order_by(WriteRecord.recorded_at.desc()).limit(_RECENT_WRITES)
-    return [each or {} for each in await db.scalars(newest)]
+    newest = await db.scalars(_RECENT, {"user": user, "operation": operation})
+    return [each or {} for each in newest]

@@ -159,7 +159,10 @@ class _Write:
     async def finish(self, db: AsyncSession, result: Result) -> Result:
         assert self.record
         self.record.state, self.record.result = "done", result.model_dump(mode="json")
-        await db.merge(self.record)
+        if self._handler.outside:  # its record has been committed as started
+            await db.merge(self.record)
+        else:
+            db.add(self.record)
         return result
 
     async def _confirm(self, db: AsyncSession, effect: str, *who_approves: Any) -> None:

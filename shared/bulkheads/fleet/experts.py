@@ -245,7 +245,7 @@ class ExpertClient:
         return self.link(expert).wire
 
     async def _key(self) -> str:
-        return await asyncio.to_thread(self._keys.private_key, self.service)
+        return await self._keys.signing_key(self.service)
 
 
 def unreported_usage(task: Task) -> Usage:

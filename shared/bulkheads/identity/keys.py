@@ -3,11 +3,14 @@
 A key is one line of text, so that it fits in a variable. Development keys start with `dev-`.
 """
 
+import asyncio
 import base64
 import hashlib
 import os
 import tempfile
+import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -18,6 +21,7 @@ from bulkheads.settings import Settings
 USERS = "users"
 """The name of the development key that signs users' tokens."""
 DEVELOPMENT = "dev-"
+_FRESH_SECONDS = 1
 
 
 def new_private_key(*, development: bool = False) -> str:
@@ -25,6 +29,7 @@ def new_private_key(*, development: bool = False) -> str:
     return _encode(raw, "private.", development)
 
 
+@lru_cache
 def public_half(private_key: str) -> str:
     raw = load_private(private_key).public_key().public_bytes_raw()
     return _encode(raw, "public.", private_key.startswith(DEVELOPMENT))
@@ -34,6 +39,7 @@ def key_id(public_key: str) -> str:
     return hashlib.sha256(_decode(public_key, "public.")).hexdigest()[:16]
 
 
+@lru_cache
 def load_private(key: str) -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(_decode(key, "private."))
 
@@ -57,11 +63,29 @@ def _decode(key: str, kind: str) -> bytes:
 
 
 class Keyring:
-    """Finds keys. Files are read on each use, so that they can be replaced while running."""
+    """Finds keys. A file can be replaced while running, which a service notices within a second."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = settings.home_dir / "keys"
+        self._signing: dict[str, tuple[float, str]] = {}
+        self._trusted: dict[str, tuple[float, dict[str, str]]] = {}
+
+    async def signing_key(self, name: str) -> str:
+        """As `private_key`, without blocking."""
+        until, key = self._signing.get(name, (0, ""))
+        if time.monotonic() >= until:
+            key = await asyncio.to_thread(self.private_key, name)
+            self._signing[name] = time.monotonic() + _FRESH_SECONDS, key
+        return key
+
+    async def trusted_key(self, name: str, id: str) -> str | None:
+        """The one of `public_keys` that has this id, without blocking."""
+        until, keys = self._trusted.get(name, (0, {}))
+        if time.monotonic() >= until or id not in keys:
+            keys = {key_id(key): key for key in await asyncio.to_thread(self.public_keys, name)}
+            self._trusted[name] = time.monotonic() + _FRESH_SECONDS, keys
+        return keys.get(id)
 
     def private_key(self, name: str) -> str:
         """The key that `name` signs with."""

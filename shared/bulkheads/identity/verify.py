@@ -1,6 +1,5 @@
 """Checking tokens: users' at the orchestrator, services' at an expert."""
 
-import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
@@ -11,7 +10,7 @@ import jwt
 from pydantic import ValidationError
 
 from bulkheads.errors import BulkheadsError, explain
-from bulkheads.identity.keys import USERS, Keyring, key_id, load_public
+from bulkheads.identity.keys import USERS, Keyring, load_public
 from bulkheads.identity.oidc import OidcTokens
 from bulkheads.identity.provider_keys import RETRY_SECONDS
 from bulkheads.identity.tokens import Caller, listed
@@ -76,9 +75,8 @@ class Verifier(ABC):
     @abstractmethod
     async def _verify(self, token: str) -> Caller: ...
 
-    def _decode(self, token: str, issuer: str, audience: str) -> dict[str, Any]:
-        wanted = jwt.get_unverified_header(token).get("kid")
-        key = next((k for k in self._keys.public_keys(issuer) if key_id(k) == wanted), None)
+    async def _decode(self, token: str, issuer: str, audience: str) -> dict[str, Any]:
+        key = await self._keys.trusted_key(issuer, str(jwt.get_unverified_header(token).get("kid")))
         if key is None:
             raise BadToken("The token is signed with a key that this service does not trust.")
         return jwt.decode(
@@ -114,7 +112,7 @@ class UserVerifier(Verifier):
             claims = await self._oidc.claims(token)
             role = self._oidc.role(claims)
         else:
-            claims = await asyncio.to_thread(self._decode, token, USERS, ORCHESTRATOR)
+            claims = await self._decode(token, USERS, ORCHESTRATOR)
             role = claims.get("role") or self._settings.default_role
         caller = Caller(user=claims["sub"], role=role, claims=listed(claims, self._kept))
         if isinstance(issued_at := claims.get("iat"), int | float):
@@ -139,7 +137,7 @@ class TaskVerifier(Verifier):
         ceiling = self._manifest.ceiling(actor)
         if ceiling is None:
             raise BadToken(f"The token's issuer may not call {self._expert}.")
-        claims = await asyncio.to_thread(self._decode, token, actor, self._expert)
+        claims = await self._decode(token, actor, self._expert)
         if is_too_old(claims.get("version")):
             raise BadToken(f"The caller {actor} {TOO_OLD}.")
         scopes = frozenset(str(claims.get("scope", "")).split())

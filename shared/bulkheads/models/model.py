@@ -1,10 +1,13 @@
 """The one way in which the kit calls a model: as a LangChain agent, so that middleware applies."""
 
+import json
 import logging
 import random
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from langchain.agents import create_agent
@@ -32,14 +35,18 @@ from bulkheads.models.quirks import Quirk, adapt, shown_by
 from bulkheads.models.streaming import Tokens, invoke, leaves_replies_alone
 from bulkheads.models.thinking import without_thinking
 from bulkheads.models.trust import ModelTrust, TrustCallback
+from bulkheads.tracing import Graph
 
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
+_KEPT_AGENTS = 32
 _LONGEST_WAIT_SECONDS = 10
 _NO_INTERRUPTS = "Middleware cannot interrupt. To ask for approval, call `call.confirm` in a write."
 
 Handler = Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+
+_call: ContextVar["_Call"] = ContextVar("call")
 
 
 @dataclass
@@ -60,6 +67,10 @@ class Model:
             create_agent(self.chat, middleware=self.middleware)
         except (AssertionError, AttributeError, TypeError, ValueError) as error:
             raise BulkheadsError(f"`middleware` must list LangChain middleware. {error}") from None
+        # Building an agent takes as long as running it, and most calls have one of a few prompts.
+        self._kept_agent = lru_cache(_KEPT_AGENTS)(
+            lambda system, schemas: self._agent(system, json.loads(schemas))
+        )
 
     async def ask(
         self,
@@ -80,7 +91,7 @@ class Model:
             on_text: Is given the reply as it is written, if the model is trusted and no
                 middleware could change the reply.
         """
-        own = _OwnMiddleware(meter, self._quirks, is_done, repairs=True)
+        own = _Call(meter, self._quirks, is_done, repairs=True)
         return str((await self._run(system, messages, tools, own, on_text)).text)
 
     async def ask_once(
@@ -97,7 +108,7 @@ class Model:
 
         `response_format` is OpenAI's parameter of that name. No other provider is sent it.
         """
-        own = _OwnMiddleware(meter, self._quirks, response_format=response_format)
+        own = _Call(meter, self._quirks, response_format=response_format)
         return await self._run(system, messages, tools, own, on_text)
 
     async def _run(
@@ -105,13 +116,14 @@ class Model:
         system: str,
         messages: Sequence[BaseMessage],
         tools: Sequence[BaseTool | dict[str, Any]],
-        own: "_OwnMiddleware",
+        own: "_Call",
         on_text: OnText | None,
     ) -> AIMessage:
         meter, own.chat, own.is_sealed = own.meter, self.chat, self.is_sealed
-        agent = create_agent(
-            self.chat, tools, system_prompt=system, middleware=[*self.middleware, own]
-        )
+        if all(isinstance(each, dict) for each in tools):
+            agent = self._kept_agent(system, json.dumps(tools))
+        else:
+            agent = self._agent(system, tools)
         # Each hook of a middleware is a step. There are enough for the budget to run out first.
         steps = (meter.budget + 5) * (2 + 2 * len(self.middleware))
         given: Any = {"messages": [roles.as_user_input(each) for each in messages]}
@@ -121,6 +133,7 @@ class Model:
         tokens, words = None, ""
         if on_text and all(map(leaves_replies_alone, self.middleware)):
             tokens = Tokens(on_text, self._trust.trusted(), may_be_plan=not own.repairs)
+        outer = _call.set(own)
         try:
             with detached():
                 output = await invoke(agent, given, config, tokens, ["model"])
@@ -134,13 +147,27 @@ class Model:
         except PIIDetectionError as error:
             raise errors.Blocked(f"the request holds personal data ({error.pii_type})") from None
         finally:
+            _call.reset(outer)
             if tokens:
                 tokens.end(words)
 
+    def _agent(self, system: str, tools: Sequence[BaseTool | dict[str, Any]]) -> Graph:
+        middleware = [*self.middleware, _OwnMiddleware()]
+        return create_agent(self.chat, tools, system_prompt=system, middleware=middleware)
 
-@dataclass(eq=False)
+
 class _OwnMiddleware(AgentMiddleware[Any, Any]):
     """It comes last, so a fallback model is retried and checked just as the first one is."""
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Handler
+    ) -> ModelResponse[Any] | AIMessage:
+        return await _call.get().make(request, handler)
+
+
+@dataclass(eq=False)
+class _Call:
+    """What one `ask` brings to an agent that many may share."""
 
     meter: Meter
     known: dict[str, set[Quirk]]
@@ -151,9 +178,7 @@ class _OwnMiddleware(AgentMiddleware[Any, Any]):
     is_sealed: bool = False
     streamed: replies.StreamedCalls = field(default_factory=replies.StreamedCalls)
 
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Handler
-    ) -> ModelResponse[Any] | AIMessage:
+    async def make(self, request: ModelRequest[Any], handler: Handler) -> AIMessage:
         if self.is_done():
             return AIMessage("")
         if self.chat and _name(request.model) != _name(self.chat):

@@ -74,7 +74,7 @@ def make_graph(parts: Parts) -> Graph:
     return cast(Graph, OrchestratorGraph(**vars(compiled)))
 
 
-def _onward(state: State) -> str:
+async def _onward(state: State) -> str:
     step = state.get("next_step")
     return step if isinstance(step, str) and step in _STEPS else "end"
 
@@ -98,9 +98,15 @@ def _with_run(node: Node) -> Any:
         if node is begin or next_step(run.view) == node.__name__:
             with tracing():
                 update = await node(state, run)
-        await run.log.save()
+        step = next_step(run.view)
+        # With no thread, the rest is saved before a task can change something, or with the reply.
+        if run.has_thread or node is begin or step == "plan":
+            await run.log.save()
         messages = thread.joined(held, update)
         update.pop("messages", None)
-        return caught_up | update | messages | thread.publish(run)
+        if run.has_thread:
+            return caught_up | update | messages | thread.publish(run)
+        is_paused = step == "approve" and run.decisions is None  # only a thread needs an interrupt
+        return update | messages | {"next_step": "end" if is_paused else step}
 
     return bound

@@ -107,6 +107,7 @@ class Run:
         self.decisions: Any = None
         """The answer to the approval that waits, from a way in that has no interrupt."""
         self.resume_error: str | None = None
+        self._facts: dict[str, Any] | None = None
 
         self.given: list[AnyMessage] = []
         """The messages of its input."""
@@ -167,6 +168,16 @@ class Run:
 
     def seconds_left(self) -> float:
         return (self.deadline - datetime.now(UTC)).total_seconds()
+
+    async def facts(self) -> dict[str, Any]:
+        """Its user's, as they were at the first call or when this run last changed them."""
+        if self._facts is None:
+            self._facts = await self.parts.facts.load(self.user)
+        return self._facts
+
+    async def remember(self, changes: dict[str, Any]) -> None:
+        await self.parts.facts.remember(self.user, changes, since=self.caller.received_at)
+        self._facts = None
 
     def task_of(self, step: Step) -> Task:
         """A step's task, with all that comes from its conversation but the content of its files."""

@@ -2,28 +2,37 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Executable, MetaData, text
+from sqlalchemy import Connection, Executable, MetaData, Result, event, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DataError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, AsyncSession, create_async_engine
+from sqlalchemy.orm import Session
 
 from bulkheads.errors import Refused
 from bulkheads.settings import Settings
-from bulkheads.storage.connecting import WAIT_SECONDS, connect_args, database_url, waiting_for_room
+from bulkheads.storage.connecting import (
+    WAIT_SECONDS,
+    connect,
+    connect_args,
+    database_url,
+    refuse_if_closed,
+)
 from bulkheads.storage.memory import Memory
 from bulkheads.storage.migrate import migrate
-from bulkheads.storage.transaction import guard, transaction
+from bulkheads.storage.transaction import MAY_COMMIT, guard, transaction
 
 _KEPT_OPEN = 5
 _BEGIN, _BEGIN_WRITING = text("BEGIN"), text("BEGIN IMMEDIATE")
-_LOCK = text("SELECT pg_advisory_xact_lock(hashtextextended(:lock, 0))")
-_LIMIT_IDLING = text("SET LOCAL idle_in_transaction_session_timeout = '60s'")
-"""A frozen replica must not hold a lock for ever."""
+_LOCK = text(
+    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),"
+    " pg_advisory_xact_lock(hashtextextended(:lock, 0))"
+)
+"""The timeout keeps a frozen replica from holding the lock for ever."""
 
 
 class Database:
@@ -65,6 +74,16 @@ class Database:
         """
         return self._session(self._writing(lock), keep=True)
 
+    async def execute(
+        self, statement: Executable, values: Mapping[str, Any] | None = None
+    ) -> Result[*tuple[Any, ...]]:
+        """One statement as a transaction of its own, which takes a single round trip.
+
+        Where speed matters, build it once, with `bindparam` for each of `values`.
+        """
+        async with self._connected(self._singly) as connection:
+            return await connection.run_sync(_execute, statement, values)
+
     def insert(self, table: Any) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
@@ -76,13 +95,16 @@ class Database:
         self._engine = create_async_engine(
             self.url if self.postgres else self.url.set(drivername="sqlite+aiosqlite"),
             connect_args=connect_args(self.url) | late,
-            pool_pre_ping=self.postgres,
             pool_size=kept,
             max_overflow=connections - kept,
             pool_timeout=WAIT_SECONDS,
             hide_parameters=True,
         )
         guard(self._engine.sync_engine)
+        if self.postgres:
+            event.listen(self._engine.sync_engine, "checkout", refuse_if_closed)
+        at_once = {"isolation_level": "AUTOCOMMIT"} if self.postgres else {}
+        self._singly = self._engine.execution_options(**{MAY_COMMIT: True}, **at_once)
         self._engines.append(self._engine)
 
     def _split(self) -> "Database":
@@ -103,22 +125,35 @@ class Database:
     def _writing(self, lock: str | None) -> list[Executable]:
         if not self.postgres:  # there, all writers run singly
             return [_BEGIN_WRITING]
-        return [_LIMIT_IDLING, _LOCK.bindparams(lock=lock)] if lock else []
+        return [_LOCK.bindparams(lock=lock)] if lock else []
 
     @asynccontextmanager
     async def _session(
         self, opening: list[Executable], *, keep: bool
     ) -> AsyncIterator[AsyncSession]:
+        async with (
+            self._connected(self._engine) as connection,
+            transaction(connection, opening, keep=keep) as session,
+        ):
+            yield session
+
+    @asynccontextmanager
+    async def _connected(self, engine: AsyncEngine) -> AsyncIterator[AsyncConnection]:
+        connection = await connect(engine)
         try:
-            async with AsyncExitStack() as stack:
-                connection = await _enter(stack, self._engine)
-                yield await stack.enter_async_context(transaction(connection, opening, keep=keep))
+            yield connection
         except DataError as error:
             if "NUL (0x00)" not in str(error.orig):
                 raise
             raise Refused("Postgres cannot hold text with a NUL character.") from None
+        finally:
+            await asyncio.shield(connection.close())
 
 
-@waiting_for_room
-async def _enter(stack: AsyncExitStack, engine: AsyncEngine) -> AsyncConnection:
-    return await stack.enter_async_context(engine.connect())
+def _execute(
+    connection: Connection, statement: Executable, values: Mapping[str, Any] | None
+) -> Result[*tuple[Any, ...]]:
+    with Session(connection, expire_on_commit=False) as session:
+        result = session.execute(statement, values, execution_options={"prebuffer_rows": True})
+        session.commit()
+    return result

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import delete, select, text
+from sqlalchemy import bindparam, delete, select, text
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import fingerprint
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MEMORY = "memory"
 _FORGOTTEN = "forgotten"
 """When each user's memory was last erased, by a hash of their id."""
+_VALUE = select(Stored.value).filter_by(prefix=bindparam("prefix"), key=bindparam("key"))
 
 
 class Memory:
@@ -27,8 +28,8 @@ class Memory:
         self._database = database
 
     async def load(self, user: str) -> dict[str, Any]:
-        async with self._database.read() as db:
-            return await _get(db, _MEMORY, user)
+        found = await self._database.execute(_VALUE, {"prefix": _MEMORY, "key": user})
+        return found.scalar() or {}
 
     @asynccontextmanager
     async def editing(self, user: str, *, since: float) -> AsyncIterator[dict[str, Any]]:
@@ -78,7 +79,7 @@ class Memory:
 
 
 async def _get(db: AsyncSession, prefix: str, key: str) -> dict[str, Any]:
-    return await db.scalar(select(Stored.value).filter_by(prefix=prefix, key=key)) or {}
+    return await db.scalar(_VALUE, {"prefix": prefix, "key": key}) or {}
 
 
 async def _forgotten_since(db: AsyncSession, user: str, since: float) -> bool:

@@ -11,7 +11,7 @@ from sqlalchemy.exc import InvalidRequestError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
 from sqlalchemy.orm import Session
 
-_MAY_COMMIT = "bulkheads_may_commit"
+MAY_COMMIT = "bulkheads_may_commit"
 _ENDS_IT = re.compile(r"\s*(COMMIT|END|ABORT|ROLLBACK(?!.*\bTO\b))\b", re.IGNORECASE | re.DOTALL)
 _NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|(\$\w*\$).*?\1""", re.DOTALL)
 """SQL's comments and quoted texts."""
@@ -59,7 +59,7 @@ class _Session(Session):
             raise InvalidRequestError(_NOT_YOURS)
         if _has_failed(self._connection):
             raise InvalidRequestError("A statement failed, and the session was not rolled back.")
-        self._connection.execution_options(**{_MAY_COMMIT: True})
+        self._connection.execution_options(**{MAY_COMMIT: True})
         self._outer.commit()
 
 
@@ -94,7 +94,7 @@ def guard(engine: Engine) -> None:
 
     @event.listens_for(engine, "commit")
     def refuse_commit(connection: Connection) -> None:
-        if not connection.get_execution_options().get(_MAY_COMMIT):
+        if not connection.get_execution_options().get(MAY_COMMIT):
             connection.connection.rollback()  # or it would go back to the pool with its changes
             raise InvalidRequestError(_NOT_YOURS)
 

@@ -8,6 +8,7 @@ import json
 import random
 import re
 from collections import Counter
+from functools import partialmethod
 from itertools import count
 from unittest import mock
 
@@ -79,18 +80,21 @@ class User:
 
 async def interrupted(act, rng, *, is_killed):
     """End a run at one of its transactions. A killed one can store nothing from there on."""
-    left, write, running = rng.randrange(1, 12), Database.write, asyncio.create_task(act())
+    left, running = rng.randrange(1, 20), asyncio.create_task(act())
 
-    def counting(database, *given, **more):
+    def counting(database, method, *given, **more):
         nonlocal left
         if "orchestrator" in str(database.url) and (left := left - 1) <= 0:
             if is_killed:
                 raise OperationalError("killed", None, ConnectionError())
             if left == 0:
                 running.cancel()
-        return write(database, *given, **more)
+        return method(database, *given, **more)
 
-    with mock.patch.object(Database, "write", counting):
+    counted = {
+        name: partialmethod(counting, getattr(Database, name)) for name in ("write", "execute")
+    }
+    with mock.patch.multiple(Database, **counted):
         (error,) = await asyncio.gather(running, return_exceptions=True)
     assert not isinstance(error, Exception) or is_killed, error
 

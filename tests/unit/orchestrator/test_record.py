@@ -340,7 +340,7 @@ async def test_an_outcome_is_told_while_another_write_of_its_turn_still_waits(of
 
 async def test_a_request_that_broke_off_at_its_start_is_no_part_of_the_next(office, chat, model):
     model.script("Hello.")
-    with mock.patch.object(Writes, "unsettled", side_effect=TypeError), pytest.raises(TypeError):
+    with mock.patch.object(Writes, "has_open", side_effect=TypeError), pytest.raises(TypeError):
         await chat.send(repay(12))
     assert (reply(await chat.say("Hi")), office.paid) == ("Hello.", [])
 

@@ -6,11 +6,11 @@ import logging
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import takewhile
 from typing import Any, TypeVar
 
-from sqlalchemy import Executable, Update, insert, update
+from sqlalchemy import Executable, Update, bindparam, insert, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from bulkheads.errors import BulkheadsError
@@ -19,10 +19,10 @@ from bulkheads.orchestrator.conversation.fold import View, fold
 from bulkheads.orchestrator.conversation.store import (
     ConversationRow,
     Conversations,
-    EventRow,
     Stored,
     parse,
 )
+from bulkheads.orchestrator.tables import Base
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,9 @@ _KEPT = [
     "size",
     "used_at",
 ]
+_CONVERSATIONS, _EVENTS = (Base.metadata.tables[name] for name in ("conversations", "events"))
+_HELD = update(_CONVERSATIONS).filter_by(id=bindparam("own"), holder=bindparam("by"))
+_RENEWAL, _APPEND = _HELD.where(_CONVERSATIONS.c.held_until > 0), insert(_EVENTS)
 
 
 class Log:
@@ -53,9 +56,11 @@ class Log:
 
     def __init__(self, store: Conversations, row: ConversationRow, path: list[Stored]) -> None:
         self.store, self.row = store, row
+        self._own = {"own": row.id, "by": row.holder}
         self._unsaved: list[dict[str, Any]] = []
         self._statements: list[Executable] = []
-        self._saving, self._is_broken = asyncio.Lock(), False
+        self._saving = asyncio.Lock()
+        self._is_broken = self._is_released = False
         self.view, self.uncut_bytes = View(), 0
         self._read(path)
 
@@ -91,6 +96,10 @@ class Log:
         if self._unsaved:
             await asyncio.shield(self._save())
 
+    async def close(self) -> None:
+        """Store what is left, and let the next run have the conversation."""
+        await asyncio.shield(self._save(is_last=True))
+
     async def back_to(self, since: int) -> list[Event]:
         """The events of this branch from that one on."""
         path = self.store.walk(self.row.id, self.row.head, since)
@@ -125,40 +134,40 @@ class Log:
         self, claim: tuple[Update, Callable[[], object]] | None = None, *, is_last: bool = False
     ) -> None:
         """It is shielded, so that a run which is stopped leaves no doubt of what was stored."""
-        row = self.row
         async with self._saving:
-            was_broken, self._is_broken = self._is_broken, True
-            if was_broken and not is_last:
+            if self._is_broken or self._is_released:
                 raise BulkheadsError(_LOST)
-            async with self.store.database.write() as db:
-                if claim and (await (await db.connection()).execute(claim[0])).rowcount:
+            self._is_broken = True
+            async with self.store.database.write() as session:
+                db = await session.connection()
+                if claim and (await db.execute(claim[0])).rowcount:
                     claim[1]()
                 events, self._unsaved = self._unsaved, []
                 statements, self._statements = self._statements, []
-                kept = {} if was_broken else {name: getattr(row, name) for name in _KEPT}
-                kept |= {"held_until": 0 if is_last else time.time() + _LEASE_SECONDS}
-                is_held = await db.scalar(self._own().values(kept).returning(ConversationRow.id))
-                if not (is_held or is_last):
+                kept = {name: getattr(self.row, name) for name in _KEPT}
+                kept["held_until"] = 0 if is_last else time.time() + _LEASE_SECONDS
+                if not (await db.execute(_HELD, self._own | kept)).rowcount:
                     raise BulkheadsError(_LOST)
-                if is_held and not was_broken:
-                    if events:
-                        await db.execute(insert(EventRow.__table__), events)  # type: ignore[arg-type]
-                    for statement in statements:
-                        await db.execute(statement)
-            self._is_broken = is_last
+                if events:
+                    await db.execute(_APPEND, events)
+                for statement in statements:
+                    await db.execute(statement)
+            self._is_broken, self._is_released = False, is_last
 
-    def _own(self) -> Update:
-        own = update(ConversationRow).filter_by(id=self.row.id, holder=self.row.holder)
-        return own.execution_options(synchronize_session=False)
+    async def _leave(self) -> None:
+        """However the run has ended, store what can be stored, and give up the lease."""
+        with suppress(BulkheadsError):
+            await self._save(is_last=True)
+        if not self._is_released:
+            await self.store.database.execute(_HELD, self._own | {"held_until": 0})
 
     async def _keep_lease(self, seconds: float) -> None:
         """It gives up in the end, in case a server drops a run without closing it."""
         for _ in range(int(seconds / _RENEW_SECONDS) + 1):
             await asyncio.sleep(_RENEW_SECONDS)
-            renewal = self._own().where(ConversationRow.held_until > 0)
+            renewed = self._own | {"held_until": time.time() + _LEASE_SECONDS}
             try:
-                async with self.store.database.write() as db:
-                    await db.execute(renewal.values(held_until=time.time() + _LEASE_SECONDS))
+                await self.store.database.execute(_RENEWAL, renewed)
             except SQLAlchemyError as error:
                 logger.warning("A conversation's lease was not renewed: %s", type(error).__name__)
 
@@ -179,4 +188,4 @@ async def opened(
         yield log
     finally:
         keeping.cancel()
-        await asyncio.shield(log._save(is_last=True))
+        await asyncio.shield(log._leave())

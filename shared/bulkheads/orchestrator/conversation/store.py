@@ -4,9 +4,8 @@ import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Row, delete, exists, or_, select, text
+from sqlalchemy import BigInteger, ColumnElement, Row, bindparam, delete, exists, or_, select, text
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -76,6 +75,13 @@ class FileRow(Base):
 
 
 _STORED = select(EventRow.id, EventRow.parent, EventRow.since, EventRow.kind, EventRow.body)
+_NEWEST = _STORED.order_by(EventRow.id.desc())
+_PAGE = _NEWEST.limit(_ROWS_AT_ONCE).where(
+    EventRow.conversation_id == bindparam("conversation"),
+    EventRow.id.between(bindparam("since"), bindparam("start")),
+)
+_TAGGED = _NEWEST.where(EventRow.tag == bindparam("tag")).limit(bindparam("limit"))
+_OWN = select(ConversationRow).filter_by(user_id=bindparam("user"), thread_id=bindparam("thread"))
 
 
 def parse(stored: Stored) -> Event:
@@ -85,11 +91,16 @@ def parse(stored: Stored) -> Event:
 class Conversations:
     def __init__(self, database: Database) -> None:
         self.database = database
+        new = database.insert(ConversationRow.__table__)
+        taking = new.on_conflict_do_update(
+            index_elements=["user_id", "thread_id"],
+            set_={name: new.excluded[name] for name in ("holder", "held_until", "used_at")},
+            where=ConversationRow.held_until <= new.excluded.used_at,
+        )
+        self._taking = select(ConversationRow).from_statement(taking.returning(ConversationRow))
 
     async def find(self, user: str, thread: str) -> ConversationRow | None:
-        own = select(ConversationRow).filter_by(user_id=user, thread_id=thread)
-        async with self.database.read() as db:
-            return await db.scalar(own)
+        return (await self.database.execute(_OWN, {"user": user, "thread": thread})).scalar()
 
     async def of(self, user: str, limit: int, offset: int) -> Sequence[ConversationRow]:
         """A user's own, the last used first."""
@@ -112,28 +123,17 @@ class Conversations:
         Returns None while another run has it.
         """
         now, id = time.time(), uuid.uuid4().hex
+        new = {"id": id, "history_key": id, "user_id": user, "thread_id": thread}
         held = {"holder": holder, "held_until": now + seconds, "used_at": now}
-        new = self.database.insert(ConversationRow)
-        new = new.values(id=id, history_key=id, user_id=user, thread_id=thread, **held)
-        taking = new.on_conflict_do_update(
-            index_elements=["user_id", "thread_id"],
-            set_=held,
-            where=ConversationRow.held_until <= now,
-        )
-        async with self.database.write() as db:
-            if (row := await db.scalar(taking.returning(ConversationRow))) is None:
-                return None
-            path = [each async for each in self.walk(row.id, row.head, row.since, db)]
-        return row, path[::-1]
+        if (row := (await self.database.execute(self._taking, new | held)).scalar()) is None:
+            return None
+        return row, [each async for each in self.walk(row.id, row.head, row.since)][::-1]
 
-    async def walk(
-        self, conversation: str, start: int, since: int = 0, db: AsyncSession | None = None
-    ) -> AsyncIterator[Stored]:
+    async def walk(self, conversation: str, start: int, since: int = 0) -> AsyncIterator[Stored]:
         """An event, and then those before it on its branch, back to the event `since`."""
-        own = _STORED.where(EventRow.conversation_id == conversation, EventRow.id >= since)
         while start >= max(since, 1):
-            page = own.where(EventRow.id <= start).order_by(EventRow.id.desc()).limit(_ROWS_AT_ONCE)
-            rows = (await db.execute(page)).all() if db else await self._read(page)
+            page = {"conversation": conversation, "since": since, "start": start}
+            rows = (await self.database.execute(_PAGE, page)).all()
             if not rows or rows[0].id != start:
                 return
             for row in rows:
@@ -143,8 +143,8 @@ class Conversations:
 
     async def tagged(self, tag: str, limit: int) -> list[Event]:
         """The latest events with a tag, of any conversation, the newest first."""
-        newest = _STORED.where(EventRow.tag == tag).order_by(EventRow.id.desc()).limit(limit)
-        return sorted(map(parse, await self._read(newest)), key=lambda event: -event.at)
+        newest = await self.database.execute(_TAGGED, {"tag": tag, "limit": limit})
+        return sorted(map(parse, newest), key=lambda event: -event.at)
 
     async def erase(self, db: AsyncSession, id: str) -> None:
         if not self.database.postgres:
@@ -152,10 +152,6 @@ class Conversations:
         await db.execute(delete(ConversationRow).filter_by(id=id))
         await db.execute(delete(EventRow).filter_by(conversation_id=id))
         await db.execute(delete(FileRow).filter_by(conversation_id=id))
-
-    async def _read(self, query: Any) -> Sequence[Stored]:
-        async with self.database.read() as db:
-            return (await db.execute(query)).all()
 
 
 def is_unused(seconds: float) -> list[ColumnElement[bool]]:

@@ -40,7 +40,8 @@ async def answer(state: State, run: Run) -> State:
     tag = tags.of_private_question(run.user, text) if is_private else None
     run.log.add(replied, (), tag=tag, also=map(run.parts.writes.taking_news, run.asked))
     run.asked = []
-    await run.log.save()
+    # The run ends with this reply. Only a thread's has checkpoints still to write.
+    await (run.log.save() if run.has_thread else run.log.close())
 
     listener = run.parts.listener
     await listener.record(run.user, run.thread, trace.for_operator(run.turn))

@@ -56,11 +56,12 @@ async def begin(state: State, run: Run) -> State:
     _cut(run)
     if run.turn.is_stopped:
         return update
-    await news.take_news(run)
+    has_work = await news.take_news(run)
     if source == "tasks":
         _take_tasks(run, tasks)
     elif source == "message":
-        await news.list_under_way(run)
+        if has_work:
+            await news.list_under_way(run)
         _take_answer(run)
     return update
 

@@ -64,7 +64,7 @@ async def _plan(run: Run) -> Planned | str:
     if made.cancel:
         await news.stop(run, made.cancel)
     if made.remember:
-        await run.parts.facts.remember(run.user, made.remember, since=run.caller.received_at)
+        await run.remember(made.remember)
         return made.model_copy(update={"reply": made.reply or (None if made.tasks else "Noted.")})
     return made
 

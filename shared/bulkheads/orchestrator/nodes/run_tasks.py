@@ -71,6 +71,8 @@ class _Wave:
         in_words = [step.key for step, task in sent if task.instruction]
         left = max(0, run.settings.max_model_calls - run.turn.model_calls - 1)
         budgets = {key: (left + n) // len(in_words) for n, key in enumerate(reversed(in_words))}
+        if in_words:  # an agent may act on them, so a retry must find this plan
+            await run.log.save()
         # Only the first answer in words is streamed, so that no two interleave.
         heard = next((step for step, task in sent if task.instruction and not step.is_lookup), None)
         async with asyncio.TaskGroup() as group:

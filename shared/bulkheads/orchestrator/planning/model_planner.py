@@ -91,7 +91,7 @@ class ModelPlanner:
         entries: list[Entry],
         format: PlanFormat,
     ) -> Plan:
-        facts, cards, by_tool = await run.parts.facts.load(run.user), reader.cards, format == "tool"
+        facts, cards, by_tool = await run.facts(), reader.cards, format == "tool"
         system = _joined(
             prompts.planning_rules(cards, reader.facts, by_tool=by_tool),
             await self._instructions_for(run.user, facts),
@@ -117,10 +117,10 @@ class ModelPlanner:
         return await asyncio.to_thread(read, reply)
 
     async def translates(self, run: Run) -> bool:
-        return _language(run, await run.parts.facts.load(run.user))[1]
+        return _language(run, await run.facts())[1]
 
     async def translate(self, run: Run, notes: str, effects: str, on_text: OnText | None) -> str:
-        facts = await run.parts.facts.load(run.user)
+        facts = await run.facts()
         language, is_foreign = _language(run, facts)
         if is_foreign:
             with suppress(ModelError, Refused):  # the experts' own words will do

@@ -26,9 +26,15 @@ _MOST_NEWS = 20
 _MOST_LISTED = 10
 
 
-async def take_news(run: Run) -> None:
-    """Settle what is in doubt, and record what has ended. What asks something is left for later."""
+async def take_news(run: Run) -> bool:
+    """Settle what is in doubt, and record what has ended. What asks something is left for later.
+
+    Returns False if the user has no work that is news, or is waiting or under way.
+    """
     writes, known = run.parts.writes, run.parts.experts.manifests
+    run.asking = []
+    if not (run.turn.waiting or run.turn.standing or await writes.has_open(run.user)):
+        return False
     unsettled = [row for row in await writes.unsettled(run.user, run.thread) if row.expert in known]
     await asyncio.gather(*map(run.parts.runner.advance, unsettled))
 
@@ -38,12 +44,12 @@ async def take_news(run: Run) -> None:
     for id, (step, write) in waiting.items():
         if id not in rows or rows[id].state != State.PROPOSED:
             await in_turn.record(run, step, write, rows.get(id))
-    run.asking = []
     for row in await writes.with_news(run.user, run.thread, _MOST_NEWS):
         if _asks(run, row):
             run.asking.append(row)
         elif row.id not in waiting:
             await _tell(run, row, "news")
+    return True
 
 
 async def take_questions(run: Run) -> None:

@@ -6,12 +6,15 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
+    Executable,
+    Integer,
     Select,
     Update,
     and_,
     bindparam,
     exists,
     func,
+    inspect,
     or_,
     select,
     update,
@@ -26,6 +29,7 @@ from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import Manifest
 from bulkheads.orchestrator.conversation import files
 from bulkheads.orchestrator.conversation.store import ConversationRow
+from bulkheads.orchestrator.tables import Base
 from bulkheads.orchestrator.writes import states, wording
 from bulkheads.orchestrator.writes.states import TRANSITIONS, UNDECIDED, Change, State
 from bulkheads.orchestrator.writes.table import Work
@@ -41,10 +45,40 @@ _IS_OPEN = and_(_HAS_TICKET, Work.state != State.CLOSED)
 _LANDED = and_(Work.state == State.CLOSED, Work.result["status"].as_string() == "ok")
 _MAY_LAND = or_(_LANDED, Work.state.not_in([State.PROPOSED, State.CLOSED]))
 
+# What every turn or write runs is built once. Building a statement takes longer than running it.
+_OWN = select(Work).filter_by(user_id=bindparam("user"))
+_BY_ID = _OWN.where(Work.id.in_(bindparam("ids", expanding=True)))
+_IN_DOUBT = _OWN.filter_by(state=State.UNKNOWN)
+_OF_REQUEST = _OWN.filter_by(request_key=bindparam("request"), expert=bindparam("expert"))
+_OF_REQUEST = _OF_REQUEST.where(_MAY_LAND).order_by(Work.raised_at)
+_OF_TASK = _OWN.filter_by(task_key=bindparam("task")).where(
+    or_(Work.state != State.CLOSED, _LANDED)
+)
+_IS_AT_WORK = or_(Work.state == State.APPROVED, Work.state == State.UNKNOWN, _IS_OPEN)
+_ANY_OPEN = _OWN.with_only_columns(Work.id).where(or_(Work.notice == "due", _IS_AT_WORK)).limit(1)
+_PAYLOAD = select(Work.payload).filter_by(id=bindparam("id"))
+_COLUMNS = {each.key: each.columns[0] for each in inspect(Work).column_attrs}
+_RETURNED = [column for name, column in _COLUMNS.items() if name != "payload"]
+_AS_READ = (
+    update(Base.metadata.tables["writes"])
+    .returning(*_RETURNED)
+    .where(
+        _COLUMNS["id"] == bindparam("read_id"),
+        _COLUMNS["state"] == bindparam("read_state"),
+        _COLUMNS["raised_at"].is_not_distinct_from(bindparam("read_raised_at")),
+        _COLUMNS["sends"]
+        == func.coalesce(bindparam("read_sends", type_=Integer), _COLUMNS["sends"]),
+    )
+)
+_ROWS = select(Work).execution_options(populate_existing=True)
+_MOVE = _ROWS.from_statement(_AS_READ)
+
 
 class Writes:
     def __init__(self, database: Database) -> None:
         self._database = database
+        new = database.insert(Work.__table__).on_conflict_do_nothing().returning(*_RETURNED)
+        self._add_unless_there = _ROWS.from_statement(new)
 
     # A row's life
 
@@ -55,17 +89,16 @@ class Writes:
         """
         own = {"thread_id": thread, "request_key": task.request_key, "task_key": origin_of(task)}
         async with self._database.write(lock=f"proposals {user}") as db:
-            if task.operation:  # two revisions of an expert may derive different keys from one task
-                counts = or_(Work.state != State.CLOSED, _LANDED)
-                same = select(Work.proposal).filter_by(user_id=user, task_key=own["task_key"])
-                if first := await db.scalar(same.where(counts)):
-                    proposal = proposal.model_copy(update={"key": first["key"]})
+            # Two revisions of an expert may derive different keys from one task.
+            same = {"user": user, "task": own["task_key"]}
+            if task.operation and (first := await db.scalar(_OF_TASK, same)):
+                proposal = proposal.model_copy(update={"key": first.proposal["key"]})
             id = fingerprint(user, task.expert, proposal.key)
-            if (row := await db.get(Work, id)) is None:
-                row = Work(
-                    id=id, user_id=user, expert=task.expert, **own, **states.proposed(proposal)
-                )
-                return await _added(db, row)
+            new = {"id": id, "user_id": user, "expert": task.expert} | states.proposed(proposal)
+            added: Work | None = await db.scalar(self._add_unless_there, _by_column(own | new))
+            if added:
+                return added
+            row = await db.get_one(Work, id)
             if row.state == State.PROPOSED:
                 if row.proposal["effect"] == proposal.effect:  # it keeps its first spelling
                     proposal = Proposal.model_validate(row.proposal)
@@ -74,7 +107,7 @@ class Writes:
                 change = states.proposed(proposal) | {"opened_at": None, "has_changed": None}
             else:
                 return row
-            if (moved := await _move(db, row, own | change)) is None:
+            if (moved := await db.scalar(*_moving(row, own | change))) is None:
                 await db.refresh(row)
             return moved or row
 
@@ -93,13 +126,17 @@ class Writes:
             **own | change | {"opened_at": time.time()},
         )
         async with self._database.write(lock=f"proposals {user}") as db:
-            earlier = await db.scalar(select(Work).filter_by(job=ticket, **own))
-            return earlier or await _added(db, row)
+            if earlier := await db.scalar(select(Work).filter_by(job=ticket, **own)):
+                return earlier
+            db.add(row)
+            await db.flush()
+            await db.refresh(row)
+        return row
 
     async def move(self, row: Work, change: Change, *, whatever_sends: bool = False) -> Work | None:
         """Change a row, unless it has moved on since it was read."""
-        async with self._database.write() as db:
-            return await _move(db, row, change, whatever_sends=whatever_sends)
+        moving = _moving(row, change, whatever_sends=whatever_sends)
+        return (await self._database.execute(*moving)).scalar()
 
     async def move_to_approver(self, row: Work, change: Change, most: int) -> Work | None:
         """As `move`, unless its user has that many requests waiting already."""
@@ -139,7 +176,8 @@ class Writes:
     # Finding rows
 
     async def find(self, user: str, ids: Collection[str]) -> dict[str, Work]:
-        return {row.id: row for row in await self._own(user, Work.id.in_(ids))} if ids else {}
+        rows = await self._all(_BY_ID, user=user, ids=list(ids)) if ids else []
+        return {row.id: row for row in rows}
 
     async def ticket(self, ticket: str) -> Work | None:
         """Anyone's. The caller must check whose it is."""
@@ -148,8 +186,7 @@ class Writes:
         return next(iter(await self._all(select(Work).where(Work.id == ticket, _HAS_TICKET))), None)
 
     async def payload(self, row: Work) -> Task | None:
-        async with self._database.read() as db:
-            stored = await db.scalar(select(Work.payload).where(Work.id == row.id))
+        stored = (await self._database.execute(_PAYLOAD, {"id": row.id})).scalar()
         return Task.model_validate(stored) if stored else None
 
     async def of(self, user: str, thread: str | None, limit: int, offset: int) -> list[Work]:
@@ -160,19 +197,24 @@ class Writes:
         own = own.order_by(_IS_OPEN.desc(), Work.opened_at.desc(), Work.id)
         return await self._all(own.limit(limit).offset(offset))
 
+    async def has_open(self, user: str) -> bool:
+        """Whether any of a user's work is news, under way or unsettled. Mostly none is."""
+        return bool(await self._all(_ANY_OPEN, user=user))
+
     async def under_way(self, user: str, limit: int) -> list[Work]:
         """A user's newest open tickets, but for the writes in doubt."""
         own = select(Work).where(Work.user_id == user, _IS_OPEN, Work.state != State.UNKNOWN)
         return await self._all(own.order_by(Work.opened_at.desc()).limit(limit))
 
     async def in_doubt(self, user: str) -> list[Work]:
-        return await self._own(user, Work.state == State.UNKNOWN)
+        return await self._all(_IN_DOUBT, user=user)
 
     async def unsettled(self, user: str, thread: str) -> list[Work]:
         """What a run of this conversation died in sending, and the recent writes in doubt."""
         left = and_(Work.thread_id == thread, Work.state == State.APPROVED, ~_HAS_TICKET)
         recent = Work.approved_at > time.time() - states.SETTLE_FOR_SECONDS
-        return await self._own(user, or_(left, and_(Work.state == State.UNKNOWN, recent)))
+        in_doubt = and_(Work.state == State.UNKNOWN, recent)
+        return await self._all(_OWN.where(or_(left, in_doubt)), user=user)
 
     async def of_earlier_try(self, user: str, task: Task) -> list[Work]:
         """All that this very task has proposed before, if any of that may have been made."""
@@ -183,8 +225,7 @@ class Writes:
 
     async def of_request(self, user: str, task: Task) -> list[Work]:
         """What any try of this task's request may have made at its expert, oldest first."""
-        own = select(Work).filter_by(user_id=user, request_key=task.request_key, expert=task.expert)
-        return await self._all(own.where(_MAY_LAND).order_by(Work.raised_at))
+        return await self._all(_OF_REQUEST, user=user, request=task.request_key, expert=task.expert)
 
     async def waiting_for(self, caller: Caller, limit: int, offset: int) -> list[Work]:
         """Other users' requests that this one may decide, oldest first."""
@@ -283,31 +324,30 @@ class Writes:
     ) -> Work | None:
         count = select(func.count()).where(Work.user_id == row.user_id, counted)
         async with self._database.write(lock=f"proposals {row.user_id}") as db:
-            return await _move(db, row, change) if (await db.scalar(count) or 0) < most else None
+            has_room = (await db.scalar(count) or 0) < most
+            return await db.scalar(*_moving(row, change)) if has_room else None
 
-    async def _own(self, user: str, condition: ColumnElement[bool]) -> list[Work]:
-        return await self._all(select(Work).where(Work.user_id == user, condition))
-
-    async def _all(self, query: Select[Any]) -> list[Work]:
-        async with self._database.read() as db:
-            return list(await db.scalars(query))
+    async def _all(self, query: Select[Any], **values: Any) -> list[Work]:
+        return list((await self._database.execute(query, values)).scalars())
 
 
-async def _move(
-    db: AsyncSession, row: Work, change: Change, *, whatever_sends: bool = False
-) -> Work | None:
+def _moving(
+    row: Work, change: Change, *, whatever_sends: bool = False
+) -> tuple[Executable, Change]:
+    """The statement that changes a row if it is still as it was read, and its values."""
     if "state" in change and change["state"] not in TRANSITIONS[row.state]:
         raise ValueError(f"No write goes from {row.state} to {change['state']}.")
-    as_read = [Work.id == row.id, Work.state == row.state, Work.raised_at == row.raised_at]
-    as_read += [] if whatever_sends else [Work.sends == row.sends]
-    return await db.scalar(update(Work).where(*as_read).values(change).returning(Work))
+    values = _by_column(change)
+    computed = {
+        name: values.pop(name) for name, v in [*values.items()] if isinstance(v, ColumnElement)
+    }
+    values |= {"read_id": row.id, "read_state": row.state, "read_raised_at": row.raised_at}
+    values["read_sends"] = None if whatever_sends else row.sends
+    return _ROWS.from_statement(_AS_READ.values(computed)) if computed else _MOVE, values
 
 
-async def _added(db: AsyncSession, row: Work) -> Work:
-    db.add(row)
-    await db.flush()
-    await db.refresh(row)
-    return row
+def _by_column(change: Change) -> Change:
+    return {_COLUMNS[name].name: value for name, value in change.items()}
 
 
 def _is_done(row: Work) -> bool:
