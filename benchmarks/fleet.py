@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.workload import DESCRIPTIONS
+from bulkheads.settings import ORCHESTRATOR
 from tests.fleets import ROOT, Fleet, make_workspace, running
 
 _MANIFEST = """
@@ -44,6 +45,17 @@ def checkpoints(fleet: Fleet) -> int:
         with closing(sqlite3.connect(path)) as db:
             total += db.execute("SELECT count(*) FROM checkpoints").fetchone()[0]
     return total
+
+
+async def streamed(client: Any, thread: str, **request: Any) -> dict[str, Any]:
+    """A run through the LangGraph API. Returns its last values, with any `__interrupt__`."""
+    values: dict[str, Any] = {}
+    async for part in client.runs.stream(thread, ORCHESTRATOR, stream_mode="values", **request):
+        if part.event == "error":
+            raise AssertionError(f"A run failed: {part.data}")
+        if part.event == "values":
+            values = values | part.data if "__interrupt__" in part.data else part.data
+    return values
 
 
 def check_ok(output: dict[str, Any]) -> None:
