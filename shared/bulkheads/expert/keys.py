@@ -16,7 +16,8 @@ _OWN = select(WriteRecord).filter_by(user_id=bindparam("user"))
 _UNDER_KEY = _OWN.filter_by(key=bindparam("key"))
 _OF_TASK = _OWN.filter_by(origin=bindparam("origin")).where(WriteRecord.state != "void")
 _RECENT = _OWN.filter_by(operation=bindparam("operation")).with_only_columns(WriteRecord.arguments)
-_RECENT = _RECENT.order_by(WriteRecord.recorded_at.desc()).limit(100)
+_RECENT = _RECENT.filter_by(origin=None).order_by(WriteRecord.recorded_at.desc()).limit(100)
+"""A record of format version 1 has no origin."""
 
 
 async def find_key(

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 from bulkheads.contract import Operation
@@ -71,16 +72,23 @@ def fitting(value: Any, options: list[Schema]) -> list[Schema]:
     return [each for each in options if "type" not in each or str(each["type"]) in types]
 
 
-def _fault(parameters: dict[str, Any], arguments: dict[str, Any]) -> str | None:
-    from jsonschema import Draft202012Validator, exceptions, validators  # slow to import
+@cache
+def _validator() -> Any:
+    """The schema is an expert's: we run none of its patterns, and fetch none of its references."""
+    from jsonschema import Draft202012Validator, validators  # slow to import
     from referencing import Registry
 
-    # The schema is an expert's: we run none of its patterns, and fetch nothing that it refers to.
     skipped = ["pattern", "patternProperties", "additionalProperties", "unevaluatedProperties"]
     extend: Any = validators.extend
     kind = extend(Draft202012Validator, dict.fromkeys(skipped, lambda *_: None))
+    return partial(kind, registry=Registry())
+
+
+def _fault(parameters: dict[str, Any], arguments: dict[str, Any]) -> str | None:
+    from jsonschema.exceptions import best_match
+
     try:
-        error = exceptions.best_match(kind(parameters, registry=Registry()).iter_errors(arguments))
+        error = best_match(_validator()(parameters).iter_errors(arguments))
     except Exception:  # a schema that is itself wrong, so the check is left to its expert
         return None
     return error and cut(f"{'.'.join(map(str, error.absolute_path))}: {error.message}", 400)

@@ -200,13 +200,14 @@ async def _approve(
         if not (moved := await move(row, states.approved(proposal, asked=asked) | kept)):
             await conclude(run, step, write)
             return
-        await _advance(run, step, moved)
+        await _advance(run, step, moved, task)
     await record(run, step, write, await _row(run, write))
 
 
-async def _advance(run: Run, step: Step, row: Work) -> None:
+async def _advance(run: Run, step: Step, row: Work, task: Task | None = None) -> None:
     await run.pay(1)
-    await run.parts.runner.advance(row, InTurn(run.who(), partial(run.add_span, step=step)))
+    turn = InTurn(run.who(), partial(run.add_span, step=step), task)
+    await run.parts.runner.advance(row, turn)
 
 
 async def _task(run: Run, step: Step, row: Work, arguments: dict[str, object]) -> Task:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bulkheads.contract import Proposal, Result, Status
+from bulkheads.contract import Proposal, Result, Status, Task
 from bulkheads.contract.caps import without_unstorable
 from bulkheads.fleet.transport import Principal
 from bulkheads.fleet.writes import final_outcome
@@ -28,6 +28,8 @@ class InTurn:
 
     who: Principal
     on_span: OnSpan
+    task: Task | None = None
+    """The row's payload, if this turn has just stored it."""
 
 
 class WriteRunner:
@@ -92,7 +94,8 @@ class WriteRunner:
         return moved is not None
 
     async def _send(self, row: Work, turn: InTurn | None) -> None:
-        task, manifest = await self.writes.payload(row), self.experts.manifests.get(row.expert)
+        task = (turn and turn.task) or await self.writes.payload(row)
+        manifest = self.experts.manifests.get(row.expert)
         if not (task and manifest) or (row.sends and not self.experts.can_resend(row.expert)):
             await self._give_up(row, turn)
             return
