@@ -185,7 +185,7 @@ async def test_a_file_reaches_its_expert_and_a_link_is_named_as_not_taken(model)
     assert "it is a link" in stream.text
 
 
-async def test_a_run_outlasts_its_client_and_a_server_that_stops_waits_for_it():
+async def test_a_run_can_outlast_its_client_and_a_server_that_stops_waits_for_it():
     slow, began, go, done = (
         Expert("slow", "Thinks hard about any question, for tests."),
         asyncio.Event(),
@@ -204,7 +204,9 @@ async def test_a_run_outlasts_its_client_and_a_server_that_stops_waits_for_it():
     async with run_orchestrator(Orchestrator(), slow) as chat:
         client, app = AgUi.beside(chat), chat._service.app
         async with app.router.lifespan_context(app):
-            request = asyncio.create_task(client.send(task("slow", "think")))
+            request = asyncio.create_task(
+                client.send(task("slow", "think"), on_disconnect="continue")
+            )
             await began.wait()
             request.cancel()
             with suppress(asyncio.CancelledError):
@@ -264,6 +266,7 @@ async def test_a_request_that_cannot_be_run_is_refused_with_its_cause(client):
 
     assert await refusal(threadId="mine") == (422, '{"detail":"`threadId` must be a UUID."}')
     assert "forwardedProps" in (await refusal(forwardedProps=["tasks"]))[1]
+    assert "on_disconnect" in (await refusal(forwardedProps={"on_disconnect": "stop"}))[1]
     assert (await refusal(messages=[message("Hi")] * 1001))[0] == 413
     assert "nothing to do" in (await client.run()).text
     del client.http.headers["authorization"]

@@ -1,13 +1,14 @@
 """`POST /ag-ui`: the graph, run at once and with no checkpoints, for a client of AG-UI 1.0.
 
-A run goes on to its end if its client goes, and the client can read the reply from the
-conversation later. A server that stops waits for these runs.
+An AG-UI client stops a run by closing its connection. One that must outlast a reload lets the run
+go on instead, and stops it by a route of its own. A server that stops waits for these runs.
 """
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from typing import Any
 from uuid import UUID
@@ -22,7 +23,8 @@ from sse_starlette import EventSourceResponse
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.api import thread
-from bulkheads.orchestrator.api.conversation_routes import interrupt, read_if_released
+from bulkheads.orchestrator.api.conversation_routes import NOT_FOUND, interrupt, read_if_released
+from bulkheads.orchestrator.api.own_server import ask_own_server
 from bulkheads.orchestrator.api.state import Output
 from bulkheads.orchestrator.conversation.events import Replied
 from bulkheads.orchestrator.conversation.next_step import next_step
@@ -45,7 +47,7 @@ _FAILED = "The orchestrator failed. Its log says why."
 
 def ag_ui_routes(parts: Parts, served: Graph) -> APIRouter:
     graph = served.copy({"checkpointer": False})
-    runs: set[asyncio.Task[None]] = set()
+    runs: dict[asyncio.Task[None], _Exchange] = {}
 
     @asynccontextmanager
     async def draining(_: FastAPI) -> AsyncIterator[None]:
@@ -63,24 +65,50 @@ def ag_ui_routes(parts: Parts, served: Graph) -> APIRouter:
             raise HTTPException(422, "`threadId` must be a UUID.") from None
         if not isinstance(given.forwarded_props, dict | None):
             raise HTTPException(422, "`forwardedProps` must be an object.")
+        on_disconnect = (given.forwarded_props or {}).get("on_disconnect", "cancel")
+        if on_disconnect not in ("cancel", "continue"):
+            raise HTTPException(422, '`on_disconnect` must be "cancel" or "continue".')
         row = await parts.conversations.find(caller.user, id)
         await read_if_released(parts, request, caller, row)
 
         # The queue has no limit, so a slow client cannot keep the conversation from other runs.
         events: asyncio.Queue[core.BaseEvent | None] = asyncio.Queue()
-        work = _Exchange(graph, given, events.put_nowait).serve(parts, caller, id)
+        exchange = _Exchange(graph, given, events.put_nowait)
         # In an empty context, nothing that the server has set for this request comes along.
-        runs.add(task := asyncio.create_task(work, context=Context()))
-        task.add_done_callback(runs.discard)
+        task = asyncio.create_task(exchange.serve(parts, caller, id), context=Context())
+        runs[task] = exchange
+        task.add_done_callback(runs.pop)
         task.add_done_callback(lambda _: events.put_nowait(None))
 
         async def encoded() -> AsyncIterator[bytes]:
             while event := await events.get():
                 yield EventEncoder().encode(event).encode()
 
-        return EventSourceResponse(encoded(), sep="\n")
+        async def on_close(_: object) -> None:
+            if on_disconnect == "cancel":
+                exchange.stop()
+
+        return EventSourceResponse(encoded(), sep="\n", client_close_handler_callable=on_close)
+
+    @router.post("/conversations/{id}/stop")
+    async def stop(id: UUID, request: Request, caller: SignedIn) -> dict[str, bool]:
+        """Stop the run that is at work on it, whichever way that came in and wherever it runs."""
+        if (row := await parts.conversations.ask_to_stop(caller.user, str(id))) is None:
+            raise HTTPException(404, NOT_FOUND)
+        was_running = row.held_until > time.time()
+        if here := next((each for each in runs.values() if each.holder == row.holder), None):
+            here.stop()
+        elif was_running:
+            path = f"/threads/{id}/runs"
+            for each in await ask_own_server(request, "GET", f"{path}?status=running") or []:
+                await ask_own_server(request, "POST", f"{path}/{each['run_id']}/cancel")
+        return {"was_running": was_running}
 
     return router
+
+
+class _Stopped(BaseException):
+    """Like a cancellation, it is no failure of the turn."""
 
 
 class _Exchange:
@@ -91,7 +119,24 @@ class _Exchange:
     ) -> None:
         self._graph, self._given, self._send = graph, given, send
         self._ids: Json = {"thread_id": given.thread_id, "run_id": given.run_id}
-        self._has_started = self._is_writing = False
+        self._has_started = self._is_stopped = False
+        self._writing: str | None = None
+        """The id of the message that has begun and not ended."""
+        self._stoppable: tuple[Run, asyncio.Timeout] | None = None
+        self.holder = ""
+        """Its name in its conversation's lease."""
+
+    def stop(self) -> None:
+        """A stop loses nothing that was sent, so it may have to wait.
+
+        The request is recorded first, and its decisions are carried out. A reply that is whole
+        is not stopped either.
+        """
+        self._is_stopped = True
+        if self._stoppable:
+            run, scope = self._stoppable
+            if not (run.turn.is_answered or scope.expired()):
+                scope.reschedule(0)
 
     async def serve(self, parts: Parts, caller: Caller, id: str) -> None:
         """The decisions come first, and then any request that came with them."""
@@ -99,34 +144,59 @@ class _Exchange:
         try:
             has_request = True
             if given.resume:
-                async with running(parts, caller, id) as run:
+                async with self._running(parts, caller, id) as run:
                     has_request = _has_new_request(run, given)
-                    if (decisions := _decisions(run, given.resume)) is not None:
-                        run.decisions = decisions
+                    run.decisions = _decisions(run, given.resume, has_request)
+                    if run.decisions is not None:
                         await self._stream(run, {})
             if has_request:
-                async with running(parts, caller, id) as run:
+                async with self._running(parts, caller, id) as run:
                     request = _request(run, given)
                     if not await _is_idle_news(run, request):
                         await self._stream(run, request)
             self._start()
-            self._send(core.RunFinishedEvent(**self._ids, **_ending(run)))
+            if self._writing:
+                self._send(core.TextMessageEndEvent(message_id=self._writing))
+            is_cut_short = self._is_stopped and next_step(run.view) not in ("approve", "end")
+            cancelled = {"outcome": core.RunFinishedCancelledOutcome()}
+            ending: Json = cancelled if is_cut_short else _ending(run)
+            self._send(core.RunFinishedEvent(**self._ids, **ending))
         except BulkheadsError as error:
             self._send(core.RunErrorEvent(message=str(error)))
         except Exception:
             logger.exception("A run failed: thread=%s", id)
             self._send(core.RunErrorEvent(message=_FAILED))
 
+    @asynccontextmanager
+    async def _running(self, parts: Parts, caller: Caller, id: str) -> AsyncIterator[Run]:
+        with suppress(_Stopped):
+            async with running(parts, caller, id) as run:
+                self.holder, run.log.on_stop = str(run.log.row.holder), self.stop
+                yield run
+
     async def _stream(self, run: Run, request: Json) -> None:
         config: RunnableConfig = {"configurable": {"thread_id": run.thread}}
         modes: Any = ["updates", "custom", "messages"]
         parts: Any = self._graph.astream(request, config, context=run, stream_mode=modes)
-        async for mode, part in parts:
-            self._start()  # the first update comes when the request has been recorded
-            if mode == "custom":
-                self._send(core.CustomEvent(name="result", value=part))
-            elif mode == "messages" and isinstance(part[0], AIMessage):
-                self._write(part[0])
+        is_deciding = run.decisions is not None and next_step(run.view) == "approve"
+        try:
+            async with asyncio.timeout(None) as scope:  # only a stop ends it
+                async for mode, part in parts:
+                    self._start()  # the first update comes when the request has been recorded
+                    if mode == "custom":
+                        self._send(core.CustomEvent(name="result", value=part))
+                    elif mode == "messages" and isinstance(part[0], AIMessage):
+                        self._write(part[0])
+                    elif mode == "updates" and ("approve" if is_deciding else "begin") in part:
+                        self._stoppable = run, scope
+                        if self._is_stopped:
+                            self.stop()
+        except TimeoutError:
+            if scope.expired():
+                raise _Stopped from None
+            raise
+        finally:
+            self._stoppable = None
 
     def _start(self) -> None:
         if not self._has_started:
@@ -136,22 +206,28 @@ class _Exchange:
     def _write(self, piece: AIMessage) -> None:
         id = str(piece.id)
         is_last = not isinstance(piece, AIMessageChunk) or piece.chunk_position == "last"
-        if not self._is_writing:
+        if not self._writing:
             self._send(core.TextMessageStartEvent(message_id=id, role="assistant"))
         if text := str(piece.text):
             marks = {"is_last": True} if is_last else None
             self._send(core.TextMessageContentEvent(message_id=id, delta=text, metadata=marks))
         if is_last:
             self._send(core.TextMessageEndEvent(message_id=id))
-        self._is_writing = not is_last
+        self._writing = None if is_last else id
 
 
-def _decisions(run: Run, resume: list[core.ResumeEntry]) -> Any:
-    """None unless it names the latest card. A turn whose run died after that card goes on."""
+def _decisions(run: Run, resume: list[core.ResumeEntry], has_request: bool) -> Any:
+    """None unless it names the latest card.
+
+    A turn whose run ended early, after that card, goes on if the decision is only sent again. A
+    client must also name the card beside its next message, and that must not undo a stop.
+    """
     turn = run.view.turn
     shown = turn.last(Replied) if turn and next_step(run.view) != "end" else None
     entry = next((each for each in resume if shown and each.interrupt_id == shown.message_id), None)
     if not (turn and entry):
+        return None
+    if next_step(run.view) != "approve" and (has_request or entry.status == "cancelled"):
         return None
     if entry.status == "cancelled":
         return {"decisions": [{"type": "reject"}] * len(turn.waiting)}

@@ -23,7 +23,7 @@ from bulkheads.orchestrator.erasing import erase
 from bulkheads.orchestrator.run import Parts, running
 from bulkheads.server.app import SignedIn
 
-_NOT_FOUND = "You have no conversation with that id."
+NOT_FOUND = "You have no conversation with that id."
 
 
 def conversation_routes(parts: Parts) -> APIRouter:
@@ -32,7 +32,7 @@ def conversation_routes(parts: Parts) -> APIRouter:
     async def own(request: Request, caller: Caller, id: UUID) -> ConversationRow:
         row = await read_if_released(parts, request, caller, await store.find(caller.user, str(id)))
         if row is None:
-            raise HTTPException(404, _NOT_FOUND)
+            raise HTTPException(404, NOT_FOUND)
         return row
 
     async def read(row: ConversationRow, last: int, since: int) -> list[Event]:
@@ -106,7 +106,7 @@ def conversation_routes(parts: Parts) -> APIRouter:
     async def delete(id: UUID, request: Request, caller: SignedIn) -> dict[str, str]:
         """Erase it, and its thread."""
         if await store.find(caller.user, str(id)) is None:
-            raise HTTPException(404, _NOT_FOUND)
+            raise HTTPException(404, NOT_FOUND)
         await ask_own_server(request, "DELETE", f"/threads/{id}")
         await erase(parts, caller.user, str(id))
         return {"deleted": str(id)}

@@ -57,6 +57,8 @@ class Log:
         self._statements: list[Executable] = []
         self._saving, self._is_broken = asyncio.Lock(), False
         self.view, self.uncut_bytes = View(), 0
+        self.on_stop: Callable[[], None] = lambda: None
+        """It is called once its user has asked, on any replica, that this run stop."""
         self._read(path)
 
     def add(
@@ -156,9 +158,12 @@ class Log:
         for _ in range(int(seconds / _RENEW_SECONDS) + 1):
             await asyncio.sleep(_RENEW_SECONDS)
             renewal = self._own().where(ConversationRow.held_until > 0)
+            renewal = renewal.values(held_until=time.time() + _LEASE_SECONDS)
             try:
                 async with self.store.database.write() as db:
-                    await db.execute(renewal.values(held_until=time.time() + _LEASE_SECONDS))
+                    stopped = await db.scalar(renewal.returning(ConversationRow.stopped_holder))
+                if stopped == self.row.holder:
+                    self.on_stop()
             except SQLAlchemyError as error:
                 logger.warning("A conversation's lease was not renewed: %s", type(error).__name__)
 

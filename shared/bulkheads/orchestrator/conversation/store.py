@@ -6,7 +6,7 @@ import uuid
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Row, delete, exists, or_, select, text
+from sqlalchemy import BigInteger, ColumnElement, Row, delete, exists, or_, select, text, update
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -49,6 +49,8 @@ class ConversationRow(Base):
     holder: Mapped[str | None]
     held_until: Mapped[float] = mapped_column(default=0)
     """The run that is at work on it has a lease, which runs out if its process dies."""
+    stopped_holder: Mapped[str | None]
+    """The holder that its user has last asked to stop. It learns that as it renews its lease."""
 
 
 class EventRow(Base):
@@ -125,6 +127,12 @@ class Conversations:
                 return None
             path = [each async for each in self.walk(row.id, row.head, row.since, db)]
         return row, path[::-1]
+
+    async def ask_to_stop(self, user: str, thread: str) -> ConversationRow | None:
+        own = update(ConversationRow).filter_by(user_id=user, thread_id=thread)
+        asking = own.values(stopped_holder=ConversationRow.holder)
+        async with self.database.write() as db:
+            return await db.scalar(asking.returning(ConversationRow))
 
     async def walk(
         self, conversation: str, start: int, since: int = 0, db: AsyncSession | None = None
