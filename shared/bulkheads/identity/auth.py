@@ -20,7 +20,7 @@ def make_auth(
     *,
     admit: Admit | None = None,
     on_delete: Callable[[Caller, str], Awaitable[None]] | None = None,
-    claims_threads: bool = True,
+    may_take: Callable[[Caller, str], Awaitable[bool]] | None = None,
     own_caller: Callable[[Mapping[str, str]], Caller | None] = lambda _: None,
 ) -> Auth:
     """Threads and runs for their owner, assistants to read, and nothing else.
@@ -28,9 +28,10 @@ def make_auth(
     Args:
         admit: May refuse a new run by raising `Auth.exceptions.HTTPException`.
         on_delete: Is given the caller and the id of a thread that they delete.
-        claims_threads: Whether to record who asks first for a thread as its owner. This handler
-            runs before the server's own check, so where a thread may outlive that record, it
-            must be claimed after that check instead.
+        may_take: Says whether a caller may make, or run on, a thread with no recorded owner.
+            Without it, who asks first is recorded as the owner. This handler runs before the
+            server's own check, so where a thread may outlive that record, it must be claimed
+            after that check instead.
         own_caller: Tells from its headers whom a request is for, if this process made it itself.
     """
     auth = Auth()
@@ -62,9 +63,10 @@ def make_auth(
         # A crashed server can forget a young thread's owner and keep its checkpoints.
         if thread := value.get("thread_id"):
             id = str(thread)
-            is_claim = creating and claims_threads
+            is_claim = creating and not may_take
             owner = await (owners.claim(id, caller.owner) if is_claim else owners.find(id))
-            if owner not in (None, caller.owner):
+            is_reserved = creating and not owner and may_take and not await may_take(caller, id)
+            if is_reserved or owner not in (None, caller.owner):
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
             if ctx.action == "delete" and on_delete and not value.get("run_id"):
                 await on_delete(caller, id)

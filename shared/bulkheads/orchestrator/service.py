@@ -29,7 +29,7 @@ from bulkheads.orchestrator.api.ag_ui import ag_ui_routes
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
 from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.api.pending_routes import pending_routes
-from bulkheads.orchestrator.api.thread_lifetime import ClaimNewThreads, delete_unused_threads
+from bulkheads.orchestrator.api.thread_lifetime import ClaimNewThreads, delete_unused_threads, may_take
 from bulkheads.orchestrator.api.user_routes import user_routes
 from bulkheads.orchestrator.calls import Calls
 from bulkheads.orchestrator.conversation.store import Conversations
@@ -122,7 +122,7 @@ class Service:
             parts.owners,
             admit=self._admission.admit_run,
             on_delete=lambda caller, thread: erase(parts, caller.user, thread),
-            claims_threads=False,
+            may_take=lambda caller, thread: may_take(parts, caller, thread),
             own_caller=parts.server.caller,
         )
         routers = [

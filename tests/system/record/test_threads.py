@@ -11,6 +11,7 @@ from langgraph_sdk.errors import InternalServerError
 
 from bulkheads import BulkheadsError
 from tests.fleets import ROOT, eventually, reply, statuses
+from tests.stand_ins.ag_ui_client import AgUi
 from tests.system.failure.tills import ADD, APPROVE, dollars, restart, side_by_side
 from tests.system.record.talk import (
     in_conversation,
@@ -129,6 +130,8 @@ async def aged(tills):
     for name in names:
         assert await sql(tills, aging, owner=name, **old) == 1
     await sql(tills, "DELETE FROM bulkheads_threads WHERE owner = 'ownerless'")
+    later = {"at": time.time() + DAY}  # as if a squatter's conversation had come first
+    await sql(tills, "UPDATE conversations SET began_at = :at WHERE user_id = 'ownerless'", **later)
     await asyncio.to_thread(tills.up, ["orchestrator"])
     return chats
 
@@ -178,9 +181,21 @@ async def is_kept_out(stranger, thread):
 async def test_a_stranger_cannot_take_a_thread_that_has_outlived_its_owners_row(tills, aged):
     owner = aged["ownerless"]
     assert await is_kept_out(tills.chat("stranger"), owner.thread)
+    await AgUi.of(tills, "squatter", thread=owner.thread).say("Mine.")
     assert statuses(await owner.decide("approve")) == ["ok"]
     assert await dollars(tills, "ownerless") == 1
     assert "Mine." not in await in_thread(owner)
+
+
+async def test_a_conversation_that_began_by_ag_ui_keeps_its_threads_id_for_its_user(tills):
+    owner = tills.chat("first by ag-ui")
+    await AgUi.of(tills, "first by ag-ui", thread=owner.thread).say(visit(1))
+    assert await is_kept_out(tills.chat("stranger"), owner.thread)
+    await AgUi.of(tills, "second by ag-ui", thread=owner.thread).say("Mine.")
+    with pytest.raises(HTTPStatusError, match="not found"):
+        await tills.chat("second by ag-ui").client.threads.create(thread_id=owner.thread)
+    await owner.say(visit(2))
+    assert (await in_thread(owner))[::2] == [visit(1), visit(2)]
 
 
 async def test_a_crash_gives_no_young_thread_to_a_stranger_even_if_it_never_had_a_run(tills):

@@ -14,6 +14,7 @@ from fastapi import HTTPException
 from sqlalchemy import exists, or_, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.conversation.store import ConversationRow
 from bulkheads.orchestrator.erasing import erase
 from bulkheads.orchestrator.run import Parts
@@ -53,6 +54,18 @@ class ClaimNewThreads:
                     await self._owners.claim(id, owner)
         for message in reply:
             await send(message)
+
+
+async def may_take(parts: Parts, caller: Caller, thread: str) -> bool:
+    """Whether a user may make, or run on, a thread that has no recorded owner.
+
+    A conversation that began by AG-UI has no thread yet, and keeps the id for its user. It records
+    no owner, because the server may hold an old thread of that id which belongs to somebody else.
+    """
+    if await parts.conversations.first_user(thread) in (None, caller.user):
+        return True
+    path = f"/threads/{quote(thread, safe='')}"
+    return await parts.server.ask(caller.user, "GET", path) is not None
 
 
 async def delete_unused_threads(parts: Parts) -> None:

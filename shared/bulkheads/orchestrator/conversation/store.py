@@ -43,6 +43,7 @@ class ConversationRow(Base):
     turns: Mapped[int] = mapped_column(default=0)
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     """The bytes of its events and files."""
+    began_at: Mapped[float] = mapped_column(default=time.time)
     used_at: Mapped[float]
     is_from_release: Mapped[bool] = mapped_column(default=False)
     """Whether an earlier release stored its thread. It has no events until that is read."""
@@ -92,6 +93,12 @@ class Conversations:
         own = select(ConversationRow).filter_by(user_id=user, thread_id=thread)
         async with self.database.read() as db:
             return await db.scalar(own)
+
+    async def first_user(self, thread: str) -> str | None:
+        """Of those who have a conversation under this id, who began theirs first."""
+        users = select(ConversationRow.user_id).filter_by(thread_id=thread)
+        async with self.database.read() as db:
+            return await db.scalar(users.order_by(ConversationRow.began_at).limit(1))
 
     async def of(self, user: str, limit: int, offset: int) -> Sequence[ConversationRow]:
         """A user's own, the last used first."""
