@@ -4,12 +4,16 @@ import gc
 import os
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from bulkheads.testing import ScriptedModel
+from bulkheads.testing.orchestrator import OrchestratorHarness
 from bulkheads_tools.local import fleet
+from tests.both_ways import run_by_ag_ui
 from tests.fleets import DEFAULTS, ROOT, SHOP
 from tests.forking import Forked
 
@@ -51,6 +55,8 @@ def pytest_configure(config):
     DEFAULTS["runtime"] = config.getoption("runtime", "dev")
     gc.set_threshold(50_000)  # at Python's own, the collector takes a tenth of the time
     fleet.Process = Forked
+    for marker in ("both_ways", "langgraph_only"):
+        config.addinivalue_line("markers", f"{marker}: see tests/both_ways.py")
 
     def refuse_servers_in_the_quick_tier(event, arguments):
         if event == "subprocess.Popen" and config.stash.get(IN_QUICK_TIER, False):
@@ -79,6 +85,20 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: place.get(group(item), len(place)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if marked("both_ways") and not marked("langgraph_only"):
+        metafunc.parametrize("way_in", ["langgraph", "ag-ui"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def way_in(request):
+    is_ag_ui = getattr(request, "param", None) == "ag-ui"
+    by_ag_ui = mock.patch.object(OrchestratorHarness, "_run", run_by_ag_ui)
+    with by_ag_ui if is_ag_ui else nullcontext():
+        yield
 
 
 def is_quick(item):

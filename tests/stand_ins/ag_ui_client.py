@@ -104,11 +104,12 @@ class AgUi:
         return {"threadId": self.thread, "runId": uuid.uuid4().hex, "messages": [], **given}
 
     async def run(self, **given):
-        events = []
+        events, unread = [], ""
         async with self.http.stream("POST", "/ag-ui", json=self.body(**given)) as response:
             assert response.status_code == 200, await response.aread()
-            async for line in response.aiter_lines():
-                if line.startswith("data: "):
+            async for text in response.aiter_text():
+                *whole, unread = (unread + text).split("\n\n")
+                for line in (each for each in whole if each.startswith("data: ")):
                     events.append(_event(line))
                     self.on_event(events[-1])
         return Stream.checked(events)

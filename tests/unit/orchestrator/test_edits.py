@@ -6,8 +6,11 @@ import pytest
 from pydantic import BaseModel, create_model
 
 from bulkheads.orchestrator.planning.edits import as_meant
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, statuses, task
 from tests.unit.orchestrator.talk import add, dollars, said
+
+pytestmark = BOTH_WAYS
 
 
 class Box(BaseModel):

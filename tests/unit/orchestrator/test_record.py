@@ -9,11 +9,14 @@ import pytest
 
 from bulkheads.orchestrator.writes.repository import Writes
 from bulkheads.storage.pruning import DAY_SECONDS
+from tests.both_ways import BOTH_WAYS, LANGGRAPH_ONLY
 from tests.fleets import eventually, pending, reply, statuses, task
 from tests.stand_ins.ag_ui_client import AgUi
 from tests.stand_ins.expenses import checkpoints, expenses, repay, stopped
 from tests.stand_ins.office_users import cancel, decide, ended, look_up, ticket_of
 from tests.unit.orchestrator.talk import look, plan, prompt, said
+
+pytestmark = BOTH_WAYS
 
 HANG = task("office", "hang", after=["w"])
 TRUSTED = {"office": {"trusted": True}, "wiki": {"trusted": True}}
@@ -224,6 +227,7 @@ async def test_a_second_run_waits_its_turn_and_both_are_in_the_thread(office, ch
 
 
 @pytest.mark.parametrize("second", [plan(repay(12, "b")), plan(repay(12, "a")), "No."])
+@LANGGRAPH_ONLY
 async def test_a_regenerated_request_is_told_its_write_and_repeats_none(
     office, chat, model, second
 ):
@@ -235,6 +239,7 @@ async def test_a_regenerated_request_is_told_its_write_and_repeats_none(
     assert (len(output["messages"]), pending(output)) == (2, [])
 
 
+@LANGGRAPH_ONLY
 async def test_a_regenerated_request_is_asked_only_about_what_it_adds(office, chat, model):
     model.script(plan(repay(60, "a")), plan(repay(60, "b"), repay(60, "c")))
     await chat.say("Repay my taxis")
@@ -245,6 +250,7 @@ async def test_a_regenerated_request_is_asked_only_about_what_it_adds(office, ch
     assert office.of(chat) == [60, 60]
 
 
+@LANGGRAPH_ONLY
 async def test_an_edited_message_leaves_its_branch_but_not_its_write(office, chat, model):
     model.script("Hello.", plan(repay(12)), "Fine.", "Bye.")
     await chat.say("Hi")
@@ -259,6 +265,7 @@ async def test_an_edited_message_leaves_its_branch_but_not_its_write(office, cha
     assert [each in prompt(model.requests[-1]) for each in ("my taxi", "$12")] == [False, True]
 
 
+@LANGGRAPH_ONLY
 async def test_a_rewritten_thread_changes_no_trace_and_no_cost(chat, model):
     model.script(plan(repay(60)))
     await chat.say("Repay")
@@ -345,6 +352,7 @@ async def test_a_request_that_broke_off_at_its_start_is_no_part_of_the_next(offi
     assert (reply(await chat.say("Hi")), office.paid) == ("Hello.", [])
 
 
+@LANGGRAPH_ONLY
 async def test_a_thread_that_only_catches_up_does_not_take_its_conversation_back(office, chat):
     await chat.send(repay(60, id="a"), repay(70, after=["a"]))
     other = AgUi.beside(chat)
@@ -355,6 +363,7 @@ async def test_a_thread_that_only_catches_up_does_not_take_its_conversation_back
     assert "earlier" not in all_said(await chat.news())
 
 
+@LANGGRAPH_ONLY
 async def test_a_full_conversation_cannot_be_regenerated(model):
     model.script(lambda _: "Hello.")
     async with expenses(model, settings={"max_conversation_turns": 1}) as office:

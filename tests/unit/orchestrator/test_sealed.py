@@ -7,6 +7,7 @@ from bulkheads import BulkheadsError, Orchestrator, Result, Task
 from bulkheads.admin.rollouts.differences import unlike
 from bulkheads.manifest import Manifest
 from bulkheads.testing import ScriptedModel, run_expert, run_orchestrator
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import reply, statuses, task
 from tests.stand_ins.leaking import (
     MANIFESTS,
@@ -20,6 +21,8 @@ from tests.stand_ins.leaking import (
     try_to_leak,
 )
 from tests.unit.orchestrator.talk import look, plan, prompt
+
+pytestmark = BOTH_WAYS
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,12 @@
 from bulkheads import NeedsInput, Orchestrator, Refused
 from bulkheads.fleet.cards import Cards
 from bulkheads.testing import run_orchestrator
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses, task
 from tests.unit.orchestrator.talk import add, dollars, look, plan, prompt, said
 from tests.unit.orchestrator.wallet import SHOW, wallet
+
+pytestmark = BOTH_WAYS
 
 VISIT = task("alpha", "visit")
 

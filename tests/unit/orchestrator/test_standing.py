@@ -4,9 +4,12 @@ import pytest
 from langgraph.types import Command
 
 from bulkheads.identity.tokens import Caller
+from tests.both_ways import BOTH_WAYS, LANGGRAPH_ONLY
 from tests.fleets import pending, reply, statuses, task
 from tests.unit.orchestrator.conftest import shop_with
 from tests.unit.orchestrator.talk import add, dollars, look, plan, prompt, said
+
+pytestmark = BOTH_WAYS
 
 APPROVE = Command(resume={"decisions": [{"type": "approve"}]})
 CANCEL = "Cancel order #W1000001, I no longer need it"
@@ -91,6 +94,7 @@ async def test_the_answer_to_an_experts_question_adds_to_what_waits(till, model)
     assert effects == {"Add $5 at alpha", "Add $2 at beta"}
 
 
+@LANGGRAPH_ONLY
 async def test_an_approval_sent_before_the_card_came_back_is_not_taken(till, model):
     model.script(plan(add(5)), "Five.")
     await till.say("Add five")

@@ -2,7 +2,10 @@
 
 import asyncio
 
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses, task
+
+pytestmark = BOTH_WAYS
 
 ORDER = {"order_id": "#W1000002"}
 LOOK = task("orders", "get_order", id="a", **ORDER)

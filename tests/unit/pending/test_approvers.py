@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from bulkheads.identity.tokens import Caller
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses
 from tests.stand_ins.office_users import (
     LEAVE,
@@ -19,6 +20,8 @@ from tests.stand_ins.office_users import (
     ticket_of,
 )
 from tests.unit.pending.conftest import open_office
+
+pytestmark = BOTH_WAYS
 
 
 async def test_it_is_confirmed_waits_for_its_approver_and_then_runs_once(office, chat, maria):

@@ -8,9 +8,12 @@ from bulkheads import Call, Expert, Orchestrator
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.api import pending_routes as routes
 from bulkheads.testing import run_orchestrator
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses, task
 from tests.stand_ins.office_users import PAY, cancel, code, decide, ended, inbox, look_up, ticket_of
 from tests.unit.pending.conftest import open_office
+
+pytestmark = BOTH_WAYS
 
 
 async def changed(office, chat, finance, **more):

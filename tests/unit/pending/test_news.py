@@ -8,6 +8,7 @@ from langgraph.types import interrupt
 
 from bulkheads import Call, Expert, NeedsInput
 from bulkheads.orchestrator.nodes import answer
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import eventually, pending, reply, task
 from tests.stand_ins.office_users import (
     LEAVE,
@@ -22,6 +23,8 @@ from tests.stand_ins.office_users import (
 )
 from tests.unit.orchestrator.talk import look, plan
 from tests.unit.pending.conftest import open_office
+
+pytestmark = BOTH_WAYS
 
 SMALL, LARGE = (task("office", "refund", dollars=dollars) for dollars in (10, 80))
 

@@ -5,8 +5,11 @@ from langgraph.types import Command
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.writes.runner import WriteRunner
+from tests.both_ways import BOTH_WAYS, LANGGRAPH_ONLY
 from tests.fleets import pending, reply, statuses, task
 from tests.system.promises.deeds import BUY, edit
+
+pytestmark = BOTH_WAYS
 
 
 def effects(output):
@@ -31,6 +34,7 @@ async def test_another_threads_proposal_is_not_what_a_decision_approves(hat_shop
     assert await hat_shop.charged(user) == [200]
 
 
+@LANGGRAPH_ONLY
 async def test_a_double_click_does_not_approve_what_is_asked_again(hat_shop, user):
     chat = await overtaken(hat_shop, user)
     second_click = Caller(user=user, role="customer")  # it arrives now

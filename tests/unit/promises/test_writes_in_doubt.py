@@ -6,8 +6,11 @@ import pytest
 from bulkheads import Result
 from bulkheads.fleet.connection import Connection
 from bulkheads.fleet.writes import final_outcome
+from tests.both_ways import BOTH_WAYS
 from tests.fleets import statuses
 from tests.system.promises.deeds import BUY
+
+pytestmark = BOTH_WAYS
 
 
 @pytest.mark.parametrize(
