@@ -4,9 +4,10 @@ import json
 import os
 import signal
 
+import pytest
 from playwright.async_api import expect
 
-from tests.system.console.pages import fits, open_thread, send, thread_of
+from tests.system.console.pages import ask, button, fits, open_thread, send, thread_of
 
 THREE = "Where is order #W1000003, what is your return policy, and how much have I spent by month?"
 
@@ -37,6 +38,29 @@ async def test_three_experts_results_appear_as_each_finishes_and_outlast_a_reloa
     shown = json.loads(await orders.locator("pre").inner_text())
     assert shown in sent
     assert shown["arguments"] == {"order_id": "#W1000003"}
+
+
+@pytest.mark.parametrize("is_reloaded", [False, True])
+async def test_stop_ends_a_turn_and_the_conversation_goes_on(fleet, visit, is_reloaded):
+    page = await visit(viewport={"width": 340, "height": 640})
+    await expect(button(page, "Stop")).to_be_hidden()
+    reports = fleet.processes()["reports"].pid
+    os.kill(reports, signal.SIGSTOP)
+    try:
+        turn = await send(page, THREE)
+        await expect(turn).to_contain_text("Backpack")
+        if is_reloaded:
+            await page.reload()
+        await expect(button(page, "Stop")).to_be_visible()
+        assert await fits(page)
+        await button(page, "Stop").click()
+        await expect(turn).to_contain_text("This turn ended without a reply.")
+    finally:
+        os.kill(reports, signal.SIGCONT)
+    await expect(page.get_by_label("Message")).to_be_focused()
+    await expect(await ask(page, "List my orders")).to_contain_text("Your orders")
+    await expect(button(page, "Stop")).to_be_hidden()
+    await expect(page.get_by_role("alert")).to_have_count(0)
 
 
 async def test_a_turn_that_a_program_sent_shows_what_its_model_cost(fleet, model, visit):

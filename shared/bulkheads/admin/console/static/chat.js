@@ -25,10 +25,16 @@ export function showChat(main, user, threadId, signal) {
     list,
   );
   const send = h("button.primary", "Send");
+  const stop = button("Stop", () => conversation.stop());
+  stop.hidden = true;
   const files = new Files();
-  const composer = form(".composer", submit, files.list, box, files.button, send);
+  const composer = form(".composer", submit, files.list, box, files.button, stop, send);
   const events = {
     onBusy: (busy) => send.setAttribute("aria-disabled", busy),
+    onStoppable(is) {
+      if (!is && document.activeElement === stop) box.focus();
+      stop.hidden = !is;
+    },
     onSettled(card, thread) {
       pending.watch(thread);
       const elsewhere = ![document.body, box, send].includes(document.activeElement);

@@ -32,8 +32,9 @@ export class Conversation {
   element = h("div.scroller", this.#earlier, this.#log, this.#unsent, this.#notice);
 
   /**
-   * `events` are `onThread(thread)`, `onBusy(busy)`, `onSettled(approvalCard, thread)`, and
-   * `onEdit(message)` for an unsent message that is taken back.
+   * `events` are `onThread(thread)`, `onBusy(busy)`, `onStoppable(is)`,
+   * `onSettled(approvalCard, thread)`, and `onEdit(message)` for an unsent message that is taken
+   * back.
    */
   constructor(drafts, events, signal) {
     [this.#drafts, this.#events] = [drafts, events];
@@ -68,13 +69,27 @@ export class Conversation {
       this.#views.at(-1)?.end();
       const view = this.#view(place < 0 ? turns.length : place);
       view.show({ asked: wordsOf(message.text, filesOf(message)) });
+      const listener = this.#follow(view);
       const onStart = () => {
+        listener.onStart();
         this.#noteThread();
         this.#drafts.add({ ...message, hasArrived: true });
       };
       this.#checkSender();
-      await this.#thread.say(message.id, content, { ...this.#follow(view), onStart });
+      await this.#thread.say(message.id, content, { ...listener, onStart });
     });
+  }
+
+  /** The run then ends by itself, and the next reply tells what it had changed. */
+  async stop() {
+    this.#events.onStoppable(false);
+    try {
+      await this.#thread.stop();
+    } catch (error) {
+      if (!this.busy) return;
+      fill(this.#notice, problem(`It was not stopped. ${error.message}`));
+      this.#events.onStoppable(true);
+    }
   }
 
   /** Have the thread tell what has become of its pending work. An approval is not disturbed. */
@@ -110,7 +125,7 @@ export class Conversation {
       await this.#redraw();
       if (!this.#thread.isRunning) return IS_DRAWN;
       fill(this.#notice);
-      this.#follow(this.#view(Math.max(this.#views.length - 1, 0)));
+      this.#follow(this.#view(Math.max(this.#views.length - 1, 0))).onStart();
       await this.#thread.idle();
     });
   }
@@ -159,7 +174,8 @@ export class Conversation {
       show.call(view, news);
       this.#scroll();
     };
-    return { onResult: scrolling(view.add), onText: scrolling(view.write) };
+    const onStart = () => this.#events.onStoppable(true);
+    return { onStart, onResult: scrolling(view.add), onText: scrolling(view.write) };
   }
 
   /** Do one thing at a time, then show what the thread holds. */
@@ -178,6 +194,7 @@ export class Conversation {
       this.#fail(error);
       return false;
     } finally {
+      this.#events.onStoppable(false);
       this.#events.onBusy((this.busy = false));
       this.#listUnsent();
       this.#scroll();

@@ -1,6 +1,6 @@
 // One conversation on the server: its runs go to /ag-ui, and its turns are read in pages.
 
-import { get, remove, stream } from "./api.js";
+import { get, post, remove, stream } from "./api.js";
 import { wordsOf } from "./files.js";
 
 const LATEST_MESSAGES = 6;
@@ -75,6 +75,10 @@ export class Thread {
     return remove(this.path);
   }
 
+  stop() {
+    return post(`${this.path}/stop`);
+  }
+
   say(id, content, listener) {
     return this.#run({ messages: [{ id, role: "user", content }] }, listener);
   }
@@ -90,11 +94,12 @@ export class Thread {
     if (again?.id === id) throw new Error(again.metadata.error ?? "Please decide again.");
   }
 
-  /** Returns the run's outcome. */
+  /** Returns the run's outcome. A reload or a lost connection does not stop it. */
   async #run(request, { onStart, onResult, onText }) {
-    const body = { threadId: this.id, runId: uuid(), messages: [], ...request };
+    const forwardedProps = { ...request.forwardedProps, on_disconnect: "continue" };
+    const body = { threadId: this.id, runId: uuid(), messages: [], ...request, forwardedProps };
     for await (const { type, ...event } of stream("ag-ui", body)) {
-      if (type === "RUN_STARTED") onStart?.();
+      if (type === "RUN_STARTED") onStart();
       if (type === "CUSTOM" && event.name === "result") {
         if (!event.value.for_planner && !event.value.streamed) onResult(event.value.result);
       }
