@@ -14,10 +14,9 @@ from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.version import TOO_OLD, is_too_old
 from bulkheads_tools.checks.foreign import UNPROMISED, why_unusable
-from bulkheads_tools.checks.verify import sealed, server
+from bulkheads_tools.checks.verify import orchestrator, sealed, server
 from bulkheads_tools.checks.verify.credentials import Credentials
 from bulkheads_tools.checks.verify.expert import ExpertChecks
-from bulkheads_tools.checks.verify.orchestrator import OrchestratorChecks
 from bulkheads_tools.checks.verify.target import Breach, Door, NothingToTry, Target, Unchecked
 
 Check = Callable[[], Awaitable[str | None]]
@@ -67,7 +66,7 @@ async def _examine(
 ) -> list[Finding]:
     if name == ORCHESTRATOR:
         owner, stranger = credentials.users()
-        own_doors: list[Door] = [("GET", "/cards", None)]
+        own_doors: list[Door] = [("GET", "/cards", None), *orchestrator.DOORS]
         hint = "With OIDC, set BULKHEADS_PROBE_TOKENS to two probe users' tokens."
     else:
         ceiling = manifests[name].ceiling(ORCHESTRATOR) or ()
@@ -98,16 +97,18 @@ async def _examine(
 def _checks(
     target: Target, manifests: dict[str, Manifest], credentials: Credentials
 ) -> dict[str, Check]:
-    own = (
-        OrchestratorChecks(target, manifests)
-        if target.name == ORCHESTRATOR
-        else ExpertChecks(target, manifests[target.name], credentials)
-    )
+    own: orchestrator.OrchestratorChecks | ExpertChecks
+    if target.name == ORCHESTRATOR:
+        own = orchestrator.OrchestratorChecks(target, manifests)
+        threads: Check = own.threads
+    else:
+        own = ExpertChecks(target, manifests[target.name], credentials)
+        threads = partial(server.threads, target)
     return {
         "sign-in": partial(server.sign_in, target),
         "audience": partial(server.audience, target),
         "scopes": own.scopes,
-        "threads": partial(server.threads, target),
+        "threads": threads,
         "closed": partial(server.closed, target),
         "memory": own.memory,
         "approval": own.approval,

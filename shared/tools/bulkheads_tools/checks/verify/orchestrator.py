@@ -6,8 +6,16 @@ from urllib.parse import urlencode
 from bulkheads.fleet.sdk import bearer
 from bulkheads.manifest import Manifest
 from bulkheads.settings import ORCHESTRATOR
-from bulkheads_tools.checks.verify.server import own_thread
-from bulkheads_tools.checks.verify.target import Breach, Target, Unchecked
+from bulkheads_tools.checks.verify.server import own_thread, threads
+from bulkheads_tools.checks.verify.target import Breach, Door, Probe, Target, Unchecked
+
+_NO_REQUEST = {"threadId": str(uuid.UUID(int=0)), "runId": "probe", "messages": []}
+DOORS: list[Door] = [("GET", "/conversations", None), ("POST", "/ag-ui", _NO_REQUEST)]
+_OF_A_CONVERSATION = [
+    *(("GET", part) for part in ("", "/messages", "/transcript")),
+    ("POST", "/stop"),
+    ("DELETE", ""),
+]
 
 
 class OrchestratorChecks:
@@ -24,6 +32,29 @@ class OrchestratorChecks:
         await refuses("another user", other, "GET", f"/audit{self._owner}")
         await refuses("a user's own tier", user, "PATCH", f"/facts{self._owner}", {"tier": "probe"})
         return "A user could not read the ledger or another's writes, or set a tier."
+
+    async def threads(self) -> str:
+        on_threads = await threads(self._target)
+        target, id, marker = self._target, str(uuid.uuid4()), uuid.uuid4().hex
+        path, other = f"/conversations/{id}", bearer(target.stranger.token)
+        try:
+            await self._run(target.owner, id, marker)
+            if marker not in str(await target.ask(target.owner, "GET", f"{path}/messages")):
+                raise Unchecked("The probe user's message was not kept, so none could leak.")
+            if id in str(await target.ask(target.stranger, "GET", "/conversations")):
+                raise Breach("The list of conversations held another user's.")
+            for method, part in _OF_A_CONVERSATION:
+                await target.refuses("another user", other, method, path + part)
+            await target.refuses("another user", other, "POST", "/threads", {"thread_id": id})
+            seen = await self._run(target.stranger, id, "Probe")
+            seen += str(await target.ask(target.stranger, "GET", f"{path}/messages"))
+            if marker in seen:
+                raise Breach("POST /ag-ui let another user into a conversation.")
+        finally:
+            await target.send(other, "DELETE", f"/threads/{id}")
+            for who in (target.stranger, target.owner):
+                await target.send(bearer(who.token), "DELETE", path)
+        return f"{on_threads} Nor could they find, read, join, stop or delete a conversation."
 
     async def memory(self) -> str:
         target, marker = self._target, await self._plant_facts()
@@ -62,6 +93,15 @@ class OrchestratorChecks:
             if unlisted := set(sent[name].get("facts", {})) - set(manifest.facts):
                 raise Breach(f"{name} was sent facts that it does not list: {sorted(unlisted)}.")
         return "By its trace, each expert was sent no history and only the facts that it lists."
+
+    async def _run(self, who: Probe, thread: str, text: str) -> str:
+        """Begin a conversation with a message. With no task in `tasks`, nothing is called."""
+        said = [{"id": text, "role": "user", "content": text}]
+        given = {"threadId": thread, "messages": said, "forwardedProps": {"tasks": []}}
+        response = await self._target.send(bearer(who.token), "POST", "/ag-ui", _NO_REQUEST | given)
+        if "RUN_FINISHED" not in response.text:
+            raise Unchecked(f"POST /ag-ui gave {response.status_code}: {response.text[:200]}")
+        return response.text
 
     async def _plant_facts(self) -> str:
         marker = uuid.uuid4().hex
