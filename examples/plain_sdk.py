@@ -5,8 +5,18 @@ python examples/plain_sdk.py URL TOKEN "What are my orders?"
 
 import asyncio
 import sys
+from typing import Any
 
 from langgraph_sdk import get_client
+from langgraph_sdk.client import LangGraphClient
+
+
+async def run(client: LangGraphClient, thread: str, **request: Any) -> Any:
+    """Stream a run, and read the thread. `runs.wait` polls, which on Aegra takes two seconds."""
+    async for part in client.runs.stream(thread, "orchestrator", **request):
+        if part.event == "error":
+            raise RuntimeError(part.data)
+    return await client.threads.get_state(thread)
 
 
 async def main(url: str, token: str, text: str) -> None:
@@ -14,16 +24,16 @@ async def main(url: str, token: str, text: str) -> None:
     client = get_client(url=url, api_key=None, headers={"Authorization": f"Bearer {token}"})
     thread = (await client.threads.create())["thread_id"]
     message = {"role": "user", "content": text}
-    output = await client.runs.wait(thread, "orchestrator", input={"messages": [message]})
+    state = await run(client, thread, input={"messages": [message]})
 
-    while interrupts := output.get("__interrupt__"):
+    while interrupts := [each for task in state["tasks"] for each in task["interrupts"]]:
         decisions = [
             {"type": "approve" if input(f"{action['description']} [y/N] ") == "y" else "reject"}
             for action in interrupts[0]["value"]["action_requests"]
         ]
         resume = {"resume": {"decisions": decisions}}
-        output = await client.runs.wait(thread, "orchestrator", command=resume)
-    print(output["messages"][-1]["content"])
+        state = await run(client, thread, command=resume)
+    print(state["values"]["messages"][-1]["content"])
 
 
 if __name__ == "__main__":

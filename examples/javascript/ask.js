@@ -13,16 +13,24 @@ const lines = terminal[Symbol.asyncIterator]();
 const defaultHeaders = { Authorization: `Bearer ${token}` };
 const client = new Client({ apiUrl, apiKey: null, defaultHeaders });
 const { thread_id: thread } = await client.threads.create();
-const input = { messages: [{ role: "user", content: text }] };
-let output = await client.runs.wait(thread, "orchestrator", { input });
 
-while (output.__interrupt__) {
+// Stream a run, and read the thread. `runs.wait` polls, which on Aegra takes two seconds.
+async function run(request) {
+  for await (const { event, data } of client.runs.stream(thread, "orchestrator", request)) {
+    if (event === "error") throw new Error(JSON.stringify(data));
+  }
+  const { values, tasks } = await client.threads.getState(thread);
+  return { messages: values.messages, interrupt: tasks.flatMap((task) => task.interrupts)[0] };
+}
+
+let output = await run({ input: { messages: [{ role: "user", content: text }] } });
+while (output.interrupt) {
   const decisions = [];
-  for (const action of output.__interrupt__[0].value.action_requests) {
+  for (const action of output.interrupt.value.action_requests) {
     process.stdout.write(`${action.description} [y/N] `);
     decisions.push({ type: (await lines.next()).value === "y" ? "approve" : "reject" });
   }
-  output = await client.runs.wait(thread, "orchestrator", { command: { resume: { decisions } } });
+  output = await run({ command: { resume: { decisions } } });
 }
 console.log(output.messages.at(-1).content);
 terminal.close();

@@ -46,10 +46,13 @@ def example_fleet(folder, examples, model):
 
 def install_javascript(folder, examples):
     """Put the JavaScript example and `chat_ui.js` into a folder, with their packages."""
-    need("node", "npm")
     for path in (*(examples / "javascript").glob("*.js*"), Path(__file__).with_name("chat_ui.js")):
         shutil.copy(path, folder)
-    quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline"]
-    for_chat_ui = ["react@18", "react-test-renderer@18"]
-    subprocess.run(["npm", "install", *quiet, *for_chat_ui], cwd=folder, check=True)
+    npm_install(folder, "react@18", "react-test-renderer@18")  # these two are for `chat_ui.js`
     return folder
+
+
+def npm_install(folder, *packages):
+    need("node", "npm")
+    quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline"]
+    subprocess.run(["npm", "install", *quiet, *packages], cwd=folder, check=True)

@@ -102,9 +102,10 @@ async def test_an_mcp_client_reads_as_its_user_and_cannot_write(fleet, examples)
     assert httpx.post(f"{url}/mcp", json=listing, timeout=60).status_code == 401
 
 
-async def test_the_javascript_sdk_and_agent_chat_uis_hook_carry_approvals(fleet, javascript):
+async def test_the_javascript_clients_and_agent_chat_uis_hook_carry_approvals(fleet, javascript):
     await asyncio.gather(
         approves_and_declines(fleet, ("node", javascript / "ask.js"), "robin", "Houston"),
+        approves_and_declines(fleet, ("node", javascript / "ag_ui.js"), "jonas", "Laredo"),
         run(fleet, "node", javascript / "chat_ui.js", *signed_in(fleet, "demo")),
     )
     assert await city_of(fleet, "demo") == "Plano"
