@@ -32,3 +32,14 @@ def tills(tmp_path_factory):
         with running(workspace, extra={"orchestrator": own}) as fleet:
             fleet.model = model
             yield fleet
+
+
+@pytest.fixture(scope="module")
+def replicas(tills):
+    """Two addresses of the orchestrator. On Aegra, each is a replica of its own."""
+    if tills.runtime == "dev":
+        yield [tills.urls()["orchestrator"]] * 2
+        return
+    tills.up(["orchestrator"], replicas=2)
+    yield [tills.processes()[name].own_url for name in ("orchestrator", "orchestrator.2")]
+    tills.stop(["orchestrator.2"])

@@ -1,10 +1,10 @@
-"""What is added to the till: a slow read, and one that must ask for its argument."""
+"""What is added to the till: a slow read and write, and a read that must ask for its argument."""
 
 import asyncio
 from collections import defaultdict
 
 from bulkheads import Call
-from tests.stand_ins.till import _waiting, expert
+from tests.stand_ins.till import Entry, _waiting, expert
 
 _released = defaultdict(asyncio.Event)
 
@@ -18,6 +18,15 @@ async def hold(call: Call) -> str:
     finally:
         _waiting[call.user] -= 1
     return "Held."
+
+
+@expert.write(scope="till")
+async def add_slowly(call: Call) -> str:
+    """Add a dollar, once the user is released."""
+    await call.confirm("Add $1 slowly")
+    await hold(call)
+    call.db.add(Entry(owner=call.user, note="", dollars=1))
+    return "Added $1 at alpha."
 
 
 @expert.read(scope="till")

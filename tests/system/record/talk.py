@@ -8,7 +8,7 @@ from sqlalchemy import create_engine, text
 from bulkheads.settings import Settings
 from bulkheads.storage.connecting import database_url
 from tests.fleets import eventually, task
-from tests.system.failure.tills import caller, look
+from tests.system.failure.tills import ADD, caller, look
 from tests.unit.orchestrator.talk import plan
 
 HOLD = task("alpha", "hold")
@@ -26,6 +26,9 @@ def planner(request):
 
 def words(*tasks):
     return json.dumps(tasks)
+
+
+ADD_THEN_HOLD = words(ADD | {"id": "add"}, HOLD | {"after": ["add"]})
 
 
 def message(content):

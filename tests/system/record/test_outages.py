@@ -7,8 +7,8 @@ import pytest
 from tests.fleets import eventually, pending, reply, statuses
 from tests.system.failure.tills import ADD, APPROVE, dollars, restart
 from tests.system.record.talk import (
+    ADD_THEN_HOLD,
     ADDED,
-    HOLD,
     in_conversation,
     in_thread,
     ledger,
@@ -18,8 +18,6 @@ from tests.system.record.talk import (
     visit,
     words,
 )
-
-ADD_THEN_HOLD = words(ADD | {"id": "add"}, HOLD | {"after": ["add"]})
 
 
 async def held_after_a_write(tills, user):

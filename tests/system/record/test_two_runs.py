@@ -2,10 +2,8 @@
 
 import asyncio
 
-import pytest
-
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import statuses, task
+from tests.sdk_chat import SdkChat
 from tests.system.failure.test_approvals import resumes_at_once
 from tests.system.failure.tills import ADD, APPROVE, dollars, run
 from tests.system.record.talk import (
@@ -22,21 +20,10 @@ from tests.system.record.talk import (
 )
 
 
-@pytest.fixture(scope="module")
-def replicas(tills):
-    """Two addresses of the orchestrator. On Aegra, each is a replica of its own."""
-    if tills.runtime == "dev":
-        yield [tills.urls()["orchestrator"]] * 2
-        return
-    tills.up(["orchestrator"], replicas=2)
-    yield [tills.processes()[name].own_url for name in ("orchestrator", "orchestrator.2")]
-    tills.stop(["orchestrator.2"])
-
-
 async def test_a_write_from_a_second_tab_waits_for_the_slow_turn(tills, replicas):
     async def two_tabs(user, names_checkpoint):
-        first = Conversation(replicas[0], tills.token(user))
-        second = Conversation(replicas[1], tills.token(user), first.thread)
+        first = SdkChat(replicas[0], tills.token(user))
+        second = SdkChat(replicas[1], tills.token(user), first.thread)
         await first.say(visit(1))
         seen = (await second.client.threads.get_state(first.thread))["checkpoint"]
         where = {"checkpoint": seen} if names_checkpoint else {}
