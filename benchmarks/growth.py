@@ -23,8 +23,8 @@ from benchmarks.ideal import IdealModel
 from benchmarks.targets import at_most, print_table
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.testing import ScriptedModel
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import Fleet, make_workspace, running, write_service
+from tests.sdk_chat import SdkChat
 
 CLIENTS, TURNS_A_THREAD = 20, 5
 BATCH = CLIENTS * TURNS_A_THREAD
@@ -58,7 +58,7 @@ def sizes(fleet: Fleet) -> dict[str, Sizes]:
 
 
 async def take_turns(fleet: Fleet, turns: int) -> None:
-    async def client(chat: Conversation) -> None:
+    async def client(chat: SdkChat) -> None:
         async with aclosing(chat):
             for _ in range(turns // BATCH):
                 chat.thread = str(uuid.uuid4())

@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local import aegra
 from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.fleet import LocalFleet
 from bulkheads_tools.local.process import free_ports
 from bulkheads_tools.local.settings import CommandSettings
+from tests.sdk_chat import SdkChat
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-c", "from bulkheads_tools.cli import main; main()"]
@@ -113,7 +113,7 @@ class Fleet(LocalFleet):
 
     def chat(self, user="demo", role="customer", **options):
         """A new thread on the orchestrator. Its `client` is a signed-in langgraph-sdk client."""
-        return Conversation(self.urls()["orchestrator"], self.token(user, role), **options)
+        return SdkChat(self.urls()["orchestrator"], self.token(user, role), **options)
 
     def cli(self, *arguments, check=True, **options):
         done = subprocess.run(

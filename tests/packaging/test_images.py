@@ -14,7 +14,6 @@ import psycopg
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.environment import read_dotenv
 from bulkheads_tools.local.process import Process, free_ports, stop
@@ -22,6 +21,7 @@ from bulkheads_tools.scaffold.deploy.secrets import write_secrets
 from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
 from tests.packaging.images import add_server, build, command_line_code, dockerfile, shared_bytecode
 from tests.packaging.shell import OUTSIDE, QUIET, copy_checkout, run
+from tests.sdk_chat import SdkChat
 from tests.system.production.conftest import servers  # noqa: F401
 
 SERVICES = ["orchestrator", *SHOP]
@@ -128,7 +128,7 @@ def orchestrator(deployed, sign_in, tmp_path):
 
 async def test_the_services_start_alone_and_answer_a_signed_in_user(orchestrator):
     claims = {"iss": "provider", "aud": "orchestrator", "sub": "ann", "exp": time.time() + 3600}
-    chat = Conversation(orchestrator, jwt.encode(claims, KEY, "EdDSA", {"kid": "one"}))
+    chat = SdkChat(orchestrator, jwt.encode(claims, KEY, "EdDSA", {"kid": "one"}))
     output = await chat.send(
         task("orders", "get_customer"),
         task("knowledge_base", "search", query="returns"),

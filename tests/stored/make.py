@@ -21,12 +21,12 @@ from functools import cache
 from pathlib import Path
 
 from bulkheads.testing import ScriptedModel
-from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local import aegra
 from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.process import free_ports
 from tests.fleets import ROOT, SHELL, UV, Fleet, statuses, task
 from tests.postgres import private_postgres
+from tests.sdk_chat import SdkChat
 from tests.stand_ins import office_users as office
 from tests.stored import dumps
 from tests.stored.conversations import leave_conversations
@@ -65,7 +65,7 @@ class Release:
         ).strip()
 
     def chat(self, user, role="customer"):
-        return Conversation(f"http://127.0.0.1:{self.port}", self.token(user, role))
+        return SdkChat(f"http://127.0.0.1:{self.port}", self.token(user, role))
 
 
 async def use(release):

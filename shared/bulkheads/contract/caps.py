@@ -9,6 +9,8 @@ from bulkheads.contract.values import unstorable
 
 OnText = Callable[[str], None]
 """Is given an answer piece by piece, while it is written."""
+RETRACTION = "\n\n(The words above are not part of the answer.)\n\n"
+"""In a stream, it takes back the words before it."""
 
 _MARK = " … [cut]"
 

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langgraph.pregel import Pregel
 from langgraph.types import GraphOutput
 
-from bulkheads.contract.caps import OnText
+from bulkheads.contract.caps import RETRACTION, OnText
 from bulkheads.models.replies import check_ending
 from bulkheads.models.thinking import CLOSES, OPENS, after_opened_thought, has_unopened_thought
 from bulkheads.models.trust import Source
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 HOLD_SECONDS = 0.3
 """Words wait this long at first, since a tool call may follow them, as after "Let me look"."""
-RETRACTION = "\n\n(The words above are not part of the answer.)\n\n"
 """Follows streamed words that must not be kept, such as a trusted model's first hidden thought."""
 _BROKEN_OFF = " …"
 _NOT_PROSE = ("{", "[", "```", "<")

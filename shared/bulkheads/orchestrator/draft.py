@@ -11,8 +11,7 @@ from langchain_core.messages import AIMessageChunk
 from langgraph.config import get_config
 from langgraph.graph.message import push_message
 
-from bulkheads.contract.caps import OnText
-from bulkheads.models.streaming import RETRACTION
+from bulkheads.contract.caps import RETRACTION, OnText
 from bulkheads.orchestrator.streamed_text import rest_of, with_streamed
 
 

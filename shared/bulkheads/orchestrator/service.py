@@ -29,7 +29,11 @@ from bulkheads.orchestrator.api.ag_ui import ag_ui_routes
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
 from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.api.pending_routes import pending_routes
-from bulkheads.orchestrator.api.thread_lifetime import ClaimNewThreads, delete_unused_threads, may_take
+from bulkheads.orchestrator.api.thread_lifetime import (
+    ClaimNewThreads,
+    delete_unused_threads,
+    may_take,
+)
 from bulkheads.orchestrator.api.user_routes import user_routes
 from bulkheads.orchestrator.calls import Calls
 from bulkheads.orchestrator.conversation.store import Conversations

@@ -1,32 +1,33 @@
-"""A user's side of the orchestrator, in plain langgraph-sdk."""
+"""A user's side of the orchestrator, by `POST /ag-ui` and the routes beside it."""
 
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx
 
+from bulkheads.contract.caps import RETRACTION
 from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.sdk import connect
-from bulkheads.settings import ORCHESTRATOR
-
-if TYPE_CHECKING:
-    from langgraph_sdk.schema import RunCreateMetadata
 
 Output = dict[str, Any]
-_OUTPUT_KEYS = ("messages", "results", "active_expert", "planner", "trace", "cost")
+Json = dict[str, Any]
 
 
 class Conversation:
-    """One thread. Each method returns the output, with `__interrupt__` while approval waits."""
+    """One conversation. A run returns the graph's output, and cancelling it stops the run.
+
+    That has `__interrupt__` while approval waits. Its `messages` are the replies that this client
+    has been sent.
+    """
 
     def __init__(
         self,
         url: str,
         token: str,
         thread: str | None = None,
-        on_result: Callable[[dict[str, Any]], None] | None = None,
+        on_result: Callable[[Json], None] | None = None,
         on_text: Callable[[str, bool], None] | None = None,
     ) -> None:
         self.client = connect(url, token)
@@ -34,24 +35,35 @@ class Conversation:
         self._url = url
         self._on_result, self._on_text = on_result, on_text
         self.streamed = ""
-        """What the last run streamed of its message, before it had the whole."""
+        """What the last run gave `on_text` of its message, before it had the whole."""
         self._interrupt: str | None = None
+        self._replies: list[Json] = []
 
-    async def say(self, text: str | list[dict[str, Any]], **more: Any) -> Output:
-        return await self._run(input={"messages": [{"role": "user", "content": text}], **more})
+    async def say(self, text: str | list[Json], **more: Any) -> Output:
+        """`text` may be a list of AG-UI's content parts."""
+        message = {"id": str(uuid.uuid4()), "role": "user", "content": text}
+        return await self._run(messages=[message], forwardedProps=more)
 
-    async def send(self, *tasks: dict[str, Any], **more: Any) -> Output:
-        return await self._run(input={"tasks": list(tasks), **more})
+    async def send(self, *tasks: Json, **more: Any) -> Output:
+        return await self._run(forwardedProps={"tasks": list(tasks), **more})
 
-    async def decide(self, *decisions: str | dict[str, Any]) -> Output:
+    async def decide(self, *decisions: str | Json) -> Output:
         """Answer the pending approval: "approve", "reject" or a whole decision, for each action."""
         answer = {"decisions": [{"type": d} if isinstance(d, str) else d for d in decisions]}
-        # By its id, an answer can meet only the interrupt that it was meant for.
-        resume = {self._interrupt: answer} if self._interrupt else answer
-        return await self._run(command={"resume": resume})
+        entry = {"interruptId": self._interrupt, "status": "resolved", "payload": answer}
+        return await self._run(resume=[entry])
 
     async def news(self) -> Output:
-        return await self._run(input={"news": True})
+        return await self._run(forwardedProps={"news": True})
+
+    async def read(self) -> tuple[list[Json], list[Json]]:
+        """All its messages, as a LangGraph thread holds them, and all its turns."""
+        path, pages = f"/conversations/{self.thread}/messages", list[Json]()
+        while not pages or pages[0]["before"]:
+            place = {"before": pages[0]["before"]} if pages else {}
+            pages.insert(0, await self.request("GET", path, params={"limit": 200, **place}))
+        said = [_message(m["id"], m["role"], m["text"]) for page in pages for m in page["messages"]]
+        return said, [turn for page in pages for turn in page["turns"]]
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """One of the orchestrator's own routes."""
@@ -63,41 +75,41 @@ class Conversation:
         await self.client.aclose()
 
     async def _run(self, **request: Any) -> Output:
+        given = {"threadId": self.thread, "runId": str(uuid.uuid4()), "messages": [], **request}
+        self.streamed, text, last = "", "", Json()
         async with self._explained():
-            await self.client.threads.create(thread_id=self.thread, if_exists="do_nothing")
-            self.streamed = ""
-            made: list[RunCreateMetadata] = []  # from a header, since a stream can miss events
-            async for part in self.client.runs.stream(
-                self.thread,
-                ORCHESTRATOR,
-                stream_mode=["custom", "messages-tuple"] if self._on_text else "custom",
-                on_disconnect="cancel",
-                on_run_created=made.append,
-                **request,
-            ):
-                if part.event == "error":
-                    raise BulkheadsError(f"The orchestrator failed: {part.data}. See its log.")
-                self._take(part.event, part.data)
-            run = made[0]["run_id"]
-            # On `langgraph dev`, joining a run that has ended takes half a second.
-            if (await self.client.runs.get(self.thread, run))["status"] in ("pending", "running"):
-                await self.client.runs.join(self.thread, run)
-            # Joining an interrupted run gives only the interrupt, so the rest is read afterwards.
-            state: Any = await self.client.threads.get_state(self.thread)
-        values = state["values"]
-        interrupts = [each for task in state["tasks"] for each in task["interrupts"]]
-        self._interrupt = interrupts[0]["id"] if interrupts else None
-        output = {key: values.get(key) for key in _OUTPUT_KEYS} | {"thread_id": self.thread}
-        return output | ({"__interrupt__": interrupts} if interrupts else {})
+            async for part in self.client.http.stream("/ag-ui", "POST", json=given):
+                match last := part.data:
+                    case {"type": "CUSTOM", "name": "result"}:
+                        self._take_result(last["value"]["result"])
+                    case {"type": "TEXT_MESSAGE_CONTENT", "delta": piece}:
+                        text += piece
+                        if not last.get("metadata", {}).get("is_last"):
+                            self._take_text(piece)
+                    case {"type": "TEXT_MESSAGE_END", "messageId": id}:
+                        text, standing = "", text.rpartition(RETRACTION)[2]
+                        self._replies.append(_message(id, "assistant", standing))
+        if last.get("type") != "RUN_FINISHED":
+            raise BulkheadsError(last.get("message", "The orchestrator broke off its reply."))
+        if last["outcome"]["type"] == "cancelled":
+            raise BulkheadsError("The request was stopped from somewhere else.")
+        pauses = last["outcome"].get("interrupts", [])
+        interrupts = [{"id": each["id"], "value": each["metadata"]} for each in pauses]
+        return self._output({"messages": [*self._replies], **last["result"]}, interrupts)
 
-    def _take(self, event: str, data: Any) -> None:
-        if event == "custom" and self._on_result and not self.streamed:
-            self._on_result(data["result"])
-        if event == "messages" and self._on_text:
-            chunk = data[0]
-            if chunk["type"] == "AIMessageChunk" and chunk.get("chunk_position") != "last":
-                self._on_text(chunk["content"], not self.streamed)
-                self.streamed += chunk["content"]
+    def _take_result(self, result: Json) -> None:
+        if self._on_result and not self.streamed:
+            self._on_result(result)
+
+    def _take_text(self, piece: str) -> None:
+        if self._on_text:
+            self._on_text(piece, not self.streamed)
+            self.streamed += piece
+
+    def _output(self, values: Json, interrupts: list[Json]) -> Output:
+        self._interrupt = interrupts[0]["id"] if interrupts else None
+        output = values | {"thread_id": self.thread}
+        return output | ({"__interrupt__": interrupts} if interrupts else {})
 
     @asynccontextmanager
     async def _explained(self) -> AsyncIterator[None]:
@@ -112,6 +124,10 @@ class Conversation:
             raise BulkheadsError(
                 f"The orchestrator at {self._url} does not answer. Start it with `bulkheads up`."
             ) from error
+
+
+def _message(id: str, role: str, text: str) -> Json:
+    return {"type": "human" if role == "user" else "ai", "id": id, "content": text}
 
 
 def _reason(response: httpx.Response) -> str:

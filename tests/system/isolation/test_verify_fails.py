@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from bulkheads.identity.keys import new_private_key, public_half
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import make_workspace, running, statuses, task
 from tests.forking import AFRESH
+from tests.sdk_chat import SdkChat
 from tests.stand_ins.provider import providing
 
 FLAWS = {
@@ -80,7 +80,7 @@ def test_an_orchestrator_that_sends_more_than_the_manifest_lists_is_caught(broke
 
 
 async def test_a_providers_user_holds_the_scopes_of_all_their_roles(broken, provider):
-    chat = Conversation(broken.urls()["orchestrator"], provider.token(role=["clerk", "customer"]))
+    chat = SdkChat(broken.urls()["orchestrator"], provider.token(role=["clerk", "customer"]))
     output = await chat.send(task("open_crons", "visit"), task("open_crons", "erase", pages=[1]))
     assert statuses(output) == ["ok", "needs_approval"]
 

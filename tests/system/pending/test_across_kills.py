@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import eventually, pending, reply, statuses
+from tests.sdk_chat import SdkChat
 from tests.stand_ins.office_users import (
     LEAVE,
     MOVE,
@@ -111,7 +111,7 @@ async def test_nobody_but_its_approver_can_approve_it(fleet, begun):
     results[0]["proposals"][0] |= {"approver": None, "required": False}
     yes = {"type": "approve", "by": "maria", "roles": ["finance"]}
     command = {"update": {"results": results}, "resume": {"decisions": [yes]}}
-    copy = Conversation(fleet.urls()["orchestrator"], fleet.token(own.user))
+    copy = SdkChat(fleet.urls()["orchestrator"], fleet.token(own.user))
     assert pending(await copy.send(LEAVE))
     forged = await run(copy, command=command)
     replayed = await run(own.chat, checkpoint=asked["checkpoint"])

@@ -6,15 +6,15 @@ from contextlib import suppress
 import pytest
 from langgraph_sdk.errors import InternalServerError
 
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import pending, statuses, task
+from tests.sdk_chat import SdkChat
 from tests.stand_ins.office_users import LOOK, PAY, code, decide, inbox, look_up, ticket_of
 
 REFUND = task("office", "refund", dollars=60)
 
 
 def member(fleet, org, user, role="customer"):
-    return Conversation(fleet.urls()["orchestrator"], fleet.token(user, role, {"org": org}))
+    return SdkChat(fleet.urls()["orchestrator"], fleet.token(user, role, {"org": org}))
 
 
 async def done(chat):

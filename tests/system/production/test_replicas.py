@@ -16,12 +16,12 @@ from redis import Redis
 from redis.exceptions import NoPermissionError
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.conversation import Conversation
 from bulkheads_tools.local.accounts import Accounts
 from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.process import free_ports
 from tests.fleets import ROOT, eventually, make_workspace, pending, running, statuses, task
 from tests.packaging.shell import run
+from tests.sdk_chat import SdkChat
 
 SAMPLE = json.loads((ROOT / "services/orders/src/orders/sample.json").read_text())
 PRICE = SAMPLE["orders"][0]["items"][0]["price"]
@@ -72,7 +72,7 @@ async def fleet(tmp_path_factory):
 
 
 def chat_with(fleet, replica, user, thread=None):
-    return Conversation(fleet.processes()[replica].own_url, fleet.token(user), thread)
+    return SdkChat(fleet.processes()[replica].own_url, fleet.token(user), thread)
 
 
 def query(fleet, service, sql, *values):

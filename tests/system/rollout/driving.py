@@ -9,8 +9,8 @@ from contextlib import aclosing, asynccontextmanager, closing
 import httpx
 
 from bulkheads.admin.rollouts.stages import on_candidate
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import eventually, task
+from tests.sdk_chat import SdkChat
 from tests.system.rollout.candidates import copy_of
 
 ORCHESTRATORS = ("orchestrator", "replica")
@@ -69,7 +69,7 @@ def users(fleet, rollout, count, moved_at, after="shadow"):
 
 
 def chat(fleet, user, at="orchestrator"):
-    return aclosing(Conversation(fleet.processes()[at].url, fleet.token(user)))
+    return aclosing(SdkChat(fleet.processes()[at].url, fleet.token(user)))
 
 
 async def call(fleet, user, operation="count", at="orchestrator", times=1):

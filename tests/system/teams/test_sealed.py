@@ -7,8 +7,8 @@ import pytest
 
 from bulkheads.manifest import load_manifests
 from bulkheads_tools.checks.verify import Breach, Credentials, sealed
-from bulkheads_tools.conversation import Conversation
 from tests.fleets import reply, task
+from tests.sdk_chat import SdkChat
 from tests.stand_ins.leaking import SECRET, WAYS, heard, leaky, not_payrolls, try_to_leak
 
 
@@ -33,7 +33,7 @@ async def test_a_marker_reaches_its_user_and_no_model_expert_ledger_or_log(fleet
 
 async def test_each_expert_gets_only_its_listed_claims_and_none_from_a_payload(fleet):
     claims = {"email": "ann@example.com", "org": {"tenant": "acme", "plan": "gold"}, "phone": "555"}
-    chat = Conversation(fleet.urls()["orchestrator"], fleet.token("ann", claims=claims))
+    chat = SdkChat(fleet.urls()["orchestrator"], fleet.token("ann", claims=claims))
     forged = {"claims": {"email": "bob@example.com", "org.tenant": "zed"}}
     names = ["payroll", "benefits", "travel"]
     await chat.client.threads.create(thread_id=chat.thread)

@@ -113,14 +113,9 @@ async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:
     async with aclosing(
         Conversation(fleet.orchestrator_url(), fleet.token(user, None), thread)
     ) as chat:
-        history = await chat.request("POST", f"/threads/{thread}/history", json={"limit": 200})
-    found = {}
-    for values in (state["values"] for state in reversed(history)):
-        if values.get("trace"):
-            found[values["trace"]["id"]] = {"thread_id": thread, "user": user} | {
-                key: values[key] for key in ("trace", "cost")
-            }
-    return list(found.values())
+        _, turns = await chat.read()
+    own = {"thread_id": thread, "user": user}
+    return [own | {"trace": turn["trace"], "cost": turn["cost"]} for turn in turns]
 
 
 def cost(

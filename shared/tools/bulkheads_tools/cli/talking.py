@@ -22,6 +22,7 @@ from bulkheads_tools.cli.terminal import (
     Claims,
     Role,
     User,
+    errors,
     local_fleet,
     out,
     print_json,
@@ -71,7 +72,7 @@ def ask(
     """Ask the fleet in words."""
     if text is None and as_json:
         raise BulkheadsError("--json needs the text to ask, since a chat is not one JSON value.")
-    files = [_file_block(path) for path in attach or []]
+    files = [_file_part(path) for path in attach or []]
     chat = _conversation(user, role, claims, thread, quiet=as_json)
 
     async def turn(words: str) -> None:
@@ -79,7 +80,8 @@ def ask(
         files.clear()
         output = await turns.see_through(chat, output, yes=yes, ask=not as_json, show=not as_json)
         if as_json:
-            print_json(output)
+            said, _ = await chat.read()
+            print_json(output | {"messages": said})
             return
         turns.show_reply(output, chat.streamed)
         if turns.actions(output):
@@ -87,13 +89,22 @@ def ask(
         turns.show_tickets(output, user)
         turns.show_bill(output)
 
+    def until_stopped(words: str) -> None:
+        """Ctrl-C cancels the turn, which closes its connection. A chat then goes on."""
+        try:
+            loop.run(turn(words))
+        except KeyboardInterrupt:
+            errors.print(f"\n  Stopped. The next reply in thread {chat.thread} tells any change.")
+            if text is not None:
+                raise
+
     with asyncio.Runner() as loop:
         try:
             if text is not None:
-                loop.run(turn(text))
+                until_stopped(text)
             while text is None:
                 if words := input("you> ").strip():
-                    loop.run(turn(words))
+                    until_stopped(words)
         except EOFError:
             out.print()
         finally:
@@ -160,11 +171,12 @@ def _conversation(
     )
 
 
-def _file_block(path: Path) -> dict[str, str]:
+def _file_part(path: Path) -> dict[str, Any]:
     try:
         content = base64.b64encode(path.read_bytes()).decode()
     except OSError as error:
         raise BulkheadsError(f"Cannot read {path}: {error.strerror}.") from None
     kind = "text/plain" if path.suffix.lower() in _ALSO_TEXT else mimetypes.guess_type(path)[0]
-    block = {"type": "image" if kind and kind.startswith("image/") else "file", "base64": content}
-    return block | {"mime_type": kind or "application/octet-stream", "filename": path.name}
+    source = {"type": "data", "value": content, "mimeType": kind or "application/octet-stream"}
+    part = "image" if kind and kind.startswith("image/") else "document"
+    return {"type": part, "source": source, "metadata": {"filename": path.name}}

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import signal
 import sys
 import textwrap
 from typing import Any
@@ -39,8 +40,17 @@ async def see_through(
             if yes:  # asking again at once would meet the same refusal
                 raise BulkheadsError(error)
             out.print(plain(error), style="red")
-        output = await chat.decide(*("approve" if yes else _decide(each) for each in pending))
+        output = await chat.decide(*(["approve"] * len(pending) if yes else _decide_all(pending)))
     return output
+
+
+def _decide_all(pending: list[dict[str, Any]]) -> list[str | dict[str, Any]]:
+    """The event loop's handler of Ctrl-C would not interrupt a prompt."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return [_decide(each) for each in pending]
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _decide(action: dict[str, Any]) -> str | dict[str, Any]:

@@ -16,13 +16,13 @@ _AT_ONCE = 4
 async def evaluate(
     cases: list[RequestCase], new_chat: Callable[[], Conversation]
 ) -> dict[str, Any]:
-    """Each case gets a thread of its own, and no write is approved."""
+    """Each case gets a conversation of its own, and no write is approved."""
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def run(case: RequestCase) -> dict[str, Any]:
         async with slots, aclosing(new_chat()) as chat:
             output = await chat.say(case.request)
-            await chat.client.threads.delete(chat.thread)
+            await chat.request("DELETE", f"/conversations/{chat.thread}")
         return _judge(case, output)
 
     judged = await asyncio.gather(*map(run, cases))
