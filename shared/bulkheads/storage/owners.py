@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete, select
 
 from bulkheads.storage.database import Database
 from bulkheads.storage.pruning import DAY_SECONDS, prune
@@ -11,29 +11,28 @@ from bulkheads.storage.tables import ThreadOwner
 _MOST_CACHED = 1024
 _KEPT_SECONDS = 32 * DAY_SECONDS
 """Longer than an expert's server keeps a thread."""
+_OF_THREAD = select(ThreadOwner).filter_by(id=bindparam("id"))
 
 
 class ThreadOwners:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, new = database, database.insert(ThreadOwner.__table__)
+        now, is_own = {"used_at": new.excluded.used_at}, ThreadOwner.owner == new.excluded.owner
+        claiming = new.on_conflict_do_update(index_elements=["id"], set_=now, where=is_own)
+        self._claiming = select(ThreadOwner).from_statement(claiming.returning(ThreadOwner))
         # `langgraph dev` asks twice a second for each streamed run.
         self._cached: dict[str, tuple[str, float]] = {}
 
     async def find(self, thread: str) -> str | None:
         if owner := self._used_today(thread):
             return owner
-        async with self._database.read() as db:
-            return self._cache(await db.get(ThreadOwner, thread))
+        return self._cache((await self._database.execute(_OF_THREAD, {"id": thread})).scalar())
 
     async def claim(self, thread: str, owner: str) -> str | None:
         """Return the thread's owner, who becomes `owner` if it had none."""
         if not self._used_today(thread):
-            now, is_own = {"used_at": time.time()}, ThreadOwner.owner == owner
-            row = self._database.insert(ThreadOwner).values(id=thread, owner=owner, **now)
-            row = row.on_conflict_do_update(index_elements=["id"], set_=now, where=is_own)
-            async with self._database.write() as db:
-                claimed = await db.scalar(row.returning(ThreadOwner))
-            self._cache(claimed)
+            row = {"id": thread, "owner": owner, "used_at": time.time()}
+            self._cache((await self._database.execute(self._claiming, row)).scalar())
         return await self.find(thread)
 
     async def forget(self, row: ThreadOwner) -> None:

@@ -48,7 +48,8 @@ _KEPT = [
 ]
 _CONVERSATIONS, _EVENTS = (Base.metadata.tables[name] for name in ("conversations", "events"))
 _HELD = update(_CONVERSATIONS).filter_by(id=bindparam("own"), holder=bindparam("by"))
-_RENEWAL, _APPEND = _HELD.where(_CONVERSATIONS.c.held_until > 0), insert(_EVENTS)
+_RENEWAL = _HELD.where(_CONVERSATIONS.c.held_until > 0).returning(_CONVERSATIONS.c.stopped_holder)
+_APPEND = insert(_EVENTS)
 
 
 class Log:
@@ -62,6 +63,8 @@ class Log:
         self._saving = asyncio.Lock()
         self._is_broken = self._is_released = False
         self.view, self.uncut_bytes = View(), 0
+        self.on_stop: Callable[[], None] = lambda: None
+        """It is called once its user has asked, on any replica, that this run stop."""
         self._read(path)
 
     def add(
@@ -154,20 +157,16 @@ class Log:
                     await db.execute(statement)
             self._is_broken, self._is_released = False, is_last
 
-    async def _leave(self) -> None:
-        """However the run has ended, store what can be stored, and give up the lease."""
-        with suppress(BulkheadsError):
-            await self._save(is_last=True)
-        if not self._is_released:
-            await self.store.database.execute(_HELD, self._own | {"held_until": 0})
-
     async def _keep_lease(self, seconds: float) -> None:
         """It gives up in the end, in case a server drops a run without closing it."""
         for _ in range(int(seconds / _RENEW_SECONDS) + 1):
             await asyncio.sleep(_RENEW_SECONDS)
             renewed = self._own | {"held_until": time.time() + _LEASE_SECONDS}
             try:
-                await self.store.database.execute(_RENEWAL, renewed)
+                if (
+                    await self.store.database.execute(_RENEWAL, renewed)
+                ).scalar() == self.row.holder:
+                    self.on_stop()
             except SQLAlchemyError as error:
                 logger.warning("A conversation's lease was not renewed: %s", type(error).__name__)
 
@@ -177,15 +176,35 @@ async def opened(
     store: Conversations, user: str, thread: str, *, wait_seconds: float, hold_seconds: float
 ) -> AsyncIterator[Log]:
     """Wait until no other run, on any replica, has the conversation. Then hold it."""
-    holder, began = uuid.uuid4().hex, time.monotonic()
+    holder, log = uuid.uuid4().hex, None
+    try:
+        log = Log(store, *await _lease(store, user, thread, holder, wait_seconds))
+        keeping = asyncio.create_task(log._keep_lease(hold_seconds))
+        try:
+            yield log
+        finally:
+            keeping.cancel()
+    finally:
+        await asyncio.shield(_leave(store, log, user, thread, holder))
+
+
+async def _leave(
+    store: Conversations, log: Log | None, user: str, thread: str, holder: str
+) -> None:
+    """However a run has ended, store what can be stored, and give up its lease."""
+    if log:
+        with suppress(BulkheadsError):  # it is closed already, or lost
+            await log.close()
+    if not (log and log._is_released):
+        await store.release(user, thread, holder)
+
+
+async def _lease(
+    store: Conversations, user: str, thread: str, holder: str, wait_seconds: float
+) -> tuple[ConversationRow, list[Stored]]:
+    began = time.monotonic()
     while not (taken := await store.lease(user, thread, holder, _LEASE_SECONDS)):
         if (waited := time.monotonic() - began) >= wait_seconds + _LEASE_SECONDS:
             raise BulkheadsError(_BUSY)
         await asyncio.sleep(min(0.02 + waited / 4, _LONGEST_PAUSE_SECONDS))
-    log = Log(store, *taken)
-    keeping = asyncio.create_task(log._keep_lease(hold_seconds))
-    try:
-        yield log
-    finally:
-        keeping.cancel()
-        await asyncio.shield(log._leave())
+    return taken

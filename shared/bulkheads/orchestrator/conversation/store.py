@@ -5,7 +5,18 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Sequence
 
-from sqlalchemy import BigInteger, ColumnElement, Row, bindparam, delete, exists, or_, select, text
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Row,
+    bindparam,
+    delete,
+    exists,
+    or_,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -42,12 +53,15 @@ class ConversationRow(Base):
     turns: Mapped[int] = mapped_column(default=0)
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     """The bytes of its events and files."""
+    began_at: Mapped[float] = mapped_column(default=time.time)
     used_at: Mapped[float]
     is_from_release: Mapped[bool] = mapped_column(default=False)
     """Whether an earlier release stored its thread. It has no events until that is read."""
     holder: Mapped[str | None]
     held_until: Mapped[float] = mapped_column(default=0)
     """The run that is at work on it has a lease, which runs out if its process dies."""
+    stopped_holder: Mapped[str | None]
+    """The holder that its user has last asked to stop. It learns that as it renews its lease."""
 
 
 class EventRow(Base):
@@ -82,6 +96,8 @@ _PAGE = _NEWEST.limit(_ROWS_AT_ONCE).where(
 )
 _TAGGED = _NEWEST.where(EventRow.tag == bindparam("tag")).limit(bindparam("limit"))
 _OWN = select(ConversationRow).filter_by(user_id=bindparam("user"), thread_id=bindparam("thread"))
+_USERS = select(ConversationRow.user_id).filter_by(thread_id=bindparam("thread"))
+_FIRST_USER = _USERS.order_by(ConversationRow.began_at).limit(1)
 
 
 def parse(stored: Stored) -> Event:
@@ -101,6 +117,10 @@ class Conversations:
 
     async def find(self, user: str, thread: str) -> ConversationRow | None:
         return (await self.database.execute(_OWN, {"user": user, "thread": thread})).scalar()
+
+    async def first_user(self, thread: str) -> str | None:
+        """Of those who have a conversation under this id, who began theirs first."""
+        return (await self.database.execute(_FIRST_USER, {"thread": thread})).scalar()
 
     async def of(self, user: str, limit: int, offset: int) -> Sequence[ConversationRow]:
         """A user's own, the last used first."""
@@ -128,6 +148,15 @@ class Conversations:
         if (row := (await self.database.execute(self._taking, new | held)).scalar()) is None:
             return None
         return row, [each async for each in self.walk(row.id, row.head, row.since)][::-1]
+
+    async def release(self, user: str, thread: str, holder: str) -> None:
+        own = update(ConversationRow).filter_by(user_id=user, thread_id=thread, holder=holder)
+        await self.database.execute(own.values(held_until=0))
+
+    async def ask_to_stop(self, user: str, thread: str) -> ConversationRow | None:
+        own = update(ConversationRow).filter_by(user_id=user, thread_id=thread)
+        asking = own.values(stopped_holder=ConversationRow.holder)
+        return (await self.database.execute(asking.returning(ConversationRow))).scalar()
 
     async def walk(self, conversation: str, start: int, since: int = 0) -> AsyncIterator[Stored]:
         """An event, and then those before it on its branch, back to the event `since`."""
