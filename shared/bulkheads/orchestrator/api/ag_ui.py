@@ -68,9 +68,8 @@ def ag_ui_routes(parts: Parts, served: Graph) -> APIRouter:
         on_disconnect = (given.forwarded_props or {}).get("on_disconnect", "cancel")
         if on_disconnect not in ("cancel", "continue"):
             raise HTTPException(422, '`on_disconnect` must be "cancel" or "continue".')
-        if not given.resume:  # an interrupt's id has come from a conversation that has been read
-            row = await parts.conversations.find(caller.user, id)
-            await read_if_released(parts, request, caller, row)
+        row = await parts.conversations.find(caller.user, id)
+        await read_if_released(parts, request, caller, row)
 
         # The queue has no limit, so a slow client cannot keep the conversation from other runs.
         events: asyncio.Queue[core.BaseEvent | None] = asyncio.Queue()
