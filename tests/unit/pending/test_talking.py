@@ -72,6 +72,7 @@ async def test_a_rewritten_thread_cannot_stop_anothers_work(with_model, model, m
     tickets = with_model.parts.writes
     under_way = tickets.under_way
     monkeypatch.setattr(tickets, "under_way", lambda _, limit: under_way(victim.user, limit))
+    monkeypatch.setattr(tickets, "has_open", mock.AsyncMock(return_value=True))
     model.script(plan(cancel=[name_of(ticket)], reply="Done."))
     assert reply(await with_model.somebody().say("Stop it")) == "Done."
     assert (await look_up(victim, ticket))["status"] == "pending"

@@ -102,14 +102,14 @@ async def stop(run: Run, names: Sequence[str]) -> None:
 
 def telling_again(run: Run, left: Iterable[Event], taken: Iterable[Event]) -> Update:
     """A write on a branch that is left is still a fact, so it becomes news for the new branch."""
-    ids = {event.write for event in left if isinstance(event, Proposed | WriteEnded | Noted)}
-    for event in taken:
+    known = {e.write: 0.0 for e in left if isinstance(e, Proposed | WriteEnded | Noted) and e.write}
+    for event in sorted(taken, key=lambda each: each.id):
         match event:
-            case Noted(is_outcome=True):
-                ids.discard(event.write)
+            case Noted(is_outcome=True, write=str(write)):
+                known[write] = event.at
             case WriteEnded(result=result) if result.status not in ("pending", "unknown"):
-                ids.discard(event.write)
-    return run.parts.writes.telling_again(run.user, list(filter(None, ids)))
+                known[event.write] = event.at
+    return run.parts.writes.telling_again(run.user, known)
 
 
 async def _tell(run: Run, row: Work, topic: str) -> None:

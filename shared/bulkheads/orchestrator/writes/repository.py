@@ -13,6 +13,7 @@ from sqlalchemy import (
     and_,
     bindparam,
     exists,
+    case,
     func,
     inspect,
     or_,
@@ -268,11 +269,16 @@ class Writes:
         taking = update(Work).where(*as_read, Work.notice == "due").values(notice=None)
         return taking.execution_options(synchronize_session=False)
 
-    def telling_again(self, user: str, ids: Collection[str]) -> Update:
-        """This makes news of those rows that still matter. One that is at work has news to come."""
+    def telling_again(self, user: str, known_at: Mapping[str, float]) -> Update:
+        """This makes news of those rows that still matter, unless a branch knows how they stand.
+
+        `known_at` says when it last recorded each one's outcome. One at work has news to come.
+        """
         at_work = Work.state.in_([State.APPROVED, State.RUNNING, State.CANCELLING])
-        own = update(Work).where(Work.user_id == user, Work.id.in_(ids), ~at_work)
-        telling = own.where(or_(_LANDED, _HAS_TICKET)).values(notice="due")
+        own = update(Work).where(Work.user_id == user, Work.id.in_(known_at), ~at_work)
+        known = case(known_at, value=Work.id) if known_at else 0
+        notice = case((func.coalesce(Work.changed_at, 1) > known, "due"))
+        telling = own.where(or_(_LANDED, _HAS_TICKET)).values(notice=notice)
         return telling.execution_options(synchronize_session=False)
 
     # Upkeep
