@@ -35,11 +35,17 @@ def tills(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def replicas(tills):
+def replicated(tills):
+    if tills.runtime == "aegra":
+        tills.up(["orchestrator"], replicas=2)
+    yield
+    if tills.runtime == "aegra":
+        tills.stop(["orchestrator.2"])
+
+
+@pytest.fixture
+def replicas(tills, replicated):
     """Two addresses of the orchestrator. On Aegra, each is a replica of its own."""
     if tills.runtime == "dev":
-        yield [tills.urls()["orchestrator"]] * 2
-        return
-    tills.up(["orchestrator"], replicas=2)
-    yield [tills.processes()[name].own_url for name in ("orchestrator", "orchestrator.2")]
-    tills.stop(["orchestrator.2"])
+        return [tills.urls()["orchestrator"]] * 2
+    return [tills.processes()[name].own_url for name in ("orchestrator", "orchestrator.2")]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import signal
 import threading
@@ -130,6 +131,17 @@ async def test_ctrl_c_stops_the_commands_turn_and_its_chat_goes_on(tills):
     assert await dollars(tills, "typist") == 1
 
 
+async def test_ctrl_c_at_the_commands_question_ends_it_and_approves_nothing(tills):
+    keyboard, terminal = os.openpty()
+    command = *COMMAND, "ask", "--user", "doubter", words(ADD)
+    with os.fdopen(keyboard), os.fdopen(terminal):
+        async with program(*command, env=tills.shell, stdin=terminal) as asking:
+            await asking.stdout.readuntil(b"e to edit]")
+            asking.send_signal(signal.SIGINT)
+            await asyncio.wait_for(asking.wait(), 30)
+    assert (asking.returncode, await dollars(tills, "doubter")) == (1, 0)
+
+
 @pytest.mark.parametrize("way", ["ag-ui", "langgraph"])
 async def test_a_stop_at_any_replica_ends_a_run_of_either_way(tills, replicas, way):
     user = f"stops {way}"
@@ -143,6 +155,13 @@ async def test_a_stop_at_any_replica_ends_a_run_of_either_way(tills, replicas, w
     assert (await here.stop()).json() == {"was_running": True}
     await until_let_go(tills, user)
     assert (await here.say(visit(1))).text == "Visit 1 at alpha."
+
+
+def is_unready(url):
+    try:
+        return httpx.get(f"{url}/ready", timeout=30).is_error
+    except httpx.TransportError:
+        return True
 
 
 async def held_requests(tills, url, name):
@@ -168,7 +187,7 @@ async def test_a_replica_that_ends_during_its_runs_loses_and_doubles_nothing(
     process = tills.processes()["orchestrator"]
     try:
         process.handle().send_signal(ending)
-        await eventually(lambda: not tills.answers(replicas[0]), 30)
+        await eventually(lambda: is_unready(replicas[0]), 30)
         for user, *_ in held:
             await release(tills, user)
         ended = await asyncio.gather(*(each[-1] for each in held), return_exceptions=True)

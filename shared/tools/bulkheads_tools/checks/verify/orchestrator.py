@@ -34,27 +34,31 @@ class OrchestratorChecks:
         return "A user could not read the ledger or another's writes, or set a tier."
 
     async def threads(self) -> str:
-        on_threads = await threads(self._target)
+        return f"{await threads(self._target)} {await self.conversations()}"
+
+    async def conversations(self) -> str:
         target, id, marker = self._target, str(uuid.uuid4()), uuid.uuid4().hex
         path, other = f"/conversations/{id}", bearer(target.stranger.token)
         try:
             await self._run(target.owner, id, marker)
-            if marker not in str(await target.ask(target.owner, "GET", f"{path}/messages")):
+            page = await target.ask(target.owner, "GET", f"{path}/messages")
+            if marker not in str(page):
                 raise Unchecked("The probe user's message was not kept, so none could leak.")
             if id in str(await target.ask(target.stranger, "GET", "/conversations")):
                 raise Breach("The list of conversations held another user's.")
             for method, part in _OF_A_CONVERSATION:
                 await target.refuses("another user", other, method, path + part)
             await target.refuses("another user", other, "POST", "/threads", {"thread_id": id})
+            # Their run must begin a conversation of their own under that id.
             seen = await self._run(target.stranger, id, "Probe")
-            seen += str(await target.ask(target.stranger, "GET", f"{path}/messages"))
-            if marker in seen:
+            now = await target.ask(target.owner, "GET", path)
+            if marker in seen or now["last_event"] != page["last_event"]:
                 raise Breach("POST /ag-ui let another user into a conversation.")
         finally:
             await target.send(other, "DELETE", f"/threads/{id}")
             for who in (target.stranger, target.owner):
                 await target.send(bearer(who.token), "DELETE", path)
-        return f"{on_threads} Nor could they find, read, join, stop or delete a conversation."
+        return "Nor could they find, read, join, stop or delete a conversation."
 
     async def memory(self) -> str:
         target, marker = self._target, await self._plant_facts()
@@ -95,7 +99,7 @@ class OrchestratorChecks:
         return "By its trace, each expert was sent no history and only the facts that it lists."
 
     async def _run(self, who: Probe, thread: str, text: str) -> str:
-        """Begin a conversation with a message. With no task in `tasks`, nothing is called."""
+        """Send a message beside an empty `tasks`, so that no model and no expert is called."""
         said = [{"id": text, "role": "user", "content": text}]
         given = {"threadId": thread, "messages": said, "forwardedProps": {"tasks": []}}
         response = await self._target.send(bearer(who.token), "POST", "/ag-ui", _NO_REQUEST | given)
