@@ -151,7 +151,10 @@ async def run_orchestrator(
         await stack.enter_async_context(hub.running())
         graph = hub.graph.copy({"checkpointer": (threads := InMemorySaver())})
 
-        @hub.app.delete("/threads/{id}")  # deleting a conversation calls this route of its server
+        # Deleting a conversation calls these two routes of its server.
+        hub.app.add_api_route("/threads/{id}", lambda: {})
+
+        @hub.app.delete("/threads/{id}")
         async def delete_thread(id: str, request: Request) -> None:
             caller = hub.parts.server.caller(request.headers) or request.state.caller
             if await hub.parts.owners.find(id) == caller.user:

@@ -5,9 +5,11 @@ import signal
 import socket
 import subprocess
 
+import httpx
 import psutil
 import pytest
 
+from bulkheads.fleet.sdk import bearer
 from bulkheads_tools.local.process import free_ports
 from tests.fleets import COMMAND, Fleet, eventually, make_workspace
 
@@ -59,6 +61,12 @@ def test_a_detached_fleet_is_asked_called_and_taken_down(fleet, tmp_path):
     chat = fleet.cli("ask", "--user", "demo", "--thread", "mine", "--yes", input=f"{cancel}\n")
     assert "is cancelled" in chat.stdout
     assert "offline planner" in chat.stdout
+    said = fleet.json("ask", "--user", "demo", "--thread", "mine", "Where is order #W1000002?")
+    assert [each["type"] for each in said["messages"]].count("human") == 3
+    assert len(fleet.json("trace", "mine", "--user", "demo")["turns"]) == 3
+    path = f"{fleet.urls()['orchestrator']}/conversations/{said['thread_id']}"
+    deleted = httpx.delete(path, headers=bearer(fleet.token("demo")), timeout=60)
+    assert deleted.status_code == 200  # though the server has no thread at all
 
     broken = tmp_path / "broken.json"
     broken.write_text('{"orders": {')

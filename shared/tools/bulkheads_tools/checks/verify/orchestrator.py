@@ -55,7 +55,6 @@ class OrchestratorChecks:
             if marker in seen or now["last_event"] != page["last_event"]:
                 raise Breach("POST /ag-ui let another user into a conversation.")
         finally:
-            await target.send(other, "DELETE", f"/threads/{id}")
             for who in (target.stranger, target.owner):
                 await target.send(bearer(who.token), "DELETE", path)
         return "Nor could they find, read, join, stop or delete a conversation."
