@@ -1,6 +1,7 @@
 """Pending work in a conversation: with a model, without one, sealed, and from a wrapped graph."""
 
 import re
+from unittest import mock
 
 import pytest
 from langchain.agents import create_agent
