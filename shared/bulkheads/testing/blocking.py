@@ -12,6 +12,12 @@ _LET_THROUGH = (
     *("io.BufferedReader.read", "io.BufferedWriter.write", "io.TextIOWrapper."),
 )
 """What that server does not mind."""
+_DEBUGGER = (
+    ("/bdb.py", "trace_dispatch"),
+    ("/pdb.py", ("set_trace", "interaction")),
+    ("/_pytest/debugging.py", "set_trace"),
+)
+"""It reads its files and the keyboard, and runs whatever is typed there."""
 
 _is_served = ContextVar("is_served", default=False)
 
@@ -36,6 +42,8 @@ def _watch() -> None:
     for name, function in BlockBuster().functions.items():
         if not name.startswith(_LET_THROUGH):
             function.can_block_predicate = _or_elsewhere(function.can_block_predicate)
+            for file, names in _DEBUGGER:
+                function.can_block_in(file, names)
             function.activate()
 
 

@@ -25,6 +25,7 @@ from bulkheads.identity.tokens import Approval, Caller, listed
 from bulkheads.models.chat import chat_model
 from bulkheads.settings import ORCHESTRATOR, Settings
 from bulkheads.testing.blocking import as_served
+from bulkheads.testing.debugger import debuggable
 from bulkheads.testing.model import ScriptedModel
 
 Blueprint = TypeVar("Blueprint", bound=Any)
@@ -152,7 +153,7 @@ async def run_expert(
         manifest: Keys of its manifest, such as `{"facts": ["tier"]}`.
     """
     keys = {"url": "http://127.0.0.1"} | (manifest or {})
-    with tempfile.TemporaryDirectory() as home:
+    with debuggable(), tempfile.TemporaryDirectory() as home:
         service = make_service(
             expert, home, keys, model, sample_data=sample, database_url=database_url
         )

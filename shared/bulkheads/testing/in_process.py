@@ -21,6 +21,7 @@ from bulkheads.fleet.experts import ExpertClient
 from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads.testing.blocking import as_served
+from bulkheads.testing.debugger import debuggable
 from bulkheads.testing.harness import make_service
 from bulkheads.testing.job_runs import JobRuns
 from bulkheads.testing.model import ScriptedModel
@@ -45,6 +46,7 @@ class InProcessExperts:
         self._open_scopes()
 
     async def start(self, stack: AsyncExitStack) -> None:
+        stack.enter_context(debuggable())
         token = client_for.set(self._client_for)
         try:
             for service in self.services.values():
