@@ -14,6 +14,7 @@ from sqlalchemy import MetaData
 
 from bulkheads.contract import Card
 from bulkheads.contract.card import GUIDANCE_CHARS, WriteProbe
+from bulkheads.defining import check_defined_once, file_run_by_server
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert import serving
 from bulkheads.expert.adapters.graph.running import Wrapped
@@ -82,6 +83,7 @@ class Expert:
                 f"{GUIDANCE_CHARS:,}. Enforce rules in its operations: the planner reads a refusal."
             )
         self.name = name
+        self._defined_in = file_run_by_server()
         card = Card(
             name=name,
             description=description,
@@ -272,4 +274,5 @@ class Expert:
 
     @cached_property
     def _service(self) -> Service:
+        check_defined_once(self.name, self._defined_in)
         return Service(self._blueprint, Settings.read())

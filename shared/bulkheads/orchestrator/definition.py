@@ -10,12 +10,14 @@ from langgraph.pregel import Pregel
 from langgraph_sdk import Auth
 from pydantic import BaseModel
 
+from bulkheads.defining import check_defined_once, file_run_by_server
 from bulkheads.errors import BulkheadsError
 from bulkheads.models.chat import ModelChoice
 from bulkheads.orchestrator.facts import FactSchema
 from bulkheads.orchestrator.planning.model_planner import Instructions
 from bulkheads.orchestrator.service import Blueprint, Service
 from bulkheads.orchestrator.settings import OrchestratorSettings
+from bulkheads.settings import ORCHESTRATOR
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -46,6 +48,7 @@ class Orchestrator:
         if not (isinstance(instructions, str) or callable(instructions)):
             raise BulkheadsError("`instructions` must be text, or a function of (user, facts).")
         self._blueprint = Blueprint(instructions, ModelChoice(model, middleware), FactSchema(facts))
+        self._defined_in = file_run_by_server()
 
     def compile(self) -> Pregel[Any, Any, Any, Any]:
         """The graph for `langgraph.json`: `messages` or `tasks` in, a reply and `results` out."""
@@ -61,4 +64,5 @@ class Orchestrator:
 
     @cached_property
     def _service(self) -> Service:
+        check_defined_once(ORCHESTRATOR, self._defined_in)
         return Service(self._blueprint, OrchestratorSettings.read())

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from alembic.config import Config
 from alembic.runtime.environment import EnvironmentContext
-from alembic.runtime.migration import MigrationStep
+from alembic.runtime.migration import MigrationContext, MigrationStep
 from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, MetaData, NullPool, create_engine, text
 from sqlalchemy.exc import OperationalError
 
 from bulkheads.errors import BulkheadsError
+from bulkheads.storage.columns import declared_beside, missing_columns
 from bulkheads.storage.connecting import connect_args, waiting_for_room
 
 logger = logging.getLogger(__name__)
@@ -42,14 +43,32 @@ def migrate(url: URL, migrations: Path | None, tables: MetaData | None) -> None:
             connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
             connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _LOCK})
         _upgrade(connection, _KIT_MIGRATIONS, "bulkheads_version")
-        if migrations:
-            _upgrade(connection, migrations, "alembic_version")
+        newest = _upgrade(connection, migrations, "alembic_version") if migrations else None
         if tables:
             tables.create_all(connection)
+        # A database that later code has migrated is not this code's to judge.
+        if MigrationContext.configure(connection).get_current_heads() in ((), (newest,)):
+            _check_columns(connection, migrations, tables)
         connection.exec_driver_sql("COMMIT")
 
 
-def _upgrade(connection: Connection, folder: Path, version_table: str) -> None:
+def _check_columns(
+    connection: Connection, migrations: Path | None, tables: MetaData | None
+) -> None:
+    declared = {*(declared_beside(migrations) if migrations else ()), *filter(None, [tables])}
+    if not (missing := missing_columns(connection, declared)):
+        return
+    url = connection.engine.url
+    fix = f"Add a migration to {migrations}. One that has already run is not run again."
+    if not migrations:
+        fix = "`tables=` changes no table that exists, so replace it with `migrations=`."
+        if url.get_backend_name() == "sqlite":
+            fix += f" Or delete {url.database}, if you do not need its data."
+    raise BulkheadsError(f"The code declares {', '.join(missing)}, which the database lacks. {fix}")
+
+
+def _upgrade(connection: Connection, folder: Path, version_table: str) -> str | None:
+    """Returns the newest revision in the folder."""
     scripts = ScriptDirectory(folder, version_locations=[folder])
     oldest_first = list(scripts.walk_revisions())[::-1]
     known = [script.revision for script in oldest_first]
@@ -65,3 +84,4 @@ def _upgrade(connection: Connection, folder: Path, version_table: str) -> None:
     with EnvironmentContext(Config(), scripts, fn=steps) as environment:
         environment.configure(connection=connection, version_table=version_table)
         environment.run_migrations()
+    return known[-1] if known else None
