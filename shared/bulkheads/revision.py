@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,12 +17,17 @@ def source_revision(service: str) -> str:
     own = _package_folder(service)
     if own is None:
         return "dev"
+    return hash_sources(own, _package_folder)
+
+
+def hash_sources(own: Path, find_package: Callable[[str], Path | None]) -> str:
+    """A hash of a folder, of the shared packages that it imports, and of this library."""
     library = Path(__file__).parent
     folders = [own]
     for folder in folders:  # a shared package may import another, so the list grows
         imports = {name.partition(".")[0] for path in _files(folder) for name in imported(path)}
         for name in sorted(imports - {library.name}):
-            found = _package_folder(name)
+            found = find_package(name)
             if found and found.parent.name == "shared" and found not in folders:
                 folders.append(found)
     digest = hashlib.sha256()

@@ -94,6 +94,10 @@ class Settings(EnvSettings):
     price_output: float | None = Field(default=None, ge=0)
 
     otel: bool = False
+    join_traces: bool = True
+    """Whether an expert's LangSmith runs go into its caller's trace, and so into that project."""
+    record_prompts: bool = False
+    """For `bulkheads trace --prompts`. The command turns it on, and production ignores it."""
 
     @property
     def production(self) -> bool:

@@ -6,9 +6,10 @@ are turned off in code, since a hosted server's environment is not ours to set. 
 """
 
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, cast
 
 import langsmith
@@ -16,8 +17,12 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 from langsmith.utils import tracing_is_enabled
 from opentelemetry import context, trace
+from pydantic import ValidationError
 
+from bulkheads.contract.envelope import Envelope
+from bulkheads.hop import callers_run
 from bulkheads.manifest import Manifest
+from bulkheads.settings import Settings
 
 try:
     from opentelemetry.instrumentation.utils import (  # type: ignore[import-not-found]
@@ -67,6 +72,23 @@ def untraced_graph(graph: Graph) -> Graph:
     return UntracedGraph(**vars(graph))
 
 
+def joining_graph(graph: Graph, settings: Settings) -> Graph:
+    """An expert's graph, whose run goes into the LangSmith trace of the caller of its task."""
+
+    class JoiningGraph(CompiledStateGraph[Any, Any, Any, Any]):
+        async def astream(self, input: Any, *args: Any, **options: Any) -> AsyncIterator[Any]:
+            block: Callable[[], AbstractContextManager[Any]] = nullcontext
+            with suppress(ValidationError, LookupError, TypeError):  # it is no task
+                if parent := callers_run(Envelope.model_validate(input["task"]), settings):
+                    block = partial(langsmith.tracing_context, parent=parent)
+            stream = super().astream(input, *args, **options)
+            async with aclosing(_each_within(block, stream)) as parts:
+                async for part in parts:
+                    yield part
+
+    return JoiningGraph(**vars(graph))
+
+
 def stop_tracing_in_process() -> None:
     """Turn tracing off by default, for the threads that inherit no context from `untraced`."""
     _rename_old_switch()
@@ -102,23 +124,31 @@ class UntracedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     """
 
     async def astream(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
-        parts = cast(AsyncGenerator[Any], super().astream(*args, **options))
-        try:
-            while True:
-                # A block must not span a `yield`: a server may read each part in another task.
-                with untraced():
-                    try:
-                        part = await anext(parts)
-                    except StopAsyncIteration:
-                        return
+        async with aclosing(_each_within(untraced, super().astream(*args, **options))) as parts:
+            async for part in parts:
                 yield part
-        finally:
-            with untraced():
-                await parts.aclose()
 
     async def abulk_update_state(self, *args: Any, **options: Any) -> RunnableConfig:
         with untraced():
             return await super().abulk_update_state(*args, **options)
+
+
+async def _each_within(
+    block: Callable[[], AbstractContextManager[Any]], stream: AsyncIterator[Any]
+) -> AsyncGenerator[Any]:
+    """A block must not span a `yield`: a server may read each part in another task."""
+    parts = cast(AsyncGenerator[Any], stream)
+    try:
+        while True:
+            with block():
+                try:
+                    part = await anext(parts)
+                except StopAsyncIteration:
+                    return
+            yield part
+    finally:
+        with block():
+            await parts.aclose()
 
 
 def _rename_old_switch() -> None:

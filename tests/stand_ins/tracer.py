@@ -29,6 +29,11 @@ class Tracer(ThreadingHTTPServer):
         """The requests to paths that begin so. Multipart and protobuf both leave text readable."""
         return "\n".join(text for to, text in self.requests if to.startswith(path))
 
+    def runs(self):
+        """LangSmith's runs as they were first posted, without their inputs and outputs."""
+        parts = r'name="post\.[0-9a-f-]+"\r\n(?:.+\r\n)*\r\n(.+)\r\n'
+        return [json.loads(each) for each in re.findall(parts, self.received("/runs"))]
+
     def markers(self, expert, path=""):
         """The ways in which the marker of an expert of `talker.py` has arrived."""
         return set(re.findall(rf"{expert}-([a-z]+)-7731", self.received(path)))

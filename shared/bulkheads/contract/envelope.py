@@ -7,6 +7,12 @@ from pydantic import AwareDatetime, BaseModel, Field
 from bulkheads.contract.task import Task
 
 
+class LangSmithParent(BaseModel):
+    order: str
+    """The dotted order of the caller's run: its id and time, and those of the runs above it."""
+    project: str | None = None
+
+
 class Envelope(BaseModel):
     """The terms of one send. Identity, approval and `shadow` travel in the token instead."""
 
@@ -17,6 +23,7 @@ class Envelope(BaseModel):
     trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
     traceparent: str | None = None
     """The caller's W3C trace context, where OpenTelemetry is on."""
+    langsmith_parent: LangSmithParent | None = None
 
 
 def pack(task: Task, envelope: Envelope) -> dict[str, Any]:

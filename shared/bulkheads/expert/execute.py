@@ -8,7 +8,7 @@ from langchain_core.exceptions import ModelError
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
-from bulkheads import telemetry
+from bulkheads import hop, logs, telemetry
 from bulkheads.contract import Result, Status, Task
 from bulkheads.contract.caps import OnText, cap, capped
 from bulkheads.contract.envelope import Envelope, unpack
@@ -22,6 +22,7 @@ from bulkheads.expert.typed import run_operation
 from bulkheads.identity.tokens import Caller
 from bulkheads.models.errors import OutOfBudget, is_declined, name_of, reason
 from bulkheads.models.meter import Meter
+from bulkheads.models.recording import recording
 
 logger = logging.getLogger(__name__)
 
@@ -56,9 +57,12 @@ async def carry_out(attempt: Attempt) -> Result:
     trace = envelope.trace_id
     with (
         service.tracing(),
+        logs.of_turn(trace),
+        recording(service.name, service.settings, trace),
         telemetry.task_span(task, "server", trace, envelope.traceparent) as span,
     ):
-        result = await _outcome(attempt)
+        async with hop.task_run(task, envelope, service.settings) as note_result:
+            note_result(result := await _outcome(attempt))
         telemetry.note_status(span, result.status)
     logger.info("task ended: trace=%s status=%s", trace, result.status)
 

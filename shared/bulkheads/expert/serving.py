@@ -26,7 +26,7 @@ from bulkheads.identity.auth import caller_of
 from bulkheads.manifest import AUDIT_SCOPE, MEMORY_SCOPE
 from bulkheads.server.app import SignedIn, make_app
 from bulkheads.storage.tables import WriteRecord
-from bulkheads.tracing import stop_tracing_in_process, untraced_graph
+from bulkheads.tracing import joining_graph, stop_tracing_in_process, untraced_graph
 
 
 class Input(TypedDict, total=False):
@@ -61,7 +61,7 @@ def make_graph(service: Service) -> Pregel[Any, Any, Any, Any]:
     builder.add_edge(START, "work")
     graph = builder.compile(name=service.name).with_config(recursion_limit=10)
     if service.may_be_traced:
-        return graph
+        return joining_graph(graph, service.settings)
     stop_tracing_in_process()  # a served expert has its process to itself
     return untraced_graph(graph)
 

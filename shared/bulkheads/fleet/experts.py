@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Self
 from urllib.parse import quote
 
-from bulkheads import telemetry
+from bulkheads import hop, logs, telemetry
 from bulkheads.contract import Card, Result, Status, Task, Usage
 from bulkheads.contract.caps import capped
 from bulkheads.contract.envelope import Envelope
@@ -95,7 +95,7 @@ class ExpertClient:
             return _unsent(task, "denied", f"You may not use {task.expert}.")
         if refusal := unwanted(task, manifest.attachments):
             return _unsent(task, "refused", refusal)
-        with telemetry.task_span(task, "client", who.trace_id) as span:
+        with logs.of_turn(who.trace_id), telemetry.task_span(task, "client", who.trace_id) as span:
             envelope = _envelope(task, who, manifest.limits, telemetry.traceparent(span))
             result = await self._deliver(task, envelope, who, approval)
             telemetry.note_status(span, result.status)
@@ -261,6 +261,7 @@ def _envelope(task: Task, who: Principal, limits: Limits, traceparent: str | Non
         max_model_calls=who.max_model_calls,
         trace_id=who.trace_id,
         traceparent=traceparent,
+        langsmith_parent=None if who.shadow else hop.current_parent(),
     )
 
 

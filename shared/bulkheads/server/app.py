@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
+from bulkheads.logs import marking_turns
 from bulkheads.server.exchanges import Exchanges
 from bulkheads.server.limits import Admit, RequestLimits
 from bulkheads.server.readiness import Readiness
@@ -45,7 +46,7 @@ def make_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with running():
-            with readiness.hearing_stop():
+            with readiness.hearing_stop(), marking_turns():
                 yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)

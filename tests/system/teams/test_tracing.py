@@ -1,4 +1,4 @@
-"""What a sealed expert says reaches no tracer, from any server of its fleet."""
+"""What a sealed expert says reaches no tracer, and an open fleet's turn is one trace."""
 
 import asyncio
 
@@ -33,14 +33,15 @@ def tracer():
 
 
 @pytest.fixture
-def traced_fleet(tmp_path, model_server, tracer):
-    experts = dict.fromkeys(MANIFESTS, ROOT / "tests/stand_ins/talker.py")
+def traced_fleet(request, tmp_path, model_server, tracer):
+    keys, extra = getattr(request, "param", (MANIFESTS, None))
+    experts = dict.fromkeys(keys, ROOT / "tests/stand_ins/talker.py")
     roles = {"roles": {"customer": ["use"]}}
-    manifests = {name: tomlkit.dumps(keys | roles) for name, keys in MANIFESTS.items()}
+    manifests = {name: tomlkit.dumps(each | roles) for name, each in keys.items()}
     env = model_server.env | tracer.env | AFRESH | {"LANGSMITH_TRACING": "true"}
     env |= {"OTEL_TARGETS": "GENERIC", "OTEL_EXPORTER_OTLP_ENDPOINT": tracer.url + OTLP}
     env |= {"OTEL_BSP_SCHEDULE_DELAY": "100"}
-    fleet = TracedFleet(make_workspace(tmp_path, (), experts, manifests), env)
+    fleet = TracedFleet(make_workspace(tmp_path, (), experts, manifests), env, extra)
     try:
         fleet.up((), port=free_ports(len(fleet.services())))
         yield fleet
@@ -84,3 +85,35 @@ async def test_a_sealed_experts_marker_is_in_nothing_that_a_tracer_receives(
 
     await asyncio.to_thread(traced_fleet.stop)  # each process sends what it still holds
     assert tracer.markers("payroll") == set()
+
+
+PROJECTS = {name: {"LANGSMITH_PROJECT": name} for name in ("orchestrator", "travel")}
+
+
+@pytest.mark.parametrize("traced_fleet", [({"travel": {}}, PROJECTS)], indirect=True)
+async def test_an_experts_runs_are_in_the_trace_of_the_orchestrators(traced_fleet, tracer, model):
+    model.script(script)
+    chat = traced_fleet.chat()
+    await chat.send(task("travel", "look_up", way="direct"))
+    await chat.send(task("travel", "change"))
+    await chat.decide("approve")
+    await chat.say("ask travel")
+    await asyncio.to_thread(traced_fleet.stop)  # each process sends what it still holds
+
+    runs = {run["id"]: run for run in tracer.runs()}
+
+    def path(run):
+        above = path(runs[run["parent_run_id"]]) if run.get("parent_run_id") else []
+        return [*above, run["name"]]
+
+    at_expert = [run for run in runs.values() if any("travel" in name for name in path(run))]
+    assert {runs[run["trace_id"]]["name"] for run in at_expert} == {"orchestrator"}
+    assert {run["session_name"] for run in at_expert} == {"orchestrator"}
+    ends = {(path(run)[1], *path(run)[-2:]) for run in at_expert}
+    assert ends >= {
+        ("run_tasks", "travel.look_up", "marker"),
+        ("run_tasks", "travel.change", "marker"),
+        ("approve", "travel.change", "marker"),
+        ("run_tasks", "look_up", "marker"),
+    }
+    assert "ChatOpenAI" in {run["name"] for run in at_expert}

@@ -19,18 +19,21 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from bulkheads import Expert, Orchestrator, telemetry
+from bulkheads import Expert, Orchestrator, Task, telemetry
 from bulkheads.errors import BulkheadsError
 from bulkheads.expert.service import Service
 from bulkheads.expert.serving import make_graph
+from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Caller
 from bulkheads.manifest import Manifest
 from bulkheads.settings import Settings
 from bulkheads.testing import run_expert, run_orchestrator
-from bulkheads.testing.harness import ExpertHarness
+from bulkheads.testing.harness import ExpertHarness, make_service
+from tests.envelopes import send_with
 from tests.fleets import ROOT, reply, statuses, task
 from tests.stand_ins.talking import MANIFESTS, WAYS, script, talk
 from tests.stand_ins.tracer import Tracer, serving
+from tests.unit.fleet.test_envelope import received
 
 SHARING = MANIFESTS | {"payroll": {"sealed": True, "shares_with": ["benefits"]}}
 SWITCHES = [
@@ -233,3 +236,49 @@ async def test_a_span_of_ours_does_not_quote_a_providers_error(spans, model):
         assert (await harness.ask("Look it up.")).status == "failed"
     assert '"status_code": "ERROR"' in spans()
     assert "payroll-error-7731" not in spans()
+
+
+ORDER = "20300101T000000000000Z0192a4c0-0000-7000-8000-000000000001"
+
+
+async def look_up_under(order, home, name="travel", **settings):
+    keys = MANIFESTS[name] | {"url": "http://127.0.0.1"}
+    service = make_service(talker(name), home, keys, None, **settings)
+    look_up = Task(expert=name, operation="look_up", arguments={"way": "direct"})
+    parent = {"order": order, "project": "callers"}
+    async with service.running():
+        result = await send_with(ExpertHarness(service, "ann"), look_up, langsmith_parent=parent)
+    assert result.status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("order", "joins", "is_joined"),
+    [(ORDER, True, True), (ORDER, False, False), ("nonsense", True, False), ("", True, False)],
+)
+async def test_a_task_joins_its_callers_trace_where_it_may(
+    tracer, tmp_path, order, joins, is_joined
+):
+    await look_up_under(order, tmp_path, join_traces=joins)
+    tracer.flush()
+    (run,) = [run for run in tracer.runs() if run["name"] == "travel.look_up"]
+    assert (run["trace_id"] in ORDER) == (run["session_name"] == "callers") == is_joined
+
+
+@pytest.mark.parametrize(("name", "switch"), [("payroll", "true"), ("travel", "false")])
+async def test_a_callers_trace_does_not_turn_tracing_on(
+    tracer, tmp_path, monkeypatch, name, switch
+):
+    monkeypatch.setenv("LANGSMITH_TRACING", switch)
+    get_env_var.cache_clear()
+    await look_up_under(ORDER, tmp_path, name)
+    tracer.flush()
+    assert name not in tracer.received()
+
+
+@pytest.mark.parametrize("shadow", [False, True])
+async def test_an_expert_is_told_only_the_callers_place_and_project(tracer, tmp_path, shadow):
+    with langsmith.trace("caller", project_name="callers", metadata={"own": "own-7731"}) as run:
+        _, envelope = await received(tmp_path, Principal("ann", "customer", shadow=shadow))
+    told = envelope.model_dump()["langsmith_parent"]
+    assert told == (None if shadow else {"order": run.dotted_order, "project": "callers"})
+    assert "own-7731" not in envelope.model_dump_json()

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from langchain_core.exceptions import ModelError, ModelTimeoutError
 from langchain_core.messages import HumanMessage
 
-from bulkheads import telemetry
+from bulkheads import logs, telemetry
 from bulkheads.contract import Card
 from bulkheads.contract.caps import OnText
 from bulkheads.errors import Refused
 from bulkheads.manifest import is_trusted
 from bulkheads.models.errors import Blocked, is_too_long, name_of, takes_no_tools
 from bulkheads.models.meter import Meter
+from bulkheads.models.recording import recording
 from bulkheads.models.today import today
 from bulkheads.orchestrator.conversation.events import ABANDONED, Entry, Listed, Planned, Span
 from bulkheads.orchestrator.conversation.views import planner as transcript
@@ -169,7 +170,11 @@ async def _metered(run: Run, kind: Literal["plan", "answer"]) -> AsyncIterator[M
     started, status, error = time.time(), "failed", None
     try:
         async with asyncio.timeout(run.seconds_left()):
-            with telemetry.within_turn(trace_id):
+            with (
+                telemetry.within_turn(trace_id),
+                logs.of_turn(trace_id),
+                recording(ORCHESTRATOR, run.settings, trace_id),
+            ):
                 yield meter
         status = "ok"
     except asyncio.CancelledError:
