@@ -25,8 +25,7 @@ chat: setup  ## Talk to it as the sample customer
 	@"$(BIN)/bulkheads" ask --user demo
 
 dev: setup  ## One service under plain `langgraph dev`, on its manifest's port
-	cd services/$(SERVICE) && "$(BIN)/langgraph" dev --no-browser --n-jobs-per-worker 128 --port \
-		$(or $(shell sed -n 's/^url *=.*:\([0-9][0-9]*\).*/\1/p' deploy/experts/$(SERVICE).toml 2>/dev/null),2020)
+	@"$(BIN)/bulkheads" dev $(SERVICE)
 
 test: setup
 	"$(BIN)/pytest" $(PYTEST_FLAGS)

@@ -19,6 +19,7 @@ from bulkheads_tools.cli import (
     evaluate,
     importing,
     ledger,
+    logs,
     memory,
     pending,
     rollout,
@@ -40,6 +41,8 @@ app.command()(demo.demo)
 app.command()(running.up)
 app.command()(running.down)
 app.command()(running.status)
+app.command()(running.dev)
+app.command()(logs.logs)
 app.command()(talking.token)
 app.command()(talking.ask)
 app.command()(talking.call)

@@ -12,6 +12,7 @@ from rich.text import Text
 from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.cli import times
+from bulkheads_tools.cli.prompts import check_recorded, show_prompts, with_prompts
 from bulkheads_tools.cli.talking import thread_id
 from bulkheads_tools.cli.terminal import AsJson, as_operator, local_fleet, out, print_json
 from bulkheads_tools.cli.turns import colour, plain
@@ -90,13 +91,21 @@ def trace(
         str | None,
         typer.Option(help="This user's latest turn; or THREAD as its owner, with each task."),
     ] = None,
+    prompts: Annotated[
+        bool,
+        typer.Option("--prompts", help="In development, what each model was sent and answered."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Draw who worked on each turn, and when."""
+    if prompts:
+        check_recorded(local_fleet())
     if thread and user:
         found = asyncio.run(_own_turns(user, thread_id(user, thread)))
     else:
         found = _search(thread=thread, user=user, limit=1000 if thread else 1)
+    if prompts:
+        found = with_prompts(local_fleet(), found)
     if as_json:
         print_json({"turns": found})
     elif not found and user:
@@ -106,6 +115,8 @@ def trace(
     else:
         for turn in found:
             draw(turn)
+            if prompts:
+                show_prompts(turn)
 
 
 async def _own_turns(user: str, thread: str) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Drawing one turn: who worked on it and when, what went wrong, and where to read more."""
 
-import re
 from typing import Any
 
 from rich.table import Table
@@ -12,6 +11,7 @@ from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.cli import times
 from bulkheads_tools.cli.terminal import local_fleet, out
 from bulkheads_tools.cli.turns import colour, plain
+from bulkheads_tools.local.logs import log_files
 
 _BAR = 20
 
@@ -58,6 +58,5 @@ def _where_logged(span: dict[str, Any]) -> str:
     """With no reply from the expert, only the orchestrator is sure to have logged the call."""
     service = span["expert"] if span.get("answered_by") == "expert" else ORCHESTRATOR
     fleet = local_fleet()
-    logs = [] if fleet.settings.url else sorted((fleet.home / "logs").glob("*.log"))
-    own = [str(log) for log in logs if re.split(r"[.-]", log.name)[0] == service]
+    own = [] if fleet.settings.url else list(map(str, log_files(fleet.home, [service])))
     return f"the log of {service}" + (f": {', '.join(own)}" if own else ".")

@@ -37,7 +37,11 @@ def command(folder: Path, run_folder: Path, port: int) -> list[str]:
     saver = f"{Path(__file__).with_name('checkpointer.py')}:checkpointer"
     config = local_config(folder) | {"checkpointer": {"backend": "custom", "path": saver}}
     (run_folder / "langgraph.json").write_text(json.dumps(config, indent=2))
+    return [*plain_command(port), "--no-reload"]
+
+
+def plain_command(port: int) -> list[str]:
     return [
-        *(sys.executable, *as_module("langgraph_cli"), "dev", "--no-browser", "--no-reload"),
+        *(sys.executable, *as_module("langgraph_cli"), "dev", "--no-browser"),
         *("--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", str(WORKERS)),
     ]

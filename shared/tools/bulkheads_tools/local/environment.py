@@ -82,7 +82,7 @@ def service_environment(
         if (name in _SHARED_NAMES or name.upper().startswith(prefixes))
         and name.upper() not in withheld  # settings are read in any case
     }
-    env = _QUIET | shared | own
+    env = _QUIET | {"BULKHEADS_RECORD_PROMPTS": "true"} | shared | own
     # Then a service runs from its folder even where it is not installed.
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
     return env

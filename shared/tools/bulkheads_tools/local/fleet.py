@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from bulkheads_tools.local import aegra, dev_server, young_threads
 from bulkheads_tools.local.backing import Backing
 from bulkheads_tools.local.environment import service_environment
 from bulkheads_tools.local.layout import Layout, check_port
+from bulkheads_tools.local.logs import service_of
 from bulkheads_tools.local.process import Process, as_module, free_ports, stop
 from bulkheads_tools.local.settings import CommandSettings, Runtime
 
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from bulkheads_tools.local.accounts import Accounts
 
 _START_SECONDS = 180
+_CARD_SECONDS = 12
+"""A little longer than the orchestrator keeps a card before it asks again."""
+_NO_SAMPLE = {"BULKHEADS_SAMPLE_DATA": "false"}
 
 
 class LocalFleet(Layout):
@@ -83,7 +87,7 @@ class LocalFleet(Layout):
         firsts = {name: name for name in services}
         others = {f"{name}.{n}": name for name in services for n in range(2, replicas + 1)}
         waves = [{n: s for n, s in wave.items() if n not in running} for wave in (firsts, others)]
-        env = {"BULKHEADS_SAMPLE_DATA": "false"} if empty else {}
+        env = _NO_SAMPLE if empty else {}
         started: list[Process] = []
         try:
             self._assign_addresses(port, set(running))
@@ -104,6 +108,37 @@ class LocalFleet(Layout):
             self.stop([name for wave in waves for name in wave])
             raise
         return started
+
+    def restart(
+        self, names: Sequence[str], *, empty: bool = False
+    ) -> Iterator[Process | BulkheadsError]:
+        """Start these processes anew, and yield each once it is ready, or else why it is not.
+
+        One that fails stays on record, so the fleet keeps its addresses and its stores.
+        """
+        old = [process for name, process in self.processes().items() if name in names]
+        self._end(old)
+        env = _NO_SAMPLE if empty else {}
+        for is_replica in (False, True):  # in waves, as in `up`
+            new = []
+            for each in (each for each in old if ("." in each.name) == is_replica):
+                try:
+                    new.append(self.start(service_of(each.name), each.url, name=each.name, env=env))
+                except BulkheadsError as error:
+                    yield error
+            for process in new:
+                try:
+                    self.wait([process])
+                except BulkheadsError as error:
+                    self._end([process])
+                    yield error
+                    continue
+                if process.name != ORCHESTRATOR:
+                    self._await_card(process)
+                elif self.runtime == "dev":
+                    self._restore_threads()
+                yield process
+        self._introduce()
 
     def start(
         self,
@@ -198,10 +233,7 @@ class LocalFleet(Layout):
     def stop(self, names: Sequence[str] | None = None) -> list[str]:
         """Stop these processes, or all, and return the names of those that were running."""
         chosen = [p for name, p in self.processes().items() if names is None or name in names]
-        running = [process.name for process in chosen if process.handle()]
-        stop(chosen)
-        if ORCHESTRATOR in running:
-            self._unsaved.unlink(missing_ok=True)
+        running = self._end(chosen)
         for process in chosen:
             (self.home / "processes" / f"{process.name}.json").unlink(missing_ok=True)
         if not self.processes():
@@ -264,6 +296,13 @@ class LocalFleet(Layout):
             )
         return user_token(Keyring(self.settings), user, role, claims=claims)
 
+    def _end(self, processes: Sequence[Process]) -> list[str]:
+        running = [process.name for process in processes if process.handle()]
+        stop(processes)
+        if ORCHESTRATOR in running:
+            self._unsaved.unlink(missing_ok=True)
+        return running
+
     def _accounts(self) -> "Accounts":
         from bulkheads_tools.local.accounts import Accounts  # its drivers are slow to import
 
@@ -290,6 +329,24 @@ class LocalFleet(Layout):
 
     def _introduce(self) -> None:
         """Have the orchestrator fetch the cards now, so that it knows even an expert that dies."""
+        self._known_revisions("customer")
+
+    def _await_card(self, process: Process) -> None:
+        """Wait until the orchestrator plans with the card of this expert's new code."""
+        manifest = load_manifests(self.settings).get(process.name)
+        roles = [role for role, scopes in manifest.roles.items() if scopes] if manifest else []
+        revision = (self.health(process.own_url or process.url) or {}).get("revision")
+        give_up = time.monotonic() + _CARD_SECONDS
+        while roles and time.monotonic() < give_up:
+            if self._known_revisions(roles[0]).get(process.name, revision) == revision:
+                return
+            time.sleep(0.2)
+
+    def _known_revisions(self, role: str) -> dict[str, str]:
+        """Those of the orchestrator's cards. Asking makes it fetch any that is missing or old."""
         with suppress(httpx.HTTPError, BulkheadsError):
-            headers = {"Authorization": f"Bearer {self.token('bulkheads')}"}
-            self._http.get(f"{self.urls()[ORCHESTRATOR]}/cards", headers=headers, timeout=10)
+            headers = {"Authorization": f"Bearer {self.token('bulkheads', role)}"}
+            url = f"{self.urls()[ORCHESTRATOR]}/cards"
+            cards = self._http.get(url, headers=headers, timeout=10).raise_for_status().json()
+            return {card["name"]: card["revision"] for card in cards}
+        return {}

@@ -12,6 +12,8 @@ from typing import Any, Self
 import psutil
 from pydantic import BaseModel
 
+from bulkheads_tools.local.logs import readable
+
 _STOP_SECONDS = 20
 _RUN_MODULE = (
     "import atexit, gc, runpy, sys; gc.set_threshold(50_000); atexit.register(gc.freeze); "
@@ -67,8 +69,9 @@ class Process(BaseModel):
 
     def last_lines(self, count: int = 15) -> str:
         """The end of its log."""
-        lines = self.log.read_bytes()[self.log_start :].decode(errors="replace").splitlines()
-        return "\n".join(line[:300] for line in lines[-count:])
+        written = self.log.read_bytes()[self.log_start :].decode(errors="replace").splitlines()
+        lines = "\n".join(map(readable, written[-count:])).splitlines()
+        return "\n".join(line[:600] for line in lines[-count:])
 
 
 def as_module(name: str) -> list[str]:
