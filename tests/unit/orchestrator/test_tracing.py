@@ -271,6 +271,14 @@ async def test_a_callers_trace_does_not_turn_tracing_on(
     monkeypatch.setenv("LANGSMITH_TRACING", switch)
     get_env_var.cache_clear()
     await look_up_under(ORDER, tmp_path, name)
+    caller = Caller(user="ann", actor="orchestrator", scopes={"use"}).model_dump_json()
+    config = {
+        "configurable": {"langgraph_auth_user": SimpleNamespace(identity="ann", caller=caller)}
+    }
+    given = task(name, "look_up", way="run") | {"langsmith_parent": {"order": ORDER}}
+    async with run_expert(talker(name), manifest=MANIFESTS[name]) as harness:
+        output = await make_graph(harness._service).ainvoke({"task": given}, config)
+    assert output["result"]["status"] == "ok"
     tracer.flush()
     assert name not in tracer.received()
 
