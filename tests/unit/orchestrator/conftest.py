@@ -32,6 +32,13 @@ async def scripted_shop(model_server):
         yield fleet
 
 
+@pytest.fixture
+async def fresh_shop(model_server):
+    """For a test that uses up one of the sample's orders."""
+    async with shop_with(model_server) as fleet:
+        yield fleet
+
+
 def till_fleet(model, **options):
     till, names = str(ROOT / "tests/stand_ins/till.py"), ("alpha", "beta", "gamma")
     experts = [runpy.run_path(till, run_name=name)["expert"] for name in names]

@@ -71,8 +71,8 @@ def test_with_no_schema_the_proposed_value_decides():
     assert as_meant(edited, {"calls": [1], "thread": "[1]"}, {}) == edited | {"calls": [2]}
 
 
-async def test_a_list_that_was_edited_as_text_is_written(shop):
-    chat = shop.chat()
+async def test_a_list_that_was_edited_as_text_is_written(fresh_shop):
+    chat = fresh_shop.chat()
     given = {"order_id": "#W1000002", "payment_method_id": "gift_card_1000001"}
     await chat.send(task("orders", "return_items", item_ids=["2000000201"], **given))
     done = await chat.decide(edit(item_ids='["2000000401"]', **given))

@@ -13,7 +13,7 @@ pytestmark = BOTH_WAYS
 VISIT = task("alpha", "visit")
 
 
-async def test_a_refund_shows_its_effect_and_then_its_outcome_and_no_lookup(scripted_shop, model):
+async def test_a_refund_shows_its_effect_and_then_its_outcome_and_no_lookup(fresh_shop, model):
     order = {"order_id": "#W1000002"}
     back = {"item_ids": ["2000000201"], "payment_method_id": "credit_card_1000002"}
     model.script(
@@ -21,7 +21,7 @@ async def test_a_refund_shows_its_effect_and_then_its_outcome_and_no_lookup(scri
         look(task("orders", "get_order", **order)),
         plan(task("orders", "return_items", **order, **back), reply="Sorry about that."),
     )
-    chat = scripted_shop.chat()
+    chat = fresh_shop.chat()
     paused = await chat.say("My headphones arrived damaged, I want a refund")
     effect = pending(paused)[0]["description"]
     assert "$129.00" in effect
