@@ -43,7 +43,7 @@ format: setup
 
 # For the template itself. `bulkheads init` leaves out the rest of this file.
 SIDE_BY_SIDE := --dist loadgroup --no-loadscope-reorder
-PARTS ?= conversations tokens long_thread latency first_token growth imports neighbours pending ledger rivals
+PARTS ?= conversations tokens long_thread latency first_token growth imports neighbours pending ledger rivals features
 
 .PHONY: test-system api bench chaos
 
