@@ -57,8 +57,9 @@ class Shop:
         return Path(tempfile.mkdtemp(dir=self._folder)) / name
 
     def any_customer(self) -> str:
-        """One with no pending work, of which the planner would be told."""
-        return self.chance.choice(self._untouched)
+        """They take turns, so that none is a busy user. None has pending work."""
+        self._untouched.insert(0, self._untouched.pop())
+        return self._untouched[0]
 
     def untouched_customer(self) -> str:
         """One whose orders no write has changed."""
