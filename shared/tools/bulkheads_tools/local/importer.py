@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ async def _import(name: str, path: Path, options: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
+    os.environ.pop("BULKHEADS_MODEL", None)  # the expert's agent does not run, and is slow to load
     try:
         print(asyncio.run(_import(sys.argv[1], Path(sys.argv[2]), json.loads(sys.argv[3]))))
     except BulkheadsError as error:
