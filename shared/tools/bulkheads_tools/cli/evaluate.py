@@ -8,8 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from bulkheads.errors import BulkheadsError
-from bulkheads_tools.checks.evaluation import plans
-from bulkheads_tools.checks.evaluation.cases import read_cases
 from bulkheads_tools.cli.ledger import usage_table
 from bulkheads_tools.cli.terminal import (
     AsJson,
@@ -53,6 +51,10 @@ def evaluate(
     transcripts: Annotated[Path | None, _option("Save every transcript in this folder.")] = None,
 ) -> None:
     """Score the plans for single requests, or whole conversations on a throwaway fleet."""
+    # Here, since building the models of the cases would slow the start of every command.
+    from bulkheads_tools.checks.evaluation import plans
+    from bulkheads_tools.checks.evaluation.cases import read_cases
+
     cases, fleet = read_cases(file, user, role), local_fleet()
     if cases.requests:
         _refuse_options_for_conversations(context, file)

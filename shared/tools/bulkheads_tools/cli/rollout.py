@@ -11,7 +11,6 @@ import typer
 from bulkheads.admin.rollouts.stages import check_address
 from bulkheads.errors import BulkheadsError
 from bulkheads.manifest import RolloutPlan, load_manifests
-from bulkheads_tools.checks.evaluation.for_candidate import read_for_candidate
 from bulkheads_tools.cli import times
 from bulkheads_tools.cli.rollout_card import Rollout, show, show_example
 from bulkheads_tools.cli.terminal import (
@@ -64,6 +63,9 @@ def start(
     plan = _plan(expert, stage_seconds=after, example_seconds=keep_examples)
     body: dict[str, Any] = {"auto": auto, "plan": plan}
     if cases:
+        # Here, since building the models of the cases would slow the start of every command.
+        from bulkheads_tools.checks.evaluation.for_candidate import read_for_candidate
+
         body["cases"] = [each.model_dump() for each in read_for_candidate(cases, expert)]
     with ExitStack() as unless_accepted:
         if path:
