@@ -167,7 +167,9 @@ class Service:
             loops = await stack.enter_async_context(aclosing(Background()))
             loops.start(keep_sweeping(self.sweep))
             await stack.enter_async_context(each_tick(runner.expire))
-            await stack.enter_async_context(Poller(writes, Work.due_at, runner.advance).running())
+            poller = Poller(writes, Work.due_at, runner.advance)
+            writes.on_due = poller.wake_at
+            await stack.enter_async_context(poller.running())
             if settings.webhook_url:  # making its client reads the certificates from disk
                 url, key = str(settings.webhook_url), settings.webhook_key
                 webhook = await asyncio.to_thread(Webhook, writes, url, key)

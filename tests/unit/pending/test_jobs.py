@@ -13,6 +13,7 @@ from bulkheads.expert import jobs
 from bulkheads.expert.job_runs import run_job
 from bulkheads.expert.sweeping import sweep
 from bulkheads.fleet.connection import Connection
+from bulkheads.orchestrator.writes import poller
 from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage.tables import JobRecord
 from bulkheads.testing import run_expert, run_fleet
@@ -45,6 +46,15 @@ async def crash(office, chat):
         work.cancel()
     await eventually(lambda: not office.service.jobs)
     await change(office.service.database, JobRecord, chat, beat_at=0)
+
+
+async def test_a_job_is_followed_without_waiting_for_the_pollers_tick(monkeypatch):
+    monkeypatch.setattr(poller, "_TICK_SECONDS", 3600)
+    async with open_office() as office:
+        ticket = await ticket_of(chat := office.somebody(), REPORT)
+        await half_way(chat, ticket)
+        await office.set(chat, finish=1)
+        assert (await ended(chat, ticket))["status"] == "ok"
 
 
 async def test_it_is_pending_at_once_shows_progress_and_is_told_once(office, chat):

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from bulkheads.orchestrator.writes.repository import Clock, Lane, Writes
 from bulkheads.orchestrator.writes.states import LEASE_SECONDS
@@ -20,10 +20,17 @@ _READ_AT_ONCE = 4 * _AT_ONCE
 
 
 @asynccontextmanager
-async def each_tick(step: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def each_tick(
+    step: Callable[[], Awaitable[None]], sooner: asyncio.Event | None = None
+) -> AsyncIterator[None]:
+    alarm = sooner or asyncio.Event()
+
     async def keep() -> None:
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_SECONDS):
+                    await alarm.wait()
+            alarm.clear()
             try:
                 await step()
             except Exception as error:  # such as a database that is away for a while
@@ -45,11 +52,18 @@ class Poller:
     ) -> None:
         self._writes, self._clock, self._work = writes, clock, work
         self._in_hand: dict[asyncio.Task[None], Lane] = {}
+        self._alarm = asyncio.Event()
+
+    def wake_at(self, due_at: float) -> None:
+        """Look for due rows then, if that is before the next tick may come."""
+        if (seconds := due_at - time.time()) < _TICK_SECONDS:
+            # A timer may fire a moment early, and the row would then not be due.
+            asyncio.get_running_loop().call_later(seconds + 0.01, self._alarm.set)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
-            async with each_tick(self._take_up):
+            async with each_tick(self._take_up, self._alarm):
                 yield
         finally:
             for task in (tasks := list(self._in_hand)):

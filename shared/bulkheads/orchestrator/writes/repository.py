@@ -12,8 +12,8 @@ from sqlalchemy import (
     Update,
     and_,
     bindparam,
-    exists,
     case,
+    exists,
     func,
     inspect,
     or_,
@@ -78,6 +78,8 @@ _MOVE = _ROWS.from_statement(_AS_READ)
 class Writes:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.on_due: Callable[[float], None] = lambda _: None
+        """It is told when a job that this process has moved is next due."""
         new = database.insert(Work.__table__).on_conflict_do_nothing().returning(*_RETURNED)
         self._add_unless_there = _ROWS.from_statement(new)
 
@@ -132,12 +134,16 @@ class Writes:
             db.add(row)
             await db.flush()
             await db.refresh(row)
+        self.on_due(change["due_at"])
         return row
 
     async def move(self, row: Work, change: Change, *, whatever_sends: bool = False) -> Work | None:
         """Change a row, unless it has moved on since it was read."""
         moving = _moving(row, change, whatever_sends=whatever_sends)
-        return (await self._database.execute(*moving)).scalar()
+        moved: Work | None = (await self._database.execute(*moving)).scalar()
+        if moved and moved.state == State.RUNNING and moved.due_at:
+            self.on_due(moved.due_at)
+        return moved
 
     async def move_to_approver(self, row: Work, change: Change, most: int) -> Work | None:
         """As `move`, unless its user has that many requests waiting already."""

@@ -52,6 +52,8 @@ SETTLE_FOR_SECONDS = 7 * DAY_SECONDS
 LEASE_SECONDS = 15
 """How long a row is left to the replica that has taken it up."""
 _SHORTEST_PAUSE_SECONDS = 1
+_JOB_SHARE = 0.25
+"""A user may be waiting for a job, so its shortest pause is only this part of that."""
 _LONGEST_PAUSE_SECONDS: dict[str, float] = {
     State.RUNNING: 5,
     State.CANCELLING: 5,
@@ -134,7 +136,7 @@ def closed(result: Result) -> Change:
 def later(row: Work) -> float:
     """When to try again. The pause is a tenth of the time that it has been in its state."""
     now = time.time()
-    pause = max((now - (row.changed_at or row.approved_at or now)) / 10, _SHORTEST_PAUSE_SECONDS)
+    pause = max((now - (row.changed_at or row.approved_at or now)) / 10, _shortest_pause(row.state))
     return now + min(pause, _LONGEST_PAUSE_SECONDS.get(row.state, 3600))
 
 
@@ -169,8 +171,12 @@ def _undecided(state: State, proposal: Proposal, days: float) -> Change:
 
 def _with_ticket(state: State) -> Change:
     now = time.time()
-    due_at = now + _SHORTEST_PAUSE_SECONDS
+    due_at = now + _shortest_pause(state)
     return {"state": state, "opened_at": _ticket(), "changed_at": now, "due_at": due_at}
+
+
+def _shortest_pause(state: str) -> float:
+    return _SHORTEST_PAUSE_SECONDS * (_JOB_SHARE if state == State.RUNNING else 1)
 
 
 def _ticket() -> Any:

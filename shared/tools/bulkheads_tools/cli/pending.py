@@ -26,7 +26,7 @@ AsOperator = Annotated[
 ]
 
 _PAGE = 1000
-_POLL_SECONDS = 1
+_POLL_SECONDS = 0.5
 
 
 @app.command("list")
