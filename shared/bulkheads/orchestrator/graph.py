@@ -107,6 +107,6 @@ def _with_run(node: Node) -> Any:
         if run.has_thread:
             return caught_up | update | messages | thread.publish(run)
         is_paused = step == "approve" and run.decisions is None  # only a thread needs an interrupt
-        return update | messages | {"next_step": "end" if is_paused else step}
+        return update | messages | {"next_step": "end" if is_paused or run.is_cancelled else step}
 
     return bound

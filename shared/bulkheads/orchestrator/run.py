@@ -107,6 +107,8 @@ class Run:
         self.decisions: Any = None
         """The answer to the approval that waits, from a way in that has no interrupt."""
         self.resume_error: str | None = None
+        self.is_cancelled = False
+        """Whether its cancellation is on its way, so that a reply might not reach its user."""
         self._facts: dict[str, Any] | None = None
 
         self.given: list[AnyMessage] = []

@@ -23,7 +23,7 @@ from bulkheads.manifest import check_seals
 from bulkheads.models.chat import ModelChoice
 from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.orchestrator.api.admission.requests import Admission
-from bulkheads.orchestrator.api.admission.token_bucket import Load, TokenBucket
+from bulkheads.orchestrator.api.admission.token_bucket import Lag, Load, TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.api.ag_ui import ag_ui_routes
 from bulkheads.orchestrator.api.conversation_routes import conversation_routes
@@ -112,7 +112,7 @@ class Service:
             planner=_planner(blueprint, settings),
             facts=facts,
             workers=Workers(settings.max_runs_per_user),
-            bucket=TokenBucket(settings.busy_tasks_per_second, Load().is_high),
+            bucket=TokenBucket(settings.busy_tasks_per_second, Load().is_high, Lag().is_high),
             lifetime=Lifetime(self._opened),
             listener=admin,
         )

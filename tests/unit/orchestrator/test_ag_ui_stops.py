@@ -72,6 +72,14 @@ async def test_decisions_whose_client_leaves_at_once_are_all_carried_out_and_not
     assert office.of(office.fleet) == [60, 70]
 
 
+async def test_a_stop_just_before_the_reply_leaves_the_write_for_the_next_one(office, client):
+    pause = (await client.send(repay(60))).interrupt
+    await client.send_and_leave(resume=client.resume(pause.id, "approve"))
+    await eventually(lambda: office.paid, 20)
+    await client.at_rest()
+    assert (await client.news()).text == EARLIER
+
+
 async def test_a_request_for_an_approver_is_not_lost_by_a_stop(office, client):
     pause = (await client.send(repay(5_000))).interrupt
     await client.send_and_leave(resume=client.resume(pause.id, "approve"))

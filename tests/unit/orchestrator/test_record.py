@@ -251,6 +251,39 @@ async def test_a_regenerated_request_is_asked_only_about_what_it_adds(office, ch
 
 
 @LANGGRAPH_ONLY
+async def test_two_branches_that_propose_one_effect_make_it_once(office, chat, model):
+    model.script(plan(repay(60, "a")), plan(repay(60, "b")))
+    await chat.say("Repay my taxi")
+    (start,), (first,) = await checkpoints(chat, "begin"), await checkpoints(chat, "answer")
+    for place in (start, first):
+        if pending(await chat._run(None, checkpoint_id=place)):
+            await chat.decide("approve")
+    assert office.of(chat) == [60]
+
+
+async def test_a_regenerated_request_that_doubles_its_write_makes_the_second(office, chat, model):
+    model.script(plan(repay(60)), plan(repay(60, ""), repay(60, "b")))
+    await chat.say("Repay my taxis")
+    await chat.decide("approve")
+    await chat._run(None, checkpoint_id=(await checkpoints(chat, "begin"))[0])
+    await chat.decide("approve")
+    assert office.of(chat) == [60, 60]
+
+
+async def test_a_proposal_that_another_conversation_has_just_made_is_not_dropped(office, chat):
+    other = office.fleet.chat(chat.user)
+    for each in (chat, other):
+        await each.send(repay(60), idempotency_key="k")
+
+    async def approve_there():
+        office.after_write = None
+        await other.decide("approve")
+
+    office.after_write = approve_there
+    assert "has repaid $60" in reply(await chat.send(repay(12)))
+    assert office.of(chat) == [12, 60]
+
+
 async def test_an_edited_message_leaves_its_branch_but_not_its_write(office, chat, model):
     model.script("Hello.", plan(repay(12)), "Fine.", "Bye.")
     await chat.say("Hi")

@@ -15,7 +15,7 @@ from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.identity.verify import UserVerifier
 from bulkheads.orchestrator.api.admission.rate import RequestRate
 from bulkheads.orchestrator.api.admission.requests import Admission
-from bulkheads.orchestrator.api.admission.token_bucket import Load, TokenBucket
+from bulkheads.orchestrator.api.admission.token_bucket import Lag, Load, TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.server.limits import RequestLimits
@@ -207,6 +207,13 @@ def test_a_busy_user_waits_only_while_the_process_is_short_of_time(share, is_slo
         pace.charge(QUIET, 0, now)
         waits.append(pace.charge(("busy", "work"), 9, now))
     assert any(waits) is is_slowed
+
+
+async def test_a_process_whose_loop_lags_is_short_of_time():
+    lag = Lag()
+    assert not lag.is_high(time.monotonic() - 5)  # as if the loop took that long to come round
+    await asyncio.sleep(0)
+    assert [lag.is_high(time.monotonic() + later) for later in (-1, 5)] == [True, False]
 
 
 def test_a_run_holds_its_place_and_gives_it_up_however_it_ends():

@@ -136,6 +136,7 @@ class _Exchange:
         if self._stoppable:
             run, scope = self._stoppable
             if not (run.turn.is_answered or scope.expired()):
+                run.is_cancelled = True
                 scope.reschedule(0)
 
     async def serve(self, parts: Parts, caller: Caller, id: str) -> None:

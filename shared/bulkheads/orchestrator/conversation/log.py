@@ -48,7 +48,8 @@ _KEPT = [
 ]
 _CONVERSATIONS, _EVENTS = (Base.metadata.tables[name] for name in ("conversations", "events"))
 _HELD = update(_CONVERSATIONS).filter_by(id=bindparam("own"), holder=bindparam("by"))
-_RENEWAL = _HELD.where(_CONVERSATIONS.c.held_until > 0).returning(_CONVERSATIONS.c.stopped_holder)
+_HELD = _HELD.returning(_CONVERSATIONS.c.stopped_holder)
+_RENEWAL = _HELD.where(_CONVERSATIONS.c.held_until > 0)
 _APPEND = insert(_EVENTS)
 
 
@@ -149,13 +150,15 @@ class Log:
                 statements, self._statements = self._statements, []
                 kept = {name: getattr(self.row, name) for name in _KEPT}
                 kept["held_until"] = 0 if is_last else time.time() + _LEASE_SECONDS
-                if not (await db.execute(_HELD, self._own | kept)).rowcount:
+                if (held := (await db.execute(_HELD, self._own | kept)).first()) is None:
                     raise BulkheadsError(_LOST)
                 if events:
                     await db.execute(_APPEND, events)
                 for statement in statements:
                     await db.execute(statement)
             self._is_broken, self._is_released = False, is_last
+        if held.stopped_holder == self.row.holder:
+            self.on_stop()
 
     async def _keep_lease(self, seconds: float) -> None:
         """It gives up in the end, in case a server drops a run without closing it."""

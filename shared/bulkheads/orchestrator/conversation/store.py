@@ -61,7 +61,7 @@ class ConversationRow(Base):
     held_until: Mapped[float] = mapped_column(default=0)
     """The run that is at work on it has a lease, which runs out if its process dies."""
     stopped_holder: Mapped[str | None]
-    """The holder that its user has last asked to stop. It learns that as it renews its lease."""
+    """The holder that its user has last asked to stop. It learns that as it saves or renews."""
 
 
 class EventRow(Base):

@@ -26,6 +26,8 @@ async def answer(state: State, run: Run) -> State:
         nothing = wording.NO_NEWS if asked.source == "news" else "I have no answer to that."
         parts = [Part(kind="note", text=nothing)]
 
+    if run.is_cancelled:
+        return {}
     draft, run.draft = run.draft, Draft()
     composed = "\n\n".join(part.text for part in parts)
     text, question = draft.finish(composed), reply.question

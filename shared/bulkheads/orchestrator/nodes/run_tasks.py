@@ -157,6 +157,7 @@ class _Wave:
         if result.status in FAILURES:
             result = await _unless_made_before(run, task, result)
         elif result.status == "pending":
+            await run.log.save()  # a retry must find this plan, or it may start a second job
             result = await _follow(run, task, result)
         elif result.status == "needs_approval" and not made:
             result = Result.of(task, "failed", f"{task.expert} gave no usable reply.")

@@ -34,13 +34,15 @@ async def propose(
     """Give each proposal a row. With `ask`, none is made without a question.
 
     A model spells a write anew at each try of a request. So a proposal with the effect of a write
-    that another try has made is that write.
+    that another try has made, or proposes, is that write.
     """
     earlier, shown = await _of_other_tries(run, step, task) if proposals else [], []
     for proposal in proposals:
         if row := next((each for each in earlier if _has_effect(each, proposal)), None):
             earlier.remove(row)
-        row = row or await run.parts.writes.propose(run.user, run.thread, task, proposal)
+            proposal = proposal.model_copy(update={"key": row.proposal["key"]})
+        if not row or row.state == State.PROPOSED:
+            row = await run.parts.writes.propose(run.user, run.thread, task, proposal)
         shown.append((row, await as_shown(run, row, ask=ask)))
     return shown
 
@@ -119,7 +121,8 @@ async def decide(run: Run, step: Step, write: Write, decision: Decision) -> None
 async def decline(run: Run, step: Step, write: Write, row: Work, why: str | Result) -> None:
     """End a proposal that was never approved, unless somebody has decided it first."""
     result = Result.of(row.task, "rejected", why) if isinstance(why, str) else why
-    await run.parts.runner.close(row, result)
+    if row.state == State.PROPOSED:
+        await run.parts.runner.close(row, result)
     await conclude(run, step, write)
 
 
@@ -148,6 +151,8 @@ async def record(run: Run, step: Step, write: Write, row: Work | None) -> None:
     following = await propose_next(run, row, result) if row and ended.leads_on else ()
     run.add_to(step, ended, also=taking)
     record_proposals(run, step, following)
+    if row and row.opened_at:  # until this is saved, another conversation may take it as news
+        await run.log.save()
 
 
 async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decision) -> None:
@@ -232,7 +237,15 @@ async def _of_other_tries(run: Run, step: Step, task: Task) -> list[Work]:
     taken = {write.id for each in own for write in each.writes}
     taken |= {user.origin(each) for each in own if each.task.operation}
     rows = await run.parts.writes.of_request(run.user, task)
-    return [row for row in rows if taken.isdisjoint([row.id, row.task_key])]
+    # Nothing says which row a step stands for if its expert has found it done.
+    found = {each.task.operation for each in own if each.is_write and not each.writes}
+    free = (row for row in rows if taken.isdisjoint([row.id, row.task_key]))
+    return [
+        row
+        for row in free
+        if row.proposal["operation"] not in found
+        and (task.operation or row.state != State.PROPOSED)  # an agent's pause may have expired
+    ]
 
 
 def _has_effect(row: Work, proposal: Proposal) -> bool:

@@ -51,10 +51,9 @@ _OWN = select(Work).filter_by(user_id=bindparam("user"))
 _BY_ID = _OWN.where(Work.id.in_(bindparam("ids", expanding=True)))
 _IN_DOUBT = _OWN.filter_by(state=State.UNKNOWN)
 _OF_REQUEST = _OWN.filter_by(request_key=bindparam("request"), expert=bindparam("expert"))
-_OF_REQUEST = _OF_REQUEST.where(_MAY_LAND).order_by(Work.raised_at)
-_OF_TASK = _OWN.filter_by(task_key=bindparam("task")).where(
-    or_(Work.state != State.CLOSED, _LANDED)
-)
+_COUNTS = or_(Work.state != State.CLOSED, _LANDED)
+_OF_REQUEST = _OF_REQUEST.where(_COUNTS).order_by(_MAY_LAND.desc(), Work.raised_at)
+_OF_TASK = _OWN.filter_by(task_key=bindparam("task")).where(_COUNTS)
 _IS_AT_WORK = or_(Work.state == State.APPROVED, Work.state == State.UNKNOWN, _IS_OPEN)
 _ANY_OPEN = _OWN.with_only_columns(Work.id).where(or_(Work.notice == "due", _IS_AT_WORK)).limit(1)
 _PAYLOAD = select(Work.payload).filter_by(id=bindparam("id"))
@@ -231,7 +230,7 @@ class Writes:
         return [row for row, _ in found] if found and found[0][1] else []
 
     async def of_request(self, user: str, task: Task) -> list[Work]:
-        """What any try of this task's request may have made at its expert, oldest first."""
+        """What its request's tries may have made at its expert, and then what they propose."""
         return await self._all(_OF_REQUEST, user=user, request=task.request_key, expert=task.expert)
 
     async def waiting_for(self, caller: Caller, limit: int, offset: int) -> list[Work]:

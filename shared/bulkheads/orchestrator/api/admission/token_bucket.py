@@ -1,5 +1,6 @@
 """Slowing a busy user down while quieter ones need this process's time."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from typing import Literal
@@ -37,6 +38,21 @@ class Load:
         return self._excess > _SLACK_SECONDS
 
 
+class Lag:
+    """Whether the event loop has lately been slow, as when its process gets little of a core."""
+
+    def __init__(self) -> None:
+        self._slow_until = 0.0
+
+    def is_high(self, now: float) -> bool:
+        asyncio.get_running_loop().call_soon(self._note, now)
+        return now < self._slow_until
+
+    def _note(self, asked_at: float) -> None:
+        if (now := time.monotonic()) - asked_at > _SLACK_SECONDS:
+            self._slow_until = now + 1
+
+
 class TokenBucket:
     """A token bucket for each account, which holds five seconds' worth.
 
@@ -44,8 +60,9 @@ class TokenBucket:
     process is short of time and another user who has not overdrawn is about.
     """
 
-    def __init__(self, per_second: float, is_short_of_time: Callable[[float], bool]) -> None:
-        self._per_second, self._is_short_of_time = per_second, is_short_of_time
+    def __init__(self, per_second: float, *signs: Callable[[float], bool]) -> None:
+        """Each of `signs` may say that the process is short of time now."""
+        self._per_second, self._signs = per_second, signs
         self._full_at: dict[Account, float] = {}
         self._quiet_users: dict[str, float] = {}
 
@@ -70,5 +87,5 @@ class TokenBucket:
         spent = max(0, self._full_at.get(account, now) - now)
         others = (at for user, at in self._quiet_users.items() if user != account[0])
         is_another_about = any(now - at < _NEARBY_SECONDS for at in others)
-        is_contended = self._is_short_of_time(now) and is_another_about
+        is_contended = any(sign(now) for sign in self._signs) and is_another_about
         return spent if is_contended else min(spent, _BURST_SECONDS)
