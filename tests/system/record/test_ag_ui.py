@@ -36,6 +36,8 @@ PIPES = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
 
 @asynccontextmanager
 async def program(*command, **options):
+    # A shell starts its background jobs with Ctrl-C ignored, and their children inherit that.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = await asyncio.create_subprocess_exec(*map(str, command), **PIPES | options)
     try:
         async with asyncio.timeout(120):
