@@ -7,22 +7,20 @@ import ast
 import asyncio
 import sys
 
-import httpx
-from mcp import ClientSession
+import httpx2
+from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 
 async def main(url: str, token: str, text: str) -> None:
     async with (
-        httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120) as http,
-        streamable_http_client(f"{url}/mcp", http_client=http) as (read, write, _),
-        ClientSession(read, write) as session,
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120) as http,
+        Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
     ):
-        await session.initialize()
-        (tool,) = (await session.list_tools()).tools
-        result = await session.call_tool(tool.name, {"messages": text})
+        (tool,) = (await client.list_tools()).tools
+        result = await client.call_tool(tool.name, {"messages": text})
 
-    if result.isError:
+    if result.is_error:
         sys.exit(result.content[0].text)
     output = ast.literal_eval(result.content[0].text)  # the server sends a repr, not JSON
     if interrupts := output.get("__interrupt__"):  # a call has no thread, so none can resume it

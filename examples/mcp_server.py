@@ -6,9 +6,10 @@ python examples/mcp_server.py PORT
 import sys
 from collections import defaultdict
 
-from mcp.server.fastmcp import FastMCP
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 
-server = FastMCP("notes", log_level="WARNING", stateless_http=True)
+server = MCPServer("notes", log_level="WARNING")
 notes: dict[str, list[str]] = defaultdict(list)
 
 
@@ -22,7 +23,7 @@ def list_notes(user: str) -> str:
 def add_note(user: str, text: str) -> str:
     """Add a note."""
     if not text.strip():
-        raise ValueError("A note cannot be empty.")
+        raise ToolError("A note cannot be empty.")
     notes[user].append(text)
     return f"Added note {len(notes[user])}."
 
@@ -36,5 +37,6 @@ def delete_everything() -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        server.settings.host, server.settings.port = "127.0.0.1", int(sys.argv[1])
-    server.run("streamable-http" if sys.argv[1:] else "stdio")
+        server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+    else:
+        server.run("stdio")

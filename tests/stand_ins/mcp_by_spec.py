@@ -3,11 +3,8 @@
 import sys
 
 import uvicorn
-from mcp import McpError, types
+from mcp import MCPError, types
 from mcp.server import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.applications import Starlette
-from starlette.routing import Mount
 
 LONG = "crm." + "very_" * 16 + "long"
 PERSON = {
@@ -24,6 +21,7 @@ PERSON = {
 }
 # No flat list of fields says all of this.
 PARCEL = {
+    "type": "object",
     "$defs": {"Own": {"properties": {"user": {"minLength": 1}}, "required": ["user"]}},
     "$ref": "#/$defs/Own",
     "properties": {"note": {"type": "string"}},
@@ -37,36 +35,32 @@ SIMPLE = {"type": "object", "properties": {"user": {}}}
 SCHEMAS = {"crm.greet": PERSON, "crm_greet": SIMPLE, LONG: SIMPLE, "parcel": PARCEL}
 SCHEMAS |= dict.fromkeys(["read_page", "picky", "broken", "count", "crm.close_case"], SIMPLE)
 
-server = Server("by-spec")
+
+async def list_tools(*_):
+    tools = [types.Tool(name=n, description="A tool.", input_schema=s) for n, s in SCHEMAS.items()]
+    return types.ListToolsResult(tools=tools)
 
 
-@server.list_tools()
-async def list_tools():
-    return [types.Tool(name=n, description="A tool.", inputSchema=s) for n, s in SCHEMAS.items()]
-
-
-async def call_tool(request):
-    name, given = request.params.name, request.params.arguments
+async def call_tool(_, request):
+    name, given = request.name, request.arguments
     if name in ("picky", "crm.close_case"):
-        raise McpError(types.ErrorData(code=types.INVALID_PARAMS, message="No such case."))
+        raise MCPError(types.INVALID_PARAMS, "No such case.")
     if name == "broken":
-        raise McpError(types.ErrorData(code=types.INTERNAL_ERROR, message="A stack trace."))
+        raise MCPError(types.INTERNAL_ERROR, "A stack trace.")
     if name == "count":
-        return types.ServerResult(types.CallToolResult(content=[], structuredContent={"cases": 3}))
+        return types.CallToolResult(content=[], structured_content={"cases": 3})
     content = [types.TextContent(type="text", text=f"{name} {given.get('name', '')}".strip())]
     if name == "read_page":
         page = types.TextResourceContents(uri="wiki://a", text="The page.")
         content = [
             types.EmbeddedResource(type="resource", resource=page),
             types.ResourceLink(type="resource_link", name="More", uri="wiki://b"),
-            types.ImageContent(type="image", data="AA==", mimeType="image/png"),
+            types.ImageContent(type="image", data="AA==", mime_type="image/png"),
         ]
-    return types.ServerResult(types.CallToolResult(content=content))
+    return types.CallToolResult(content=content)
 
-
-server.request_handlers[types.CallToolRequest] = call_tool
 
 if __name__ == "__main__":
-    sessions = StreamableHTTPSessionManager(server, stateless=True)
-    app = Starlette(routes=[Mount("/", sessions.handle_request)], lifespan=lambda _: sessions.run())
+    server = Server("by-spec", on_list_tools=list_tools, on_call_tool=call_tool)
+    app = server.streamable_http_app(stateless_http=True)
     uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")

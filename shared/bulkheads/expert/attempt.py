@@ -4,7 +4,7 @@ import asyncio
 import copy
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -54,6 +54,10 @@ class Attempt:
     """Set where this is the background run of a job."""
     in_doubt: bool = False
     """Something may have changed, so a fault from here on ends the task as `unknown`."""
+    sessions: dict[str, Any] = field(default_factory=dict)
+    """What the task's calls share at other systems, such as an MCP server, by connection."""
+    closing: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """Closes those when the task ends."""
     _seen: Counter[str] = field(default_factory=Counter)
 
     @property

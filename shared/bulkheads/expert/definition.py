@@ -205,30 +205,44 @@ class Expert:
         read_scope: str,
         write_scope: str,
         user_argument: str | None = None,
+        effects: Mapping[str, Callable[..., str]] | None = None,
         examples: Mapping[str, Sequence[str]] | None = None,
         probe: Mapping[str, Probe] | None = None,
     ) -> None:
         """Take operations from an MCP server. It needs the `mcp` extra.
 
         Args:
-            connection: As for langchain-mcp-adapters, such as `{"transport": "http", "url": ...}`.
-            allow: The tools to take. No other can be called.
+            connection: Such as `{"transport": "streamable_http", "url": ...}`, or
+                `{"transport": "stdio", "command": ..., "args": [...]}`.
+            allow: The tools to take, by name or by a pattern such as `"get_*"`. No other can be
+                called.
             reads: Those that change nothing. Every other is an outside write, and needs approval.
+                So does one that only a pattern names, if its server's hints say that it may write.
             user_argument: An argument of each tool, which is filled from the token and hidden.
+            effects: For a write, a function that takes its arguments as keywords and returns the
+                words that the user approves. By default, each argument has a labelled line.
             examples: Requests for each tool, for the offline planner.
             probe: As for `write`, for each tool whose schema refuses made-up arguments.
         """
         try:
             from bulkheads.expert.adapters.mcp import McpTools
+            from bulkheads.expert.adapters.mcp_session import Server
         except ModuleNotFoundError as error:
             raise BulkheadsError(
                 f"{self.name} uses MCP, so it must depend on bulkheads-core[mcp]. {error}."
             ) from None
-        scopes = read_scope, write_scope
-        tools = McpTools(connection, allow, reads, *scopes, user_argument, examples or {})
+        tools = McpTools(
+            Server(connection),
+            allow,
+            reads,
+            read_scope,
+            write_scope,
+            user_argument,
+            examples or {},
+            effects or {},
+            probe or {},
+        )
         for name, each in (probe or {}).items():
-            if name not in allow or name in reads:
-                raise BulkheadsError(f"The MCP tool {name!r} has a probe, but is no allowed write.")
             self._blueprint.probes[name] = read_probe(name, each)
         self._blueprint.unloaded.append(tools.load)
 

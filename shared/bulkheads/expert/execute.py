@@ -61,7 +61,7 @@ async def carry_out(attempt: Attempt) -> Result:
         recording(service.name, service.settings, trace),
         telemetry.task_span(task, "server", trace, envelope.traceparent) as span,
     ):
-        async with hop.task_run(task, envelope, service.settings) as note_result:
+        async with hop.task_run(task, envelope, service.settings) as note_result, attempt.closing:
             note_result(result := await _outcome(attempt))
         telemetry.note_status(span, result.status)
     logger.info("task ended: trace=%s status=%s", trace, result.status)

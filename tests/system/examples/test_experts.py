@@ -43,7 +43,7 @@ async def test_an_mcp_servers_tools_are_read_freely_and_written_after_approval(f
     ann, bob = fleet.chat("ann"), fleet.chat("bob")
     add, wipe = task("notes", "add_note", text="Milk"), task("notes", "delete_everything")
     (action,) = pending(await ann.send(add, wipe))
-    assert action["description"] == 'add_note({"text": "Milk"})'
+    assert action["description"] == "Add note\n- Text: Milk"
     assert statuses(await ann.decide("approve")) == ["ok", "refused"]
     shown = await asyncio.gather(ann.say("Show my notes"), bob.say("Show my notes"))
     assert list(map(reply, shown)) == ["Milk", "There are no notes."]
