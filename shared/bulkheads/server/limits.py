@@ -24,6 +24,8 @@ _PAUSE_SECONDS = 0.3
 _LEADING = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"  # white space and byte order marks
 _OPEN = re.compile(r"/(health|ready|ok|live|console(/.*)?)/?")
 """The routes that need no token. One that is sent there is ignored, so no outage affects them."""
+_A2A = re.compile(r".*/a2a/[^/]+/?")
+"""The server answers broken JSON there itself, with the error that JSON-RPC prescribes."""
 
 
 class TurnedAway(Exception):
@@ -66,7 +68,8 @@ class Body:
         try:
             return _parse(self._bytes, self._most_bytes // _BYTES_PER_VALUE)
         except ValueError as error:
-            if "/json" in self._request.headers.get("content-type", "/json"):
+            is_json = "/json" in self._request.headers.get("content-type", "/json")
+            if is_json and not _A2A.fullmatch(self._request.scope["path"]):
                 raise TurnedAway(422, f"The request's body is not valid JSON: {error}") from None
             return None
 

@@ -93,6 +93,16 @@ def test_the_example_asks_and_approves(fleet, model):
     assert said == "Raise it to travel-7731. Approve? [y/N] It is travel-7731 now.\n"
 
 
+@pytest.mark.parametrize("body", [b'{"jsonrpc": "2.0", "id": 1,', b"[}", b"Hello", b'{"\xff": 1}'])
+async def test_broken_json_gets_the_error_of_json_rpc_once_signed_in(fleet, body):
+    token, kind = fleet.token(uuid.uuid4().hex), {"Content-Type": "application/json"}
+    url = await address(fleet, "orchestrator", token)
+    async with httpx.AsyncClient(timeout=60, headers=kind) as http:
+        answer = (await http.post(url, content=body, headers=bearer(token))).json()
+        assert (await http.post(url, content=body)).status_code == 401
+    assert (answer["jsonrpc"], answer["id"], answer["error"]["code"]) == ("2.0", None, -32700)
+
+
 async def test_it_needs_our_sign_in_and_is_closed_at_an_expert(fleet):
     message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "Hi"}]}
     call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}

@@ -87,7 +87,8 @@ async def test_its_card_is_known_though_its_breaker_is_open(tmp_path):
     async with aclosing(ExpertClient("orchestrator", settings)) as experts:
         experts.link("weather").breaker.record("down", None, time.monotonic())
         (card,), unseen = await experts.cards("customer")
-    assert ([(op.name, op.scope) for op in card.operations], unseen) == ([("ask", "shop")], [])
+    scopes = {op.name: op.scope for op in card.operations}
+    assert (scopes, unseen) == ({"ask": "shop", "run_tools": "shop"}, [])
 
 
 def test_a_pause_opens_only_for_its_user_and_its_agent():

@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from bulkheads.contract import Card, Operation, Question, Result, Task
+from bulkheads.contract import Card, Operation, Proposal, Question, Result, Task, fingerprint
 from bulkheads.contract.caps import OnText, compact, with_inputs
 from bulkheads.contract.envelope import Envelope
 from bulkheads.contract.task import GONE, MARKER_PROBE, marked
@@ -34,6 +34,24 @@ ASK = Operation(
         "required": ["request"],
     },
 )
+_RUN_TOOLS = Operation(
+    name="run_tools",
+    description="Run tool calls that wait for approval.",
+    kind="write",
+    scope="",
+    parameters={},
+)
+
+
+class Pause(NamedTuple):
+    thread: str
+    """A LangGraph thread, or an A2A task."""
+    place: str = ""
+    done: str = ""
+    """The tool calls that were approved on the way here."""
+
+    def telling(self, text: str) -> str:
+        return f"{text}\n\nAlready done:\n\n{self.done}" if self.done else text
 
 
 @dataclass(frozen=True)
@@ -66,12 +84,30 @@ class ForeignRequest:
         asked = Question(text=text, thread_id=self.ticket(pause))
         return Result.of(self.task, "needs_input", text, question=asked)
 
+    def proposal(self, at: Pause, effect: str, calls: list[dict[str, Any]]) -> Result:
+        effect, arguments = at.telling(effect), {"thread": self.ticket(list(at)), "calls": calls}
+        proposal = Proposal(
+            operation="run_tools",
+            arguments=arguments,
+            effect=effect,
+            digest=fingerprint(arguments, effect),
+            key=fingerprint(at.thread, at.place),
+        )
+        return Result.of(self.task, "needs_approval", effect, proposals=[proposal])
+
+    def too_late(self) -> Result:
+        """The result for tool calls that wait no longer."""
+        if self.approval:  # another copy of this approval may have moved the agent on
+            why = f"{self.task.expert} no longer waits for that, and I cannot tell if it was done."
+            return Result.of(self.task, "unknown", why)
+        return Result.of(self.task, "refused", GONE)
+
 
 class ForeignAgent(ABC):
     """The `Wire` to an agent that knows nothing of our tokens, keys and scopes."""
 
     keeps_record = checks_scopes = reports_usage = has_routes = False
-    _operations: tuple[Operation, ...] = (ASK,)
+    _operations: tuple[Operation, ...] = (ASK, _RUN_TOOLS)
 
     def __init__(self, name: str, manifest: Manifest, credential: str | None) -> None:
         self.name, self.manifest = name, manifest
@@ -99,8 +135,9 @@ class ForeignAgent(ABC):
         answer = f"{self.name} keeps no record of jobs."
         return Result(expert=self.name, status="unknown", code="cannot_tell", answer=answer)
 
-    async def withdraw(self, key: str, task: Task, who: Principal) -> None:  # noqa: B027
-        """Only an agent that makes proposals has a pause to end."""
+    @abstractmethod
+    async def withdraw(self, key: str, task: Task, who: Principal) -> None:
+        """End the pause of a proposal that was declined."""
 
     async def card(self, key: str) -> Card:
         """It is like a wrapped graph's, so that planners and other callers treat the two alike."""
@@ -131,9 +168,9 @@ class ForeignAgent(ABC):
     async def _reply(self, request: ForeignRequest, pause: list[str], reply: str) -> Result | None:
         """None if it waits no longer."""
 
+    @abstractmethod
     async def _decide(self, request: ForeignRequest, pause: list[str]) -> Result:
         """Propose the tool calls that wait there or, with an approval, let them run."""
-        return Result.of(request.task, "refused", GONE)
 
     async def _work(self, request: ForeignRequest) -> Result:
         task = request.task
@@ -155,7 +192,8 @@ class ForeignAgent(ABC):
         return await self._start(request, with_inputs(words, task))
 
     async def aclose(self) -> None:
-        await asyncio.gather(*self._cleanups)
+        while self._cleanups:  # one may start another
+            await asyncio.wait(self._cleanups)
         await self.client.aclose()
 
     def _afterwards(self, clean_up: Callable[[], Coroutine[Any, Any, object]]) -> None:
