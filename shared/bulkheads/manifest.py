@@ -110,7 +110,7 @@ class Manifest(BaseModel):
     history: bool = False
     attachments: list[MediaTypes] = []
     direct_reads: bool = True
-    """Whether typed reads skip the server's queue. Writes and tasks in words are always runs."""
+    """Whether typed tasks skip the server's queue. Tasks in words are always runs."""
     return_steps: bool = False
     limits: Limits = Limits()
     rollout: RolloutPlan = RolloutPlan()
@@ -121,6 +121,8 @@ class Manifest(BaseModel):
     """Whether tracers, such as LangSmith, may record what it says although it is sealed."""
     trusted: bool = False
     """Whether its results are free of text that could steer a model, such as an article's."""
+    user_tasks: bool = False
+    """Whether users may send typed tasks and edits to operations that are meant for a model."""
 
     protocol: Literal["bulkheads", "langgraph", "a2a"] = "bulkheads"
     description: str = Field(default="", max_length=2_000)

@@ -8,16 +8,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
-def source_revision(service: str) -> str:
+def source_revision(service: str, policy: str = "") -> str:
     """A hash of the code that a service runs, which is the same wherever that code runs.
 
     It covers the service's package, the packages in the project's `shared/` that it imports, and
-    this library. It does not cover the command, or any other dependency.
+    this library. It covers an expert's policy too, wherever that was read from. It does not cover
+    the command, or any other dependency.
     """
     own = _package_folder(service)
     if own is None:
         return "dev"
-    return hash_sources(own, _package_folder)
+    code = hash_sources(own, _package_folder)
+    return hashlib.sha256(f"{code}{policy}".encode()).hexdigest()[:12] if policy else code
 
 
 def hash_sources(own: Path, find_package: Callable[[str], Path | None]) -> str:

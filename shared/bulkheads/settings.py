@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -83,6 +84,8 @@ class Settings(EnvSettings):
 
     time_zone: ZoneInfo | None = None
     """For the date in a prompt, where the user's own is not known. By default, UTC."""
+    today: datetime | None = None
+    """For tests: the date, and any time of day, that models are told in place of the real ones."""
     model: str | None = None
     """`provider:name`, or a bare name at an OpenAI-compatible endpoint."""
     model_options: dict[str, Any] | None = Field(default=None, repr=False)

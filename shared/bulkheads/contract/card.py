@@ -22,6 +22,8 @@ class Operation(BaseModel):
     """The offline planner chooses a write only when the request holds one of these."""
     job: bool = False
     """Whether it ends as `pending` at first, and runs in the background."""
+    for_models: bool = False
+    """Whether it is a tool that was written for a model, with no checks or words of its own."""
 
 
 class WriteProbe(BaseModel):
@@ -43,6 +45,8 @@ class Card(BaseModel):
     description: str
     guidance: str = ""
     """A few lines for the planner on how to use its operations, up to `GUIDANCE_CHARS`."""
+    policy: str = ""
+    """The rules that its own model checks each write against."""
     revision: str = ""
     operations: list[Operation] = []
     examples: list[str] = []

@@ -19,6 +19,8 @@ class Envelope(BaseModel):
     deadline: AwareDatetime | None = None
     stream: bool = False
     """Whether to send the answer as it is written: `{"text": ...}` in `custom` mode."""
+    from_user: bool = False
+    """Whether the task is as its user gave it, with no model between."""
     max_model_calls: int | None = None
     trace_id: str | None = Field(default=None, pattern="^[0-9a-f]{32}$")
     traceparent: str | None = None

@@ -27,10 +27,11 @@ Status = Literal[
     "skipped",
 ]
 
-Code = Literal["wrong_arguments", "cannot_tell", "not_delivered"]
+Code = Literal["wrong_arguments", "after_approval", "cannot_tell", "not_delivered"]
 """What a program may need to know beyond a result's status.
 
 - `wrong_arguments` goes with `refused`: the arguments do not fit the operation's schema.
+- `after_approval` goes with `refused`: the write was approved, and then another system said no.
 - `cannot_tell` goes with `unknown`: the expert does not know either, so a person must find out.
 - `not_delivered`: this copy of the task certainly did not reach the expert.
 """
@@ -39,6 +40,8 @@ FAILURES: frozenset[Status] = frozenset({"failed", "unavailable", "timeout"})
 """The statuses of a task that went wrong. A refusal is not one."""
 
 GONE = "That is no longer waiting for an answer. Please ask again."
+
+NOT_FOR_USERS = "That cannot be asked for directly. A model must read your request in words."
 
 _FORGOTTEN = "Its answer was erased with your memory."
 
@@ -70,6 +73,8 @@ class Task(BaseModel):
     after: list[str] = []
     attach: list[str] = []
     """The names of the user's files in the thread that go with it."""
+    account: str | None = None
+    """What the user said that bears on a write, for the check against its expert's policy."""
 
     # A caller of `Fleet` may set the rest. The orchestrator sets it itself, whatever it was sent.
     facts: dict[str, Any] = {}
@@ -119,6 +124,8 @@ class Proposal(BaseModel):
     """Who must approve it as well as its user: another user, or any other holder of a role."""
     same: list[str] | None = Field(default=None, max_length=100)
     """The claims that this approver must share with its user, where they are not the default."""
+    editable: bool = True
+    """False where its expert takes no arguments that a user has edited."""
     may_repeat: bool = False
     """True if an equal write has an unknown outcome. `effect` then ends with a warning."""
 
@@ -140,6 +147,8 @@ class Result(BaseModel):
     code: Code | None = None
     answer: str = ""
     data: Any = None
+    laid_out: bool = False
+    """True if the operation gave no words, so that `answer` only lays its data out."""
     usage: Usage = Usage()
     proposals: list[Proposal] = []
     question: Question | None = None

@@ -5,20 +5,21 @@ import copy
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bulkheads.contract import Card, Task, fingerprint
+from bulkheads.contract import Card, Operation, Task, fingerprint
 from bulkheads.contract.caps import OnText, cut
 from bulkheads.contract.envelope import Envelope
 from bulkheads.expert.call import Call
 from bulkheads.expert.service import Service
 from bulkheads.identity.tokens import Caller
 from bulkheads.models.meter import Meter
+from bulkheads.storage.store import Store
 
 _PROGRESS_CHARS = 200
 
@@ -60,6 +61,20 @@ class Attempt:
     def card(self) -> Card:
         """The card as far as this caller's scopes open it."""
         return self.service.card.within(self.caller.scopes)
+
+    @property
+    def store(self) -> Store:
+        return Store(self.service.database, read_only=self.caller.shadow)
+
+    def for_check(self) -> "Attempt":
+        """The same task, for the reads that a model makes to check it. They change no memory."""
+        envelope = self.envelope.model_copy(update={"from_user": False})
+        return replace(self, envelope=envelope, memory=copy.deepcopy(self.memory))
+
+    def is_for_models_only(self, operation: Operation) -> bool:
+        """Whether it may count on a model to choose its arguments."""
+        is_hidden = operation.for_models or self.service.blueprint.card.instructions_only
+        return is_hidden and not self.service.manifest.user_tasks
 
     def call(self, db: AsyncSession, **more: Any) -> Call:
         return Call(

@@ -41,8 +41,9 @@ class Blueprint:
     """The sources of operations, such as MCP servers, that have not answered yet."""
 
     def add(self, *handlers: Handler) -> None:
-        for handler in handlers:
-            if (name := handler.operation.name) in self.handlers:
+        names = [handler.operation.name for handler in handlers]
+        for name in names:
+            if name in self.handlers or names.count(name) > 1:
                 raise BulkheadsError(f"{self.card.name} has two operations named {name}.")
         self.handlers |= {handler.operation.name: handler for handler in handlers}
         self.card.operations += [handler.operation for handler in handlers]

@@ -1,13 +1,15 @@
 """`Expert`: a name, a description and typed functions."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fastapi import FastAPI
 from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 from langgraph_sdk import Auth
 from sqlalchemy import MetaData
@@ -35,6 +37,7 @@ from bulkheads.manifest import check_name
 from bulkheads.models.chat import ModelChoice
 from bulkheads.settings import Settings
 from bulkheads.storage.owners import ThreadOwners
+from bulkheads.text import read_text
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -50,6 +53,8 @@ class Expert:
         name: Also its folder, graph id and manifest.
         description: What it is for and what it is not for. Planners choose it by this.
         guidance: A few lines that the planner is always shown, such as what to look up first.
+        policy: The rules for its writes, as text or a file, of any length. The planner is shown
+            them, and the expert's own model checks each write against them before it is proposed.
         examples: Requests for the expert as a whole, for the offline planner.
         prompt: What its agent is told, beyond the description, for tasks given in words.
         model: A LangChain chat model, or `"provider:name"`. By default, `BULKHEADS_MODEL`.
@@ -66,6 +71,7 @@ class Expert:
         description: str = "",
         *,
         guidance: str = "",
+        policy: str | Path = "",
         examples: Sequence[str] = (),
         prompt: str = "",
         model: BaseChatModel | str | None = None,
@@ -80,7 +86,7 @@ class Expert:
         if len(guidance := inspect.cleandoc(guidance)) > GUIDANCE_CHARS:
             raise BulkheadsError(
                 f"The guidance of {name} has {len(guidance):,} characters, and the limit is "
-                f"{GUIDANCE_CHARS:,}. Enforce rules in its operations: the planner reads a refusal."
+                f"{GUIDANCE_CHARS:,}. Enforce rules in its operations, or give it a `policy`."
             )
         self.name = name
         self._defined_in = file_run_by_server()
@@ -88,6 +94,7 @@ class Expert:
             name=name,
             description=description,
             guidance=guidance,
+            policy=_read_policy(name, policy),
             examples=list(examples),
             instructions_only=instructions_only,
         )
@@ -150,6 +157,49 @@ class Expert:
             return function
 
         return declare
+
+    def tools(
+        self,
+        tools: Iterable[BaseTool | Callable[..., Any]],
+        *,
+        reads: Collection[str] = (),
+        read_scope: str,
+        write_scope: str,
+        user_argument: str | None = None,
+        effects: Mapping[str, Callable[..., str]] | None = None,
+        refusals: Iterable[type[Exception]] = (),
+        to_context: Callable[[Call], Any] | None = None,
+        examples: Mapping[str, Sequence[str]] | None = None,
+        probe: Mapping[str, Probe] | None = None,
+    ) -> None:
+        """Take LangChain tools and plain functions as operations, as they are.
+
+        They may be sync or async, and may ask for `ToolRuntime`, the config or the store. The store
+        is in this expert's own database.
+
+        Args:
+            reads: The names of those that change nothing. Every other is an outside write, and
+                needs approval.
+            user_argument: An argument that is filled from the token and hidden, in each tool that
+                has it.
+            effects: By a write's name, a function that is given its arguments as keywords, and
+                returns the words that the user approves. By default, a line for each argument.
+            refusals: The exceptions with which the tools say no, having changed nothing, such as
+                `ValueError`. The user may read their messages. `ToolException` is always one.
+            to_context: Their `runtime.context`, from the call. By default it has only `user_id`.
+            examples: Requests for each tool, for the offline planner.
+            probe: As for `write`, for each tool whose schema refuses made-up arguments.
+        """
+        from bulkheads.expert.adapters.tools import Tools  # LangGraph's ToolNode is slow to import
+
+        options = user_argument, effects or {}, tuple(refusals), to_context, examples or {}
+        handlers = Tools(reads, read_scope, write_scope, *options).handlers(tools)
+        writes = {each.operation.name: each for each in handlers if each.operation.kind == "write"}
+        for name, each in (probe or {}).items():
+            if name not in writes:
+                raise BulkheadsError(f"The tool {name!r} has a probe, but is no write.")
+            self._blueprint.probes[name] = read_probe(name, each, writes[name])
+        self._blueprint.add(*handlers)
 
     def wrap(
         self,
@@ -276,3 +326,13 @@ class Expert:
     def _service(self) -> Service:
         check_defined_once(self.name, self._defined_in)
         return Service(self._blueprint, Settings.read())
+
+
+def _read_policy(name: str, policy: str | Path) -> str:
+    if isinstance(policy, str):
+        if re.fullmatch(r"\S+\.(md|txt)", policy):
+            raise BulkheadsError(f"The policy of {name} is a file's name. Give it as a Path.")
+        return inspect.cleandoc(policy)
+    if not (text := read_text(policy).strip()):
+        raise BulkheadsError(f"The policy of {name} is empty: {policy}.")
+    return text

@@ -128,13 +128,13 @@ def make_handler(
             return given
         return one if one == other else given  # a validator that reads the clock gives no key
 
-    run = _in_threads(function) if is_plain else function
+    run = in_threads(function, name) if is_plain else function
     return Handler(operation, run, check, canonical, outside, questions or {})
 
 
-def _in_threads(function: Callable[..., Any]) -> Function:
+def in_threads(function: Callable[..., Any], name: str) -> Function:
     """Threads of its own: those that hang must not take the ones in which tokens are checked."""
-    threads = ThreadPoolExecutor(_THREADS, function.__name__)
+    threads = ThreadPoolExecutor(_THREADS, name)
 
     async def run(call: Call, /, **arguments: Any) -> Any:
         work = partial(copy_context().run, function, call, **arguments)

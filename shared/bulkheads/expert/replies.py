@@ -11,22 +11,34 @@ from sqlalchemy import MappingResult, Result, Row, ScalarResult, inspect
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import DeclarativeBase
 
+from bulkheads.contract.effects import in_lines
+from bulkheads.contract.values import levels
 from bulkheads.expert.call import Reply
 
 _LISTS = (list, tuple, Set, Iterator, Result, ScalarResult, MappingResult)
+
+
+class LaidOut(Reply):
+    """The reply of an operation that gave data and no words."""
 
 
 def as_reply(value: Any, effect: str | None = None) -> Reply:
     if isinstance(value, str):
         return Reply(value)
     if isinstance(value, Reply):
-        return Reply(value.answer, _as_json(_plain(value.data)))
+        return dataclasses.replace(value, data=_as_json(_plain(value.data)))
     plain = _plain(value)
-    words = _in_words(plain)
-    if effect:
-        says_more = not isinstance(plain, bool) and plain not in (None, [], {})
-        words = f"Done: {effect}\n\n{words}" if says_more else f"Done: {effect}"
-    return Reply(words, _as_json(plain))
+    if effect and (isinstance(plain, bool) or plain in (None, [], {})):
+        return Reply(f"Done: {effect}", plain)
+    shown = _as_shown(plain)
+    rows = shown if isinstance(shown, list) else [shown]
+    words = _in_words(shown) if all(map(_is_flat, rows)) else in_lines(shown)
+    return LaidOut(f"Done: {effect}\n\n{words}" if effect else words, _as_json(plain))
+
+
+def fields_of(reply: Reply) -> dict[str, Any]:
+    """What a result takes from a reply, beside its answer."""
+    return {"data": reply.data, "laid_out": isinstance(reply, LaidOut)}
 
 
 async def loaded_reply(db: AsyncSession, value: Any, effect: str | None = None) -> Reply:
@@ -64,13 +76,24 @@ def _as_json(plain: Any) -> Any:
     return float(plain) if isinstance(plain, Decimal) else plain
 
 
-def _in_words(plain: Any) -> str:
+def _as_shown(plain: Any) -> Any:
     if isinstance(plain, dict) and {"name", "base64"} <= plain.keys():  # a file
         return str(plain["name"])
     if isinstance(plain, dict):
-        return ", ".join(f"{key.replace('_', ' ')}: {_in_words(v)}" for key, v in plain.items())
+        return {key: _as_shown(each) for key, each in plain.items()}
     if isinstance(plain, list):
-        return "; ".join(map(_in_words, plain)) or "none"
-    if isinstance(plain, Decimal):
-        return f"{plain:f}"
-    return "none" if plain is None else str(plain)
+        return [_as_shown(each) for each in plain]
+    return f"{plain:f}" if isinstance(plain, Decimal) else plain
+
+
+def _is_flat(row: Any) -> bool:
+    """An object within another cannot be told from it on one line."""
+    return not any(isinstance(each, dict) for level in levels(row)[1:] for each in level)
+
+
+def _in_words(shown: Any) -> str:
+    if isinstance(shown, dict):
+        return ", ".join(f"{key.replace('_', ' ')}: {_in_words(v)}" for key, v in shown.items())
+    if isinstance(shown, list):
+        return "; ".join(map(_in_words, shown)) or "none"
+    return "none" if shown is None else str(shown)

@@ -37,7 +37,7 @@ class Service:
     def __init__(self, blueprint: Blueprint, settings: Settings) -> None:
         self.name = name = blueprint.card.name
         check_settings(name, settings)
-        settings.revision = settings.revision or source_revision(name)
+        settings.revision = settings.revision or source_revision(name, blueprint.card.policy)
         manifests = load_manifests(settings)
         manifest = manifests.get(name)
         if manifest is None:
@@ -110,6 +110,11 @@ class Service:
     @asynccontextmanager
     async def _opened(self) -> AsyncIterator[None]:
         blueprint, settings = self.blueprint, self.settings
+        if blueprint.card.policy and self.model is None:
+            raise BulkheadsError(
+                f"{self.name} has a policy, and needs a model to check its writes against it. "
+                "Set BULKHEADS_MODEL, or give the expert a `model`."
+            )
         database, wanted = self.database, settings.sample_data and not settings.production
         async with database.opened(), telemetry.exporting(self.name, settings):
             with self.tracing():

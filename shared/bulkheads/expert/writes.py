@@ -16,7 +16,7 @@ from bulkheads.expert import consent, jobs
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.keys import find_key
 from bulkheads.expert.operations import Handler, code_of
-from bulkheads.expert.replies import loaded_reply
+from bulkheads.expert.replies import fields_of, loaded_reply
 from bulkheads.expert.settling import as_a_job, broken_off
 from bulkheads.storage.tables import WriteRecord
 
@@ -103,7 +103,7 @@ class _Write:
                 )
             await db.flush()
             reply = await loaded_reply(db, value, self.record.effect)
-            return await self.finish(db, self._result("ok", reply.answer, data=reply.data))
+            return await self.finish(db, self._result("ok", reply.answer, **fields_of(reply)))
 
     @property
     def _becomes_a_job(self) -> bool:
@@ -136,9 +136,8 @@ class _Write:
             raise halt.error from None
         except Refused as refusal:
             if self.record and outside:
-                raise _Declined(
-                    self._result("refused", str(refusal), code=code_of(refusal))
-                ) from None
+                code = code_of(refusal) or "after_approval"
+                raise _Declined(self._result("refused", str(refusal), code=code)) from None
             raise
         except (Handoff, NeedsInput) as turned:
             # Nothing may take the place of an approved change, or hide one that was made outside.
@@ -219,6 +218,7 @@ class _Write:
             effect=effect,
             digest=digest,
             key=self._key,
+            editable=not attempt.is_for_models_only(self._handler.operation),
             **terms,
         )
 

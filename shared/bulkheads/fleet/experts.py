@@ -258,6 +258,7 @@ def _envelope(task: Task, who: Principal, limits: Limits, traceparent: str | Non
     return Envelope(
         deadline=min(filter(None, [latest, who.deadline, task.deadline])),
         stream=who.on_text is not None and not who.shadow,
+        from_user=who.from_user,
         max_model_calls=who.max_model_calls,
         trace_id=who.trace_id,
         traceparent=traceparent,

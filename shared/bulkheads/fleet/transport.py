@@ -29,6 +29,8 @@ class Principal:
     """The id of their request's trace, as 32 hexadecimal digits."""
     max_model_calls: int | None = None
     """The task's budget. With None, the expert uses its own."""
+    from_user: bool = False
+    """True for a task that is as they gave it, with no model between."""
     shadow: bool = False
     """True for a rollout's copy of a task, which changes nothing."""
 

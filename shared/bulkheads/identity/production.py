@@ -27,5 +27,7 @@ def check_settings(service: str, settings: Settings) -> None:
         faults.append("development keys do not sign: set BULKHEADS_SIGNING_KEY")
     if service == ORCHESTRATOR and not (settings.oidc_jwks_url and settings.oidc_issuer):
         faults.append("users cannot sign in: set BULKHEADS_OIDC_JWKS_URL and BULKHEADS_OIDC_ISSUER")
+    if settings.today:
+        faults.append("a fixed date is for tests: unset BULKHEADS_TODAY")
     if faults:
         raise BulkheadsError(f"{service} will not start in production: {'; '.join(faults)}.")

@@ -34,17 +34,9 @@ def _brief(value: Any, between_rows: str) -> str:
 
 
 def _table(rows: list[dict[str, Any]]) -> tuple[str, list[str]]:
-    """The header, which also holds what is the same in every row, and the rows."""
-    given = _columns(rows)
-    copies = {name: source for name, cells in given if (source := _copied_from(cells, given))}
-    columns = [_column(name, cells) for name, cells in given if name not in copies]
-    varying = [(name, cells) for name, cells in columns if len(set(cells)) > 1] or columns
-    header = ["| ".join(name for name, _ in varying)]
-    header += [f"{_text(name)} lists {_text(source)}" for name, source in copies.items()]
-    if same := [f"{name}: {cells[0]}" for name, cells in columns if (name, cells) not in varying]:
-        header.append("all have {" + ", ".join(same) + "}")
-    cells = zip(*(cells for _, cells in varying), strict=True)
-    return "; ".join(header), ["| ".join(row) for row in cells]
+    """The header and the rows. Every row has a cell in every column, in the data's own order."""
+    names, cells = zip(*(_column(*each) for each in _columns(rows)), strict=True)
+    return "| ".join(names), ["| ".join(row) for row in zip(*cells, strict=True)]
 
 
 def _column(name: str, cells: list[Any]) -> tuple[str, list[str]]:
@@ -54,16 +46,6 @@ def _column(name: str, cells: list[Any]) -> tuple[str, list[str]]:
         left = iter(rows)
         return f"{_text(name)}[{header}]", [f"[{', '.join(islice(left, len(c)))}]" for c in cells]
     return _text(name), [_brief(cell, ", ") for cell in cells]
-
-
-def _copied_from(cells: list[Any], columns: _Columns) -> str | None:
-    """The field of an inner table, such as `items.name`, that these cells only list."""
-    for name, tables in columns:
-        for field in next(iter(_inner_rows(tables)), {}):
-            values = [list(dict.fromkeys(repr(row[field]) for row in table)) for table in tables]
-            if values == [list(map(repr, c)) if isinstance(c, list) else None for c in cells]:
-                return f"{name}.{field}"
-    return None
 
 
 def _inner_rows(cells: list[Any]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The date, for a prompt. The time of day is left out, because it would spoil a cached one."""
+"""The date and the time, for a prompt."""
 
 import asyncio
 from contextlib import suppress
@@ -10,9 +10,21 @@ from bulkheads.settings import Settings
 
 
 async def today(facts: dict[str, Any], settings: Settings) -> str:
+    """The time of day is left out, because it would spoil a cached conversation."""
+    moment = await _moment(facts, settings)
+    return f"Today is {moment:%A, %Y-%m-%d} ({moment.tzinfo})."
+
+
+async def now(facts: dict[str, Any], settings: Settings) -> str:
+    moment = await _moment(facts, settings)
+    return f"It is {moment:%A, %Y-%m-%d %H:%M} ({moment.tzinfo})."
+
+
+async def _moment(facts: dict[str, Any], settings: Settings) -> datetime:
     zone: tzinfo = settings.time_zone or UTC
     if own := facts.get("time_zone"):
         # An author's own fact of this name may hold anything.
         with suppress(ZoneInfoNotFoundError, OSError, ValueError):
             zone = await asyncio.to_thread(ZoneInfo, str(own))
-    return f"Today is {datetime.now(zone):%A, %Y-%m-%d} ({zone})."
+    moment = settings.today or datetime.now(zone)
+    return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)

@@ -5,7 +5,7 @@ from typing import Any
 from bulkheads import offline
 from bulkheads.contract import Question, Result
 from bulkheads.expert.attempt import Attempt
-from bulkheads.expert.typed import ask, run_operation
+from bulkheads.expert.typed import ask, denied_to_user, run_operation
 from bulkheads.offline.picking import Offer
 from bulkheads.offline.slots import slots_of
 
@@ -35,10 +35,13 @@ async def _carry_on(attempt: Attempt, question: Question) -> Result:
 
 async def _run_or_ask(attempt: Attempt, match: offline.Match) -> Result:
     assert match.operation is not None
+    operation = attempt.service.blueprint.handlers[match.operation].operation
+    if denial := denied_to_user(attempt, operation):
+        return denial
     if offer := await _offer(attempt, match.operation, match.arguments):
         return ask(attempt, offer.text, match.operation, match.arguments, offer.labels)
     if match.question:
-        for slot in slots_of(attempt.service.blueprint.handlers[match.operation].operation):
+        for slot in slots_of(operation):
             if slot.kind == "other" and slot.required and slot.name not in match.arguments:
                 why = f"I need a model to read the {slot.label}, and none is set."
                 return Result.of(attempt.task, "refused", why)

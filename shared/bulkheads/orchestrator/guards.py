@@ -31,7 +31,7 @@ def too_many(tasks: int, settings: OrchestratorSettings) -> str | None:
 
 def too_large(tasks: list[Task], settings: OrchestratorSettings) -> str | None:
     for task in tasks:
-        if fault := unstorable([task.arguments, task.instruction, task.attach]):
+        if fault := unstorable([task.arguments, task.instruction, task.attach, task.account]):
             return f"Task {task.id!r} holds {fault}."
         if depth(task.arguments) > settings.max_nesting:
             return f"The arguments of {task.id!r} are nested more than {settings.max_nesting} deep."

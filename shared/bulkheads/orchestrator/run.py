@@ -187,11 +187,18 @@ class Run:
         return step.task.model_copy(update=own | {"inputs": experts.inputs(self.turn, step)})
 
     async def send(
-        self, step: Step, task: Task, on_text: OnText | None = None, budget: int | None = None
+        self,
+        step: Step,
+        task: Task,
+        on_text: OnText | None = None,
+        budget: int | None = None,
+        *,
+        edited: bool = False,
     ) -> Result:
         cost = EXPERT_RUN_COST if task.instruction else 1
         await self.pay(cost + size(task.attachments) * BYTE_COST)
-        who = self.who(on_text=on_text, max_model_calls=budget)
+        from_user = edited or not (step.is_models or step.route)
+        who = self.who(on_text=on_text, max_model_calls=budget, from_user=from_user)
         on_span = partial(self.add_span, step=step)
         return await self.parts.calls.send(task, who, self.thread, on_span)
 

@@ -4,7 +4,15 @@ import base64
 from collections.abc import Mapping
 from typing import Literal, Self
 
-from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 
 from bulkheads.manifest import Manifest
 from bulkheads.settings import WORKERS, Settings
@@ -22,6 +30,8 @@ class OrchestratorSettings(Settings):
     history_messages: int = 100
     history_chars: int = 24_000
     max_signatures: PositiveInt = 20
+    policy_chars: NonNegativeInt = 24_000
+    """If the experts' policies are longer together, each is shown only once it is needed."""
 
     max_message_chars: PositiveInt = 20_000
     max_tasks: PositiveInt = 100

@@ -34,6 +34,18 @@ class Stored(Base):
     value: Mapped[dict[str, Any]] = mapped_column(JSON().with_variant(JSONB, "postgresql"))
 
 
+class StoreItem(Base):
+    """An item of the LangGraph store that an expert's tools and wrapped graph are given."""
+
+    __tablename__ = "bulkheads_items"
+
+    namespace: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[dict[str, Any]]
+    created_at: Mapped[float]
+    updated_at: Mapped[float]
+
+
 class Mark(Base):
     """Something that happens once in a database's life, such as its first start."""
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -145,17 +146,19 @@ async def run_expert(
     model: ScriptedModel | BaseChatModel | None = None,
     manifest: dict[str, Any] | None = None,
     database_url: str | None = None,
+    today: date | str | None = None,
 ) -> AsyncIterator[ExpertHarness]:
     """Run an expert with no server.
 
     Args:
         model: Takes the place of the expert's own model. `BULKHEADS_MODEL` is never read.
         manifest: Keys of its manifest, such as `{"facts": ["tier"]}`.
+        today: The date, and any time of day, that its model is told, such as "2024-05-15 15:00".
     """
     keys = {"url": "http://127.0.0.1"} | (manifest or {})
     with debuggable(), tempfile.TemporaryDirectory() as home:
         service = make_service(
-            expert, home, keys, model, sample_data=sample, database_url=database_url
+            expert, home, keys, model, sample_data=sample, database_url=database_url, today=today
         )
         async with service.running():
             yield ExpertHarness(service, user)

@@ -36,13 +36,16 @@ class InProcessExperts:
         model: ScriptedModel | BaseChatModel | None,
         role: str,
         sample: bool,
+        **settings: Any,
     ) -> None:
         self._home, self._given = home, manifests
         self._roles = [role, "customer", "staff", "operator"]
         self.services: dict[str, Service] = {}
         for expert in experts:
             keys = manifests.get(expert.name, {}) | {"url": f"http://{expert.name}.invalid"}
-            self.services[expert.name] = make_service(expert, home, keys, model, sample_data=sample)
+            self.services[expert.name] = make_service(
+                expert, home, keys, model, sample_data=sample, **settings
+            )
         self._open_scopes()
 
     async def start(self, stack: AsyncExitStack) -> None:

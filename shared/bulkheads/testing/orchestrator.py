@@ -124,7 +124,8 @@ async def run_orchestrator(
             Without `roles`, every scope is open to `role`, customer, staff and operator. Without
             `callers`, it is open to a `Fleet` that an expert makes in its lifespan or a job. A
             foreign agent's whole manifest may be among them, and is then called at its `url`.
-        settings: The orchestrator's settings, such as `{"max_tasks": 3}`.
+        settings: The orchestrator's settings, such as `{"max_tasks": 3}`. The experts are
+            given its `today` and `time_zone` as well.
     """
     manifests = manifests or {}
     names = [expert.name for expert in experts]
@@ -135,7 +136,8 @@ async def run_orchestrator(
         raise BulkheadsError(f"Each expert needs a name of its own: {', '.join(names)}.")
     async with AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
-        fleet = InProcessExperts(home, experts, manifests, model, role, sample)
+        clock = {k: v for k, v in (settings or {}).items() if k in ("today", "time_zone")}
+        fleet = InProcessExperts(home, experts, manifests, model, role, sample, **clock)
         await fleet.start(stack)
         known = {
             name: each.manifest.model_dump() for name, each in fleet.services.items()

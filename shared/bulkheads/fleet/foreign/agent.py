@@ -12,7 +12,7 @@ from typing import Any
 from bulkheads.contract import Card, Operation, Question, Result, Task
 from bulkheads.contract.caps import OnText, compact, with_inputs
 from bulkheads.contract.envelope import Envelope
-from bulkheads.contract.task import GONE, MARKER_PROBE, marked
+from bulkheads.contract.task import GONE, MARKER_PROBE, NOT_FOR_USERS, marked
 from bulkheads.contract.unknown import unknown_outcome
 from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.sdk import bearer, connect
@@ -87,8 +87,13 @@ class ForeignAgent(ABC):
             return Result.of(
                 task, "skipped", "A foreign agent runs no shadow task.", code="not_delivered"
             )
+        is_typed = task.operation not in (None, MARKER_PROBE)
+        if is_typed and who.from_user and not self.manifest.user_tasks:
+            return Result.of(task, "denied", NOT_FOR_USERS, code="not_delivered")
         result = await self._work(ForeignRequest(task, who.user, key, approval, who.on_text))
         result.answered_by, result.revision = "expert", self.manifest.protocol
+        for proposal in result.proposals:
+            proposal.editable = self.manifest.user_tasks
         result.code = "cannot_tell" if result.status == "unknown" else None
         return result
 

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from bulkheads.contract import Proposal
 from bulkheads.errors import BulkheadsError, explain
 from bulkheads.orchestrator.conversation.fold import Turn, Write
 
@@ -29,12 +30,16 @@ def card(turn: Turn, error: str | None = None) -> dict[str, Any]:
     """The interrupt's value."""
     experts = {write.id: step.task.expert for step in turn.steps for write in step.waiting}
     actions = [_action(write, experts[write.id]) for write in turn.waiting]
-    allowed = ["approve", "edit", "reject"]
-    configs = [{"action_name": each["name"], "allowed_decisions": allowed} for each in actions]
+    configs = [_config(write.proposed.proposal) for write in turn.waiting]
     reasons = (each["refused_edit"]["reason"] for each in actions if "refused_edit" in each)
     error = error or " ".join(dict.fromkeys(reasons))
     asked = {"action_requests": actions, "review_configs": configs}
     return asked | ({"error": error} if error else {})
+
+
+def _config(proposal: Proposal) -> dict[str, Any]:
+    allowed = ["approve", "edit", "reject"] if proposal.editable else ["approve", "reject"]
+    return {"action_name": proposal.operation, "allowed_decisions": allowed}
 
 
 def _action(write: Write, expert: str) -> dict[str, Any]:
@@ -64,6 +69,10 @@ def read_decisions(answer: Any, writes: list[Write]) -> dict[str, Decision]:
         )
     for decision, write in zip(decisions, writes, strict=True):
         edit, name = decision.edited_action, write.proposed.proposal.operation
-        if decision.type in ("edit", "revise") and (edit is None or edit.name not in (None, name)):
+        if decision.type not in ("edit", "revise"):
+            continue
+        if not write.proposed.proposal.editable:
+            raise BulkheadsError("That cannot be edited. Reject it, and say what you want instead.")
+        if edit is None or edit.name not in (None, name):
             raise BulkheadsError(f"An edit needs `edited_action` with the name {name} and `args`.")
     return {write.id: decision for write, decision in zip(writes, decisions, strict=True)}

@@ -187,6 +187,8 @@ class Planned(Event):
     withdraw: bool = False
     cancel: tuple[str, ...] = ()
     """The names of the work under way that the user wants stopped."""
+    describe: tuple[str, ...] = ()
+    """The experts whose operations and policy the planner is to be shown in full."""
     shows: tuple[str, ...] = ()
     """The ids of earlier lookups that turned out to be the answer."""
     shortlist: tuple[tuple[str, str], ...] | None = None
@@ -199,7 +201,7 @@ class Planned(Event):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.tasks or self.reply or self.withdraw or self.cancel)
+        return not (self.tasks or self.reply or self.withdraw or self.cancel or self.describe)
 
 
 class Assigned(Event):

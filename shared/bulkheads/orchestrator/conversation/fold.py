@@ -83,6 +83,11 @@ class Step:
         return self.ended is not None and not self.waiting
 
     @property
+    def is_models(self) -> bool:
+        """Whether the planner's model chose its task."""
+        return bool(self.plan and self.plan.reads_results)
+
+    @property
     def is_write(self) -> bool:
         is_found_done = self.ended and self.task.operation and self.ended.result.write_id
         return bool(self.writes or is_found_done)
@@ -208,7 +213,8 @@ def _within(turn: Turn, event: Event) -> Turn:
             shown = (
                 replace(s, is_lookup=False) if s.task.id in event.shows else s for s in turn.steps
             )
-            goes_on = bool((event.tasks and event.then) or (turn.goes_on and turn.waiting))
+            asks_more = event.describe or (event.tasks and event.then)
+            goes_on = bool(asks_more or (turn.goes_on and turn.waiting))
             rounds = turn.rounds + (not event.is_empty)
             turn = replace(turn, steps=tuple(shown), rounds=rounds, goes_on=goes_on)
             return _add(turn, event, plan=event, is_lookup=event.then == "plan")

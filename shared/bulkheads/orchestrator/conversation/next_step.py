@@ -3,8 +3,8 @@
 from typing import Literal
 
 from bulkheads.orchestrator.conversation.events import Planned
-from bulkheads.orchestrator.conversation.fold import Step, Turn, View
-from bulkheads.orchestrator.conversation.views.planner import is_for_planner
+from bulkheads.orchestrator.conversation.fold import Step, Turn, View, changes
+from bulkheads.orchestrator.conversation.views.planner import is_for_planner, is_open, needs_words
 
 NextStep = Literal["plan", "run_tasks", "answer", "approve", "end"]
 
@@ -16,7 +16,8 @@ def next_step(view: View) -> NextStep:
         return "approve" if turn.waiting else "end"
     if ready(turn):
         return "run_tasks"
-    goes_on = (turn.goes_on and not turn.waiting) or _has_refusal_to_correct(turn)
+    has_more = turn.goes_on or _has_outcome_to_word(turn)
+    goes_on = (has_more and not turn.waiting) or _has_refusal_to_correct(turn)
     return "plan" if goes_on and not turn.is_stopped else "answer"
 
 
@@ -33,3 +34,12 @@ def _has_refusal_to_correct(turn: Turn) -> bool:
         return False
     unread = (s for s in turn.steps if s.ended and s.ended.id > plan.id and is_for_planner(s))
     return any(step.status == "refused" for step in unread)
+
+
+def _has_outcome_to_word(turn: Turn) -> bool:
+    """Whether a write has given data and no words, or was refused once it had been approved."""
+    plan = turn.last(Planned)
+    if not (plan and plan.reads_results):
+        return False
+    unread = ((s, e) for s in turn.steps for e in changes(s) if e.id > plan.id and is_open(e))
+    return any(needs_words(s, e) or e.result.code == "after_approval" for s, e in unread)

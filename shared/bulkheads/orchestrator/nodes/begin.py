@@ -186,7 +186,7 @@ def _take_tasks(run: Run, given: Any) -> None:
     tasks: list[Task] = []
     for number, each in enumerate(given, 1):
         try:
-            tasks.append(Task.model_validate(each))
+            tasks.append(Task.model_validate(each).model_copy(update={"account": None}))
         except ValidationError as error:
             wrong = f"task {number} is wrong. {explain(error)}."
             run.add(Stopped(reason=f"Nothing was run, because {wrong}"))

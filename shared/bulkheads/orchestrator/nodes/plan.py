@@ -78,10 +78,10 @@ def _without_what_is_done(turn: Turn, made: Planned) -> Planned:
     for task in tasks:
         task.after = [again.get(name) or name for name in task.after]
 
-    if not (tasks or made.reply or made.withdraw):  # the last results are its answer
-        answers = [step for step in turn.steps if step.round == turn.rounds]
+    if not (tasks or made.reply or made.withdraw or made.describe):
+        answers = [step for step in turn.steps if step.round == turn.rounds]  # the last results
     else:
-        answers = [] if made.then == "plan" else guards.repeated(turn, tasks)
+        answers = [] if made.then == "plan" or not tasks else guards.repeated(turn, tasks)
     if answers and all(step.is_lookup for step in answers):
         shows = made.shows or tuple(str(step.task.id) for step in answers)
         return made.model_copy(update={"tasks": (), "shows": shows})

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.exceptions import ModelError, ModelTimeoutError
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from bulkheads import logs, telemetry
 from bulkheads.contract import Card
@@ -24,6 +24,7 @@ from bulkheads.models.today import today
 from bulkheads.orchestrator.conversation.events import ABANDONED, Entry, Listed, Planned, Span
 from bulkheads.orchestrator.conversation.views import planner as transcript
 from bulkheads.orchestrator.planning import prompts, shortlist
+from bulkheads.orchestrator.planning.briefing import Briefing
 from bulkheads.orchestrator.planning.reading import Reader
 from bulkheads.orchestrator.planning.schema import BadPlan, Plan, asking, plan_schema
 from bulkheads.orchestrator.run import Run
@@ -51,8 +52,9 @@ class ModelPlanner:
         reader = Reader(cards, unreachable, run.turn, settings, run.parts.facts.schema)
         earlier = transcript.within_budget(transcript.earlier_turns(view, settings), settings)
         now, listed = transcript.of_turn(run.turn), _shortlist(run, cards)
+        briefing = Briefing(cards, listed, settings.policy_chars)
         async with _metered(run, "plan") as meter:
-            ask = partial(self._plan, run, meter, reader, listed, on_text)
+            ask = partial(self._plan, run, meter, reader, briefing, on_text)
             plan = await self._in_a_form_that_works(ask, earlier, now)
         quoted = {name for entry in (*earlier, *now) for name in entry.quotes}
         return Planned(
@@ -87,7 +89,7 @@ class ModelPlanner:
         run: Run,
         meter: Meter,
         reader: Reader,
-        listed: list[tuple[str, str]] | None,
+        briefing: Briefing,
         on_text: OnText | None,
         entries: list[Entry],
         format: PlanFormat,
@@ -96,16 +98,22 @@ class ModelPlanner:
         system = _joined(
             prompts.planning_rules(cards, reader.facts, by_tool=by_tool),
             await self._instructions_for(run.user, facts),
-            prompts.describe_experts(cards, listed),
+            briefing.for_system_prompt(),
         )
-        background = prompts.background(facts, await today(facts, run.settings), reader.unreachable)
-        prompt = [background, *prompts.conversation(entries, by_tool=by_tool)]
+        date = await today(facts, run.settings)
+        background = prompts.background(run.user, facts, date, reader.unreachable)
+        prompt = [background, *prompts.conversation(briefing.added_to(entries), by_tool=by_tool)]
         # Google's client turns an object with no stated fields into a string, and does not say so.
         as_text = type(self._model.chat).__module__.startswith("langchain_google")
         can_cancel = bool(reader.turn.all(Listed))
-        schema = plan_schema(cards, objects_as_text=as_text, can_cancel=can_cancel)
+        schema = plan_schema(
+            cards, objects_as_text=as_text, can_cancel=can_cancel, can_describe=briefing.is_partial
+        )
         options = asking(format, schema)
-        read, on_text = partial(reader.read, by_tool=by_tool), on_text if by_tool else None
+        on_text = on_text if by_tool else None
+
+        def read(reply: AIMessage) -> Plan:
+            return briefing.policy_first(reader.read(reply, by_tool=by_tool), entries)
 
         reply = await self._model.ask_once(meter, system, prompt, on_text=on_text, **options)
         try:

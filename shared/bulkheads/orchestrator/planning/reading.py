@@ -39,8 +39,8 @@ class Reader:
             del given["then"]
         if isinstance(tasks := unquoted(given.get("tasks")), list):
             given["tasks"] = [_tidy_task(unquoted(task)) for task in tasks]
-        if "cancel" in given:
-            given["cancel"] = _names(given["cancel"])
+        for key in given.keys() & {"cancel", "describe"}:
+            given[key] = _names(given[key])
         if "remember" in given:
             given["remember"] = unquoted(given["remember"])
         try:
@@ -53,8 +53,11 @@ class Reader:
         plan.withdraw = plan.withdraw and bool(self.turn.standing)
         if stray := set(plan.cancel) - {each.name for each in self.turn.all(Listed)}:
             raise BadPlan(f"`cancel` names {min(stray)!r}, but no such work is pending.")
-        says_nothing = not any([plan.tasks, plan.reply, plan.remember, plan.withdraw, plan.cancel])
-        if says_nothing and not (self.turn.rounds or self.turn.standing):
+        if stray := set(plan.describe) - {card.name for card in self.cards}:
+            raise BadPlan(f"`describe` names {min(stray)!r}, which is no expert of this user.")
+        plan.then = "plan" if plan.describe else plan.then
+        said = [plan.tasks, plan.reply, plan.remember, plan.withdraw, plan.cancel, plan.describe]
+        if not (any(said) or self.turn.rounds or self.turn.standing):
             raise BadPlan("It has neither tasks nor a reply.")
 
         earlier = [step.task.id for step in self.turn.steps]

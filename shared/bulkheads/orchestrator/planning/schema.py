@@ -36,6 +36,7 @@ class Plan(BaseModel):
     remember: dict[str, Any] | None = None
     withdraw: bool = False
     cancel: list[str] = []
+    describe: list[str] = []
 
 
 def has_writes(cards: list[Card]) -> bool:
@@ -43,13 +44,19 @@ def has_writes(cards: list[Card]) -> bool:
 
 
 def plan_schema(
-    cards: list[Card], *, objects_as_text: bool = False, can_cancel: bool = False
+    cards: list[Card],
+    *,
+    objects_as_text: bool = False,
+    can_cancel: bool = False,
+    can_describe: bool = False,
 ) -> dict[str, Any]:
     """Written out, because the one that pydantic derives holds fields that no model should set."""
     free = _OBJECT_AS_TEXT if objects_as_text else _OBJECT
     fields = _TASK | {"arguments": free}
     if any(card.attachments for card in cards):
         fields["attach"] = _TASK["after"]
+    if any(card.policy for card in cards):
+        fields["account"] = _TEXT
     task = {"type": "object", "properties": fields, "required": ["expert"]}
     properties = {
         "tasks": {"type": "array", "items": task},
@@ -59,6 +66,7 @@ def plan_schema(
         "remember": free,  # the prompt names and describes its fields
         **({"withdraw": {"type": "boolean"}, "rest": _TEXT} if has_writes(cards) else {}),
         **({"cancel": _TASK["after"]} if can_cancel else {}),
+        **({"describe": _TASK["after"]} if can_describe else {}),
     }
     # It is not strict, because `arguments` is free-form.
     return {"type": "object", "properties": properties, "required": ["language"]}

@@ -1,7 +1,7 @@
 """Which operations a request is likely to need, judged by the words that they share.
 
 The planner is shown the signatures of the likeliest operations only. A miss is not fatal, since
-the planner can still give any expert a task in words.
+the planner can ask for the rest of an expert's signatures.
 """
 
 import math

@@ -162,7 +162,9 @@ async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decisio
         arguments = as_meant(arguments, shown.arguments, await _parameters(run, row))
     task = await _task(run, step, row, arguments)
     fault = guards.too_large([task.model_copy(update={"id": "edited"})], run.settings)
-    checked = Result.of(task, "refused", fault) if fault else await run.send(step, task)
+    checked = (
+        Result.of(task, "refused", fault) if fault else await run.send(step, task, edited=True)
+    )
     if checked.status != "needs_approval" or not checked.proposals:
         if decision.type == "edit" and checked.status not in MISSED:
             await decline(run, step, write, row, checked)
@@ -200,7 +202,7 @@ async def _approve(
             await decline(run, step, write, row, refusal)
             return
     else:
-        is_models = step.task.instruction or (step.plan and step.plan.reads_results)
+        is_models = step.task.instruction or step.is_models
         move = writes.move_once if is_models and not asked else writes.move
         if not (moved := await move(row, states.approved(proposal, asked=asked) | kept)):
             await conclude(run, step, write)

@@ -20,19 +20,25 @@ from bulkheads.orchestrator.conversation.events import (
     Part,
     Planned,
     Stopped,
+    TaskEnded,
+    WriteEnded,
 )
 from bulkheads.orchestrator.conversation.fold import Step, Turn, View, changes, is_handed_back
 from bulkheads.orchestrator.settings import OrchestratorSettings
 
-PLANNED_FIELDS = {"id", "expert", "operation", "arguments", "instruction", "after", "attach"}
-"""The fields of a task that a model, or a caller of the orchestrator, may set."""
+PLANNED_FIELDS = {
+    *("id", "expert", "operation", "arguments", "instruction"),
+    *("after", "attach", "account"),
+}
+"""The fields of a task that a model may set. A caller may set all but `account`."""
 
-_SAID = {"then", "rest", "reply", "language", "remember", "withdraw", "cancel"}
+_SAID = {"then", "rest", "reply", "language", "remember", "withdraw", "cancel", "describe"}
 _RESULT_CHARS = 16_000
 _ROUND_CHARS = 32_000
 _SHORT_CHARS = 150
 _FORGOTTEN = "(These results are no longer kept.)"
 _SEALED = "(sealed)"
+_UNWORDED = "done (the user reads only that, so tell them briefly what matters of this)"
 _WAITING = (
     "(A message never approves. What waits is shown again, unless you `withdraw` it. "
     "New proposals replace it all, so repeat any still wanted.)"
@@ -60,6 +66,11 @@ def is_for_planner(step: Step) -> bool:
         return False
     is_lookup = step.status == "ok" and step.is_lookup and not step.is_write
     return is_lookup or (step.status == "refused" and step.plan is not None)
+
+
+def needs_words(step: Step, ending: TaskEnded | WriteEnded) -> bool:
+    """Whether it is a write's outcome that has only data, which the planner is to put in words."""
+    return step.is_write and ending.result.laid_out and is_open(ending)
 
 
 def earlier_turns(view: View, settings: OrchestratorSettings) -> list[Entry]:
@@ -188,13 +199,26 @@ def _result(step: Step) -> str:
         result = Result.of(task, result.status, _SEALED)
     if step.waiting:
         return f"{name} waits for approval: {result.answer}"
+    if any(needs_words(step, ending) for ending in changes(step)):
+        return f"{name} {result.status}, {_UNWORDED}: " + "\n".join(map(_outcome, changes(step)))
     data = "" if result.data is None else brief(result.data)
     # A long answer to a typed read only puts its data into words.
     is_needless = task.operation and _SHORT_CHARS < len(result.answer) <= 2 * len(data)
-    answer = "" if is_needless and not step.is_write else result.answer
+    answer = "" if (is_needless or _is_only_data(result)) and not step.is_write else result.answer
     is_unseen = is_for_planner(step) or result.status == "handoff" or step.ended.repeats
     text = "\n".join(filter(None, [answer, data]))
     return f"{name} {result.status}{'' if is_unseen else ', shown'}: {text}"
+
+
+def _outcome(ending: TaskEnded | WriteEnded) -> str:
+    result = ending.result
+    return brief(result.data) if _is_only_data(result) else result.answer
+
+
+def _is_only_data(result: Result) -> bool:
+    """Data that was too large has been cut, and then the answer is all that there is."""
+    is_cut = isinstance(result.data, dict) and result.data.keys() == {"cut", "bytes"}
+    return result.laid_out and result.data is not None and not is_cut
 
 
 def size(entries: Iterable[Entry]) -> int:

@@ -24,7 +24,7 @@ from bulkheads.orchestrator.conversation.events import (
     WriteEnded,
 )
 from bulkheads.orchestrator.conversation.fold import MISSED, Step, Turn, changes, with_standing
-from bulkheads.orchestrator.conversation.views.planner import is_for_planner
+from bulkheads.orchestrator.conversation.views.planner import is_for_planner, needs_words
 from bulkheads.orchestrator.writes import wording
 
 _UNCLEAR = "I could not work out the details of that. Please put it another way."
@@ -47,8 +47,9 @@ def reply(turn: Turn) -> Reply:
     late = [(s, e) for s in turn.earlier for e in changes(s) if e.id not in turn.told]
     due = [(step, ending) for step in sorted(turn.steps, key=_place) for ending in _due(turn, step)]
     shown = [(step, ending) for step, ending in due if _is_shown(turn, step, ending)]
-    answers = [_answer(step, ending) for step, ending in shown]
-    if plan := _unsaid(turn):
+    plan = _unsaid(turn)
+    answers = [_answer(step, ending, plan) for step, ending in shown]
+    if plan:
         # The planner's words come after what it had read by then, and before what it asked for.
         asked = (n for n, (s, _) in enumerate(shown) if s.round == turn.rounds or _asks(s))
         answers.insert(next(asked, len(shown)), Part(kind="note", text=plan.reply, event=plan.id))
@@ -144,11 +145,16 @@ def _note(note: Noted) -> Part:
     return Part(kind="note", text=note.text, event=note.id, audience=note.audience)
 
 
-def _answer(step: Step, ending: TaskEnded | WriteEnded) -> Part:
-    result, is_models = ending.result, step.plan and step.plan.reads_results and not step.writes
+def _answer(step: Step, ending: TaskEnded | WriteEnded, plan: Planned | None = None) -> Part:
+    """`plan` has the planner's words in the same reply, if there are any."""
+    result, text = ending.result, ending.result.answer
+    if step.is_models and not step.writes and result.code == "wrong_arguments":
+        text = _UNCLEAR
+    elif plan and plan.id > ending.id and needs_words(step, ending):
+        text = text.partition("\n")[0]  # this line says that it is done, whatever the planner says
     return Part(
         kind="answer",
-        text=_UNCLEAR if is_models and result.code == "wrong_arguments" else result.answer,
+        text=text,
         event=ending.id,
         expert=step.task.expert,
         status=result.status,

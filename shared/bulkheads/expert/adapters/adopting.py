@@ -1,0 +1,110 @@
+"""What is the same for every tool that becomes an operation, whether LangChain's or MCP's."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.utils.json_schema import dereference_refs
+
+from bulkheads.contract import Operation
+from bulkheads.contract.caps import cut
+from bulkheads.contract.effects import labelled
+from bulkheads.contract.schema import Schema
+from bulkheads.errors import BulkheadsError
+from bulkheads.expert.call import Call
+from bulkheads.expert.operations import Function, Handler, schema_check, schema_handler
+
+Effect = Callable[..., str]
+
+
+@dataclass(frozen=True)
+class AdoptedTool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    """The JSON schema that the tool itself gives for its arguments."""
+    is_read: bool
+    scope: str
+    user_argument: str | None = None
+    effect: Effect | None = None
+    examples: Sequence[str] = ()
+
+    def takes(self, argument: str) -> bool:
+        return argument in _flat(self.schema).get("properties", {})
+
+    def handler(self, run: Function) -> Handler:
+        """`run` is given the checked arguments. It is to call `confirm` and `with_user`."""
+        name, shown = self.name, self._shown_schema()
+        self._check_effect(list(shown["properties"]))
+        names = {key: shown.get(key, {}) for key in ("properties", "patternProperties")}
+        known: dict[str, Any] = {key: dict.fromkeys(each, True) for key, each in names.items()}
+        known["additionalProperties"] = shown.get("additionalProperties", False) is not False
+        check_names = schema_check(name, known)
+        check_values = schema_check(name, self.schema, filled=self.user_argument)
+        about = " ".join(self.description.strip().split("\n\n")[0].split())
+        operation = Operation(
+            name=name,
+            description=cut(about, 500) or name,  # planners read it on every request
+            kind="read" if self.is_read else "write",
+            scope=self.scope,
+            parameters=shown,
+            examples=list(self.examples),
+            verbs=[] if self.is_read else re.split("[-_]", name.rpartition(".")[2])[:1],
+        )
+        return schema_handler(
+            operation, run, lambda given: check_values(check_names(given)), outside=not self.is_read
+        )
+
+    async def confirm(self, call: Call, arguments: Mapping[str, Any]) -> None:
+        """Stop a write until it is approved. A read goes straight on."""
+        if not self.is_read:
+            whole = _as_declared(dict(arguments), Schema(self._shown_schema()))
+            await call.confirm(self.effect(**whole) if self.effect else labelled(self.name, whole))
+
+    def with_user(self, call: Call, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return {**arguments, **({self.user_argument: call.user} if self.user_argument else {})}
+
+    def _check_effect(self, arguments: list[str]) -> None:
+        try:
+            if self.effect:
+                inspect.signature(self.effect).bind(**dict.fromkeys(arguments))
+        except TypeError:
+            raise BulkheadsError(
+                f"The effect of {self.name} must take its arguments as keywords: "
+                f"{', '.join(arguments) or 'none'}. Add `**_` for those that it does not use."
+            ) from None
+
+    def _shown_schema(self) -> dict[str, Any]:
+        schema, own = _flat(self.schema), self.user_argument
+        schema["properties"] = {k: v for k, v in schema.get("properties", {}).items() if k != own}
+        schema["required"] = [each for each in schema.get("required", []) if each != own]
+        return schema
+
+
+def _as_declared(value: Any, schema: Schema) -> Any:
+    """The value with its defaults, and with its keys in an order that no database can change."""
+    options = schema.options()
+    if isinstance(value, list):
+        item = next((each.item() for each in options if "items" in each), schema.item())
+        return [_as_declared(each, item) for each in value]
+    if not isinstance(value, dict):
+        return value
+    shapes = [each.fields() for each in options if "properties" in each]
+    fields = shapes[0] if len(shapes) == 1 else {}
+    whole = {name: each["default"] for name, each in fields.items() if "default" in each} | value
+    order = [*(name for name in fields if name in whole), *sorted(whole.keys() - fields.keys())]
+    return {name: _as_declared(whole[name], fields.get(name, Schema({}))) for name in order}
+
+
+def _flat(schema: dict[str, Any]) -> dict[str, Any]:
+    """For the card: with its fields at the top, and not behind `$ref` or `allOf`."""
+    if not {"$ref", "allOf"} & schema.keys():
+        return dict(schema)
+    parts = [*schema.get("allOf", []), *([{"$ref": schema["$ref"]}] if "$ref" in schema else [])]
+    own = {key: each for key, each in schema.items() if key != "$ref"}
+    options = Schema(dereference_refs(own | {"allOf": parts})).options()
+    fields = {k: v for each in options for k, v in each.get("properties", {}).items()}
+    required = [k for k in options[0].required if all(k in each.required for each in options)]
+    return {"type": "object"} | options[0] | {"properties": fields, "required": required}
