@@ -209,6 +209,14 @@ def test_a_busy_user_waits_only_while_the_process_is_short_of_time(share, is_slo
     assert any(waits) is is_slowed
 
 
+def test_a_slowed_user_is_not_let_off_when_their_waiting_has_ended_the_shortage():
+    pace, busy = TokenBucket(10, lambda now: now == 0), ("busy", "work")
+    pace.charge(QUIET, 0, now=0)
+    assert [pace.charge(busy, 70, now) for now in (0, 0, 1)] == [0, 2, 8]
+    pace.charge(QUIET, 0, now=18)
+    assert [pace.charge(busy, 70, now=18) for _ in range(3)] == [0] * 3
+
+
 async def test_a_process_whose_loop_lags_is_short_of_time():
     lag = Lag()
     assert not lag.is_high(time.monotonic() - 5)  # as if the loop took that long to come round

@@ -59,6 +59,8 @@ async def begin(state: State, run: Run) -> State:
     has_work = await news.take_news(run)
     if source == "tasks":
         _take_tasks(run, tasks)
+        if refused := sum(bool(step.ended) for step in run.turn.steps):
+            await run.pay(refused)  # it has taken time to record them
     elif source == "message":
         if has_work:
             await news.list_under_way(run)

@@ -14,6 +14,8 @@ BYTE_COST = 1 / 25_000
 MESSAGE_COST = 1 / 20
 
 _BURST_SECONDS = 5
+_RESERVE_SECONDS = 1
+"""What a slowed account must have in its bucket again, to be slowed no longer."""
 _NEARBY_SECONDS = 15
 _BUSY_SHARE = 0.4
 _SLACK_SECONDS = 0.1
@@ -56,14 +58,16 @@ class Lag:
 class TokenBucket:
     """A token bucket for each account, which holds five seconds' worth.
 
-    An account may overdraw it, and then waits until that is paid back. It does so only while the
-    process is short of time and another user who has not overdrawn is about.
+    An account may overdraw it while the process is short of time and another user who has not
+    overdrawn is about. It then waits until that is paid back, although its waiting ends the
+    shortage. At any other time, what it spends beyond its bucket is free.
     """
 
     def __init__(self, per_second: float, *signs: Callable[[float], bool]) -> None:
         """Each of `signs` may say that the process is short of time now."""
         self._per_second, self._signs = per_second, signs
         self._full_at: dict[Account, float] = {}
+        self._slowed: set[Account] = set()
         self._quiet_users: dict[str, float] = {}
 
     def wait(self, account: Account, now: float) -> float:
@@ -72,7 +76,10 @@ class TokenBucket:
 
     def charge(self, account: Account, cost: float, now: float) -> float:
         """Spend, and return the seconds to wait before doing what it pays for."""
-        wait = self.wait(account, now)
+        paid_back = now + _BURST_SECONDS - _RESERVE_SECONDS
+        self._slowed = {each for each in self._slowed if self._full_at.get(each, now) > paid_back}
+        if wait := self.wait(account, now):
+            self._slowed.add(account)
         spent = self._spent_seconds(account, now) + cost / self._per_second
         self._full_at = {each: at for each, at in self._full_at.items() if at > now}
         self._full_at[account] = now + spent
@@ -87,5 +94,6 @@ class TokenBucket:
         spent = max(0, self._full_at.get(account, now) - now)
         others = (at for user, at in self._quiet_users.items() if user != account[0])
         is_another_about = any(now - at < _NEARBY_SECONDS for at in others)
-        is_contended = any(sign(now) for sign in self._signs) and is_another_about
+        is_short = any(sign(now) for sign in self._signs)
+        is_contended = is_another_about and (is_short or account in self._slowed)
         return spent if is_contended else min(spent, _BURST_SECONDS)
