@@ -59,6 +59,8 @@ async def begin(state: State, run: Run) -> State:
     has_work = await news.take_news(run)
     if source == "tasks":
         _take_tasks(run, tasks)
+        if refused := sum(bool(step.ended) for step in run.turn.steps):
+            await run.pay(refused)  # it has taken time to record them
     elif source == "message":
         if has_work:
             await news.list_under_way(run)
@@ -186,7 +188,7 @@ def _take_tasks(run: Run, given: Any) -> None:
     tasks: list[Task] = []
     for number, each in enumerate(given, 1):
         try:
-            tasks.append(Task.model_validate(each))
+            tasks.append(Task.model_validate(each).model_copy(update={"account": None}))
         except ValidationError as error:
             wrong = f"task {number} is wrong. {explain(error)}."
             run.add(Stopped(reason=f"Nothing was run, because {wrong}"))
