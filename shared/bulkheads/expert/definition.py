@@ -167,14 +167,15 @@ class Expert:
     ) -> None:
         """Give every task in words to an existing graph or `create_agent` agent.
 
-        Its `interrupt()` becomes a question to the user, and its human-in-the-loop middleware an
-        approval. What follows an answer or an approval runs at most once. It keeps its own model
-        and middleware, so give it your list yourself: `create_agent(..., middleware=...)`.
+        Its `interrupt()` becomes a question to the user. Its human-in-the-loop middleware, or an
+        interrupt in Agent Inbox's format, becomes an approval. What follows an answer or an
+        approval runs at most once. It keeps its own model and middleware, so give it your list
+        yourself: `create_agent(..., middleware=...)`.
 
         Args:
             to_input: Its input, from the call and the request. By default, `call.history` and one
                 user message, with the task's attachments.
-            to_context: Its `context`, from the call.
+            to_context: Its `context`, from the call. By default, the defaults of its schema.
             to_resume: What `interrupt()` returns, from its value and the user's reply. By
                 default, the reply. Raise `NeedsInput` to ask again.
             to_reply: The answer, from its output. By default, the last message.

@@ -13,6 +13,14 @@ class OutOfBudget(ModelError):
     """The request has made all the model calls that it may."""
 
 
+class OutOfSteps(ModelError):
+    """An agent that is not ours has reached a limit that its author set."""
+
+
+class NoAnswer(ModelError):
+    """A graph that is not ours has ended with nothing to say to its user."""
+
+
 class CutOff(ModelError):
     """The reply ended at the model's length limit."""
 
@@ -42,6 +50,8 @@ class _NoQuota(ModelError):
 
 _REASONS: dict[type[ModelError], str] = {
     OutOfBudget: "the request's budget of model calls is used up",
+    OutOfSteps: "it reached its own limit of steps",
+    NoAnswer: "it came to no answer",
     CutOff: "the model's reply was cut off at its length limit",
     Empty: "the model gave no answer",
     BrokenCall: "the model's tool call could not be read",

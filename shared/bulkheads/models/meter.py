@@ -34,6 +34,8 @@ class Meter(BaseCallbackHandler):
 
     def __init__(self, settings: Settings, budget: int) -> None:
         self.budget = budget
+        self.has_refused = False
+        """Whether a call went over the budget. The code that made it may have hidden that."""
         self._settings = settings
         self._prices = settings.price_input, settings.price_cached_input, settings.price_output
         self._has_prices = self._prices != (None, None, None)
@@ -50,6 +52,7 @@ class Meter(BaseCallbackHandler):
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
         if self._counted.model_calls >= self.budget:
+            self.has_refused = True
             raise OutOfBudget("The request's budget of model calls is used up.")
         self._counted += Usage(model_calls=1, money=0 if self._has_prices else None)
         tools = more.get("invocation_params", {}).get("tools")

@@ -7,7 +7,12 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.exceptions import ModelAPIError, ModelError, ModelRefusalError
+from langchain_core.exceptions import (
+    IncompleteStreamError,
+    ModelAPIError,
+    ModelError,
+    ModelRefusalError,
+)
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.tool import invalid_tool_call
 
@@ -30,6 +35,17 @@ def check_ending(reply: AIMessage) -> None:
     for pattern, error in _BAD_ENDINGS.items():
         if re.search(pattern, ending):
             raise error(f"The reply ended with: {ending}")
+
+
+def check_finished(reply: AIMessage) -> None:
+    """Raise if a stream broke off, for the clients that do not notice that by default.
+
+    Only a reply that was not streamed has `token_usage`.
+    """
+    about = reply.response_metadata
+    is_whole = "token_usage" in about or any(map(about.get, (*_ENDING_KEYS, "status")))
+    if about.get("model_provider") in ("openai", "google_genai") and not is_whole:
+        raise IncompleteStreamError(raw_message=reply)
 
 
 def fault(reply: AIMessage) -> Unusable | None:
@@ -69,20 +85,30 @@ class StreamedCalls(BaseCallbackHandler):
         return reply.model_copy(update=update) if broken else reply
 
 
-class WholeCalls(BaseCallbackHandler):
-    """Stops a graph that is not ours before it runs a streamed call whose JSON was mended."""
+class WholeReplies(BaseCallbackHandler):
+    """Stops a graph that is not ours at a stream that broke off, or a call that was mended."""
 
     raise_error = run_inline = True
 
     def __init__(self) -> None:
         self._calls: defaultdict[UUID, StreamedCalls] = defaultdict(StreamedCalls)
+        self._never_finish: set[UUID] = set()
+
+    def on_chat_model_start(self, serialized: Any, *_: Any, run_id: UUID, **__: Any) -> None:
+        if (serialized or {}).get("kwargs", {}).get("require_finish_signal") is False:
+            self._never_finish.add(run_id)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **more: Any) -> None:
         self._calls[run_id].on_llm_new_token(token, **more)
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
-        if self._calls.pop(run_id, StreamedCalls()).unmended(AIMessage("")).invalid_tool_calls:
+        if (streamed := self._calls.pop(run_id, None)) is None:
+            return
+        if streamed.unmended(AIMessage("")).invalid_tool_calls:
             raise BrokenCall
+        reply = getattr(response.generations[0][0], "message", None)
+        if isinstance(reply, AIMessage) and run_id not in self._never_finish:
+            check_finished(reply)
 
 
 def _is_json(text: str) -> bool:

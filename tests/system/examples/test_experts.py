@@ -28,9 +28,9 @@ async def test_a_wrapped_agents_reviews_are_approvals_and_its_calls_are_counted(
     model.script(email("ann"), email("cy"), lambda request: request["messages"][-1]["content"])
     chat = fleet.chat("bob")
     (first,) = pending(await chat.say("Send an email to Ann and Cy"))
-    assert first["description"] == 'send_email({"to": "ann", "text": "Hi"})'
+    assert first["description"] == "Send email\n- To: ann\n- Text: Hi"
     (second,) = pending(await chat.decide("approve"))
-    assert second["description"].startswith('send_email({"to": "cy"')
+    assert second["description"].startswith("Send email\n- To: cy")
 
     edited = second["args"] | {"calls": [{"name": "send_email", "args": {"to": "di", "text": ""}}]}
     done = await chat.decide({"type": "edit", "edited_action": {"args": edited}})

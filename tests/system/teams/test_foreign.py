@@ -80,9 +80,9 @@ async def test_its_question_is_resumed_and_only_by_its_own_user(fleet, chat, mod
 async def test_its_review_is_an_approval_that_can_be_edited_and_declined(chat, model, trips):
     model.script(tools(("book", {"city": "Oslo"})), tools(("book", {"city": "Rome"})), echo)
     (action,) = pending(await chat.send(ask("trips", "Book two")))
-    assert (action["description"], trips.noted("booked")) == ('book({"city": "Oslo"})', [])
+    assert (action["description"], trips.noted("booked")) == ("Book\n- City: Oslo", [])
     (action,) = pending(await chat.decide("approve"))
-    assert action["description"].endswith('(already done: book({"city": "Oslo"}))')
+    assert action["description"].endswith("Already done:\n\nBook\n- City: Oslo")
     edited = action["args"] | {"calls": [{"name": "book", "args": {"city": "Bern"}}]}
     done = await chat.decide({"type": "edit", "edited_action": {"args": edited}})
     assert statuses(done) == ["ok"]
@@ -129,7 +129,7 @@ async def test_what_it_says_in_other_ways_is_passed_on(trips, weather, model, mo
     model.script(tools(("Fare", {"euros": 90})))
     async with run_orchestrator(Orchestrator(), manifests=manifests | {"w": weather.manifest}) as c:
         assert reply(await c.send(ask("w", "mumble"))) == "Dry.\nWarm."
-        assert reply(await c.send(ask("fares", "To Oslo?"))) == '{"euros":90}'
+        assert reply(await c.send(ask("fares", "To Oslo?"))) == "- Euros: 90"
         asked = await c.send(ask("menu", "To Oslo?"))
         assert reply(asked) == "There are trains at 9 and 11.\n\nWhich one?"
         assert reply(await c.say("At 9")) == "Done."

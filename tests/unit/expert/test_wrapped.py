@@ -96,7 +96,7 @@ async def test_interrupts_raised_at_once_are_asked_in_turn():
         while result.status == "needs_input":
             seen.append(result.answer)
             result = await expert.reply(result, replies.get(result.answer, "L"))
-    assert sorted(seen) == ['Size?\noptions: ["S", "L"]', *replies]
+    assert sorted(seen) == ["Size?\noptions: S, L", *replies]
     assert (result.data, ran) == ({"said": ["go", False, "L"]}, ["prepare"])
 
 
@@ -209,9 +209,9 @@ async def test_reviewed_tool_calls_run_once_and_only_after_approval(model, mode)
     model.script(letters("ann", "bob"), letters("cy"), "All sent.")
     async with run_expert(agent(model, mode)) as expert:
         (first,) = (asked := await expert.ask("Write to them")).proposals
-        assert (first.effect, ran) == ('send({"to": "ann"}); send({"to": "bob"})', [])
+        assert (first.effect, ran) == ("Send\n- To: ann\n\nSend\n- To: bob", [])
         (second,) = (between := await expert.apply(first)).proposals
-        assert second.effect == f'send({{"to": "cy"}}) (already done: {first.effect})'
+        assert second.effect == f"Send\n- To: cy\n\nAlready done:\n\n{first.effect}"
         assert (await expert.apply(first)).proposals == [second]
         done = await expert.apply(second)
         assert (await expert.apply(first)).answer == done.answer == "All sent."
@@ -232,10 +232,10 @@ async def test_a_customer_is_asked_at_each_review_of_one_task(model, decision, s
         await chat.send({"expert": "old", "instruction": "Write to them"})
         between = await chat.decide("approve")
         done = await chat.decide(decision)
-    effect = 'send({"to": "cy"}) (already done: send({"to": "ann"}))'
+    effect = "Send\n- To: cy\n\nAlready done:\n\nSend\n- To: ann"
     assert reply(between) == f"Waiting for your approval: {effect}"
     assert (statuses(done), ran) == ([status], sent)
-    assert reply(done).endswith("All sent." if status == "ok" else effect)
+    assert reply(done).endswith("All sent." if status == "ok" else effect.partition("cy")[2])
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])

@@ -138,7 +138,7 @@ async def test_a_wrapped_graph_is_billed_once_and_its_approval_is_asked_later(mo
         chat, operator = office.somebody(), office.somebody("operator")
         first = await ticket_of(chat, {"expert": "research", "instruction": "Dig, and mail Bo"})
         assert (await ended(chat, first))["result"]["usage"]["model_calls"] == 1
-        assert (pending(await chat.news())[0]["description"], sent) == ('mail({"to": "bo"})', [])
+        assert (pending(await chat.news())[0]["description"], sent) == ("Mail\n- To: bo", [])
         second = (await chat.decide("approve"))["results"][0]["ticket"]
         await ended(chat, second)
         assert ("Bo has the findings." in reply(await chat.news()), sent) == (True, ["bo"])

@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
+from langchain_core.exceptions import ModelError
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langgraph.types import Interrupt
 from langgraph_sdk.errors import NotFoundError, PermissionDeniedError
 from pydantic import TypeAdapter, ValidationError
 
-from bulkheads.contract import Operation, Proposal, Result, Task, fingerprint, interrupts
-from bulkheads.contract.caps import compact, cut
+from bulkheads.contract import Operation, Proposal, Result, Status, Task, fingerprint, interrupts
+from bulkheads.contract.caps import cut
 from bulkheads.contract.interrupts import InterruptJson, ToolCall
 from bulkheads.contract.task import GONE
 from bulkheads.contract.values import unstorable
@@ -20,8 +21,9 @@ from bulkheads.fleet.foreign.agent import ASK, ForeignAgent, ForeignRequest
 from bulkheads.fleet.sdk import ReplyTooLarge, WrongServer, naming_wrong_server
 from bulkheads.fleet.transport import Principal
 from bulkheads.manifest import Manifest
+from bulkheads.models import last_message, replies
+from bulkheads.models.errors import is_declined, name_of, reason
 from bulkheads.models.streaming import Tokens
-from bulkheads.models.thinking import without_thinking
 from bulkheads.models.trust import ModelTrust, Source
 
 _CALLS = TypeAdapter(list[ToolCall])
@@ -44,7 +46,7 @@ class _Pause(NamedTuple):
     """The tool calls that were approved on the way here."""
 
     def telling(self, text: str) -> str:
-        return f"{text} (already done: {self.done})" if self.done else text
+        return interrupts.with_done(text, [self.done] if self.done else [])
 
 
 class LangGraphAgent(ForeignAgent):
@@ -96,10 +98,10 @@ class LangGraphAgent(ForeignAgent):
         except (ValidationError, Refused) as error:
             why = str(error) if isinstance(error, Refused) else "`calls` must list tool calls."
             return Result.of(task, "refused", why)
-        proposed = _proposal(request, at, asked, calls)
+        proposed = _proposal(request, at, asked, calls, last)
         if approval is None or approval.digest != proposed.proposals[0].digest:
             return proposed
-        done = "; ".join(filter(None, [at.done, cut(interrupts.effect(asked, calls), 200)]))
+        done = "\n\n".join(filter(None, [at.done, cut(interrupts.effect(asked, calls), 200)]))
         return await self._run(request, at._replace(done=done), last, command={"resume": resume})
 
     async def withdraw(self, key: str, task: Task, who: Principal) -> None:
@@ -109,7 +111,7 @@ class LangGraphAgent(ForeignAgent):
     async def _still_asked(self, at: _Pause) -> tuple[list[InterruptJson], BaseMessage | None]:
         """What its thread waits for and its last message, if it has not moved since that pause."""
         with suppress(NotFoundError):
-            state = await self.client.threads.get_state(at.thread)
+            state = await self.client.threads.get_state(at.thread, subgraphs=True)
             if _place(state) == at.place:
                 return _asked(state), _last_message(state)
         return [], None
@@ -139,10 +141,10 @@ class LangGraphAgent(ForeignAgent):
                         tokens.feed(chunk, source)
             try:  # a stream can end before its run
                 await self.client.runs.join(thread, run["id"])
-                state = await self.client.threads.get_state(thread)
+                state = await self.client.threads.get_state(thread, subgraphs=True)
             except httpx.HTTPError as error:  # even a refused connection: the run has been made
                 raise httpx.ReadError("The run's result was lost.") from error
-            if isinstance(last := _last_message(state), AIMessage) and last != old:
+            if isinstance(last := last_message.if_new(_last_message(state), old), AIMessage):
                 self._trust.note(source, last)
             result = _outcome(request, at, state, old)
             return result
@@ -187,38 +189,58 @@ def _asked(state: Any) -> list[InterruptJson]:
 
 
 def _last_message(state: Any) -> BaseMessage | None:
-    return next(iter(convert_to_messages((state["values"] or {}).get("messages", [])[-1:])), None)
+    """A subgraph's messages reach its parent only when it ends."""
+    inner = (task.get("state") for task in state["tasks"] if task["interrupts"])
+    paused = next((each for each in inner if each and "values" in each), None)
+    return (paused and _last_message(paused)) or last_message.of(state["values"])
 
 
 def _outcome(
     request: ForeignRequest, before: _Pause, state: Any, old: BaseMessage | None
 ) -> Result:
-    task, at = request.task, before._replace(place=_place(state))
-    last, data = _last_message(state), (state["values"] or {}).get("structured_response")
-    kind = last.type if last and last != old else None
-    words = without_thinking(last.text) if last and kind not in (None, "human") else ""
-    is_broken = any(each.get("error") for each in state["tasks"])
-    if (asked := _asked(state)) and not is_broken:
-        if waiting := interrupts.actions(asked):
-            return _proposal(request, at, asked, _CALLS.validate_python(waiting))
-        question = interrupts.question(asked[0])
-        if kind == "ai" and words and words not in question:  # such as a list to choose from
-            question = f"{words}\n\n{question}"
-        return request.question(at.telling(question), list(at))
-    if data is not None and (kind == "tool" or not words):  # a tool's words only announce it
-        words = compact(data)
-    if not state["next"] and (words or before.place):
-        return Result.of(task, "ok", words or "Done.", data=data)
+    task, why, fault = request.task, "ran into a problem", None
+    try:
+        if result := _said(request, before, state, old):
+            return result
+    except ModelError as error:
+        why, fault = f"could not finish because {reason(error)}", name_of(error)
+        if is_declined(error) and not before.place:
+            return Result.of(task, "refused", f"{task.expert} {why}.", error=fault)
     if before.place:
-        why = f"{task.expert} ran into a problem. It may have done part of the work."
-        return Result.of(task, "unknown", why)
-    return Result.of(task, "failed", f"{task.expert} ran into a problem.")
+        why += ". It may have done part of the work"
+    status: Status = "unknown" if before.place else "failed"
+    return Result.of(task, status, f"{task.expert} {why}.", error=fault)
+
+
+def _said(
+    request: ForeignRequest, before: _Pause, state: Any, old: BaseMessage | None
+) -> Result | None:
+    """Its answer, question or proposal. None if its run has broken."""
+    at, last, asked = before._replace(place=_place(state)), _last_message(state), _asked(state)
+    if any(each.get("error") for each in state["tasks"]) or (state["next"] and not asked):
+        return None
+    if isinstance(new := last_message.if_new(last, old), AIMessage):
+        replies.check_finished(new)
+    if waiting := interrupts.actions(asked):
+        return _proposal(request, at, asked, _CALLS.validate_python(waiting), last)
+    if asked:
+        draft = last_message.draft(last, old, is_approval=False)
+        question = interrupts.after(draft, interrupts.question(asked[0]))
+        return request.question(at.telling(question), list(at))
+    data = last_message.field(state["values"], "structured_response")
+    words, data = last_message.answer(last, old, data, has_resumed=bool(before.place))
+    return Result.of(request.task, "ok", words, data=data)
 
 
 def _proposal(
-    request: ForeignRequest, at: _Pause, asked: list[InterruptJson], calls: list[ToolCall]
+    request: ForeignRequest,
+    at: _Pause,
+    asked: list[InterruptJson],
+    calls: list[ToolCall],
+    last: BaseMessage | None,
 ) -> Result:
-    effect = at.telling(interrupts.effect(asked, calls))
+    draft = last_message.draft(last, None, is_approval=True)
+    effect = at.telling(interrupts.after(draft, interrupts.effect(asked, calls)))
     arguments = {"thread": request.ticket(list(at)), "calls": _CALLS.dump_python(calls)}
     proposal = Proposal(
         operation="run_tools",

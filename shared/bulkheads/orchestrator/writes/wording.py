@@ -4,6 +4,7 @@ import re
 
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
+from bulkheads.contract.interrupts import ALREADY_DONE
 from bulkheads.orchestrator.writes.states import State
 from bulkheads.orchestrator.writes.table import Work
 
@@ -15,8 +16,10 @@ GONE = "That proposal is not on record, so nothing was done now. An earlier appr
 
 def undone(effect: str) -> str:
     """An effect to follow "Not done". A second sentence, such as "$5 is paid", is taken back."""
+    effect, heading, done = effect.partition(ALREADY_DONE)
     has_more = re.search(r"[.!?]\s+\S|[。\n].", effect)
-    return f"{sentence(effect)} None of that will happen." if has_more else effect
+    effect = f"{sentence(effect)} None of that will happen." if has_more else effect
+    return effect + heading + done
 
 
 def what(row: Work) -> str:

@@ -4,15 +4,15 @@ import asyncio
 import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import ParentCommand
 from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
-from langgraph.types import Command
+from langgraph.types import Command, StateSnapshot
 
 from bulkheads.contract import Result, Task, fingerprint, interrupts
 from bulkheads.contract.interrupts import ToolCall
@@ -20,15 +20,16 @@ from bulkheads.contract.task import GONE
 from bulkheads.errors import BulkheadsError, Handoff, NeedsInput, Refused
 from bulkheads.expert import typed
 from bulkheads.expert.adapters.graph import threads
+from bulkheads.expert.adapters.graph.context import default_context
 from bulkheads.expert.adapters.graph.speakers import known_speakers, named_speakers
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.call import Call, Reply
 from bulkheads.expert.replies import as_reply
 from bulkheads.expert.requests import request_in_words, request_message
-from bulkheads.models import replies
+from bulkheads.models import last_message, replies
 from bulkheads.models.detached import detached
+from bulkheads.models.errors import NoAnswer, OutOfBudget
 from bulkheads.models.streaming import Tokens, invoke
-from bulkheads.models.thinking import without_thinking
 from bulkheads.models.trust import ModelTrust, TrustCallback
 
 _PAUSED = "bulkheads_paused"
@@ -108,7 +109,7 @@ class Wrapped:
         else:
             start = {"messages": [("user", text)]}
         origin = [attempt.task.request_key or uuid.uuid4().hex, attempt.task.occurrence]
-        return await self._run(call, start, InMemorySaver(), origin)
+        return await self._run(call, start, threads.new_saver(), origin)
 
     async def run_tools(self, call: Call, thread: str, calls: list[ToolCall]) -> Reply:
         """Run tool calls that wait for approval."""
@@ -118,7 +119,8 @@ class Wrapped:
         resume = interrupts.decisions(row.asked["interrupts"], calls)
         effect = interrupts.effect(row.asked["interrupts"], calls)
         done = row.asked["done"]
-        await call.confirm(f"{effect} (already done: {'; '.join(done)})" if done else effect)
+        shown = interrupts.after(row.asked.get("draft", ""), effect)
+        await call.confirm(interrupts.with_done(shown, done))
         if (saver := await threads.take(call.database, thread)) is None:
             raise Refused(GONE)
         try:
@@ -156,37 +158,51 @@ class Wrapped:
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [TrustCallback(self._trust), attempt.meter, replies.WholeCalls()],
+            "callbacks": [TrustCallback(self._trust), attempt.meter, replies.WholeReplies()],
         }
-        context = self.to_context(call) if self.to_context else None
+        context = self.to_context(call) if self.to_context else default_context(self.graph)
         graph = self.graph.copy({"checkpointer": saver})
         tokens = Tokens(attempt.on_text, self._trust.trusted()) if attempt.on_text else None
         nodes, answer = await asyncio.to_thread(lambda: self._speakers) if tokens else (), ""
         try:
             with detached():
+                old = await _last_said(graph, config) if saved else last_message.of(start)
                 output = await invoke(
                     graph, start, config, tokens, nodes, context, only_alone=self.stream is None
                 )
-            if not output.interrupts:
-                # A change that has been made must not end `unknown` for want of words.
-                to_reply = self.to_reply or partial(_last_message, may_fail=not attempt.in_doubt)
-                reply = as_reply(to_reply(output.value))
-                answer = reply.answer
-                return reply
+                if attempt.meter.has_refused:  # the graph has caught the error, and gone on
+                    raise OutOfBudget
+                if not output.interrupts:
+                    reply = self._reply(output.value, start, old, has_resumed=attempt.in_doubt)
+                    answer = reply.answer
+                    return reply
+                # `to_reply` may be there to keep the graph's own words from the user.
+                last = None if self.to_reply else await _last_said(graph, config)
+            asked = interrupts.first_to_answer(output.interrupts, reads_inbox=not self.to_resume)
+            calls = [[each["name"], each["args"]] for each in interrupts.actions(asked)]
+            draft = last_message.draft(last, old, is_approval=bool(calls))
+            answer = "" if calls else interrupts.after(draft, interrupts.question(asked[0]))
         except ParentCommand as error:  # it must not steer the graph that serves it
             raise RuntimeError("A wrapped graph has no parent. Raise Handoff instead.") from error
         finally:
             if tokens:
                 tokens.end(answer)
 
-        asked = interrupts.first_to_answer(output.interrupts)
-        calls = [[each["name"], each["args"]] for each in interrupts.actions(asked)]
         # A repeated request that comes to the same calls meets the same thread, and so its key.
         thread = fingerprint(attempt.caller.owner, origin, calls) if calls else uuid.uuid4().hex
-        pause = {"interrupts": asked, "done": list(done)}
+        pause = {"interrupts": asked, "done": list(done), "draft": draft if calls else ""}
         await threads.keep(call.database, attempt.caller, thread, pause, saver, self.keep_seconds)
-        words = f"Done: {'; '.join(done)}" if calls else interrupts.question(asked[0])
-        return Reply(words, {_PAUSED: thread})
+        return Reply("Done: " + "\n\n".join(done) if calls else answer, {_PAUSED: thread})
+
+    def _reply(
+        self, state: Any, start: Any, old: BaseMessage | None, *, has_resumed: bool
+    ) -> Reply:
+        if self.to_reply:
+            return as_reply(self.to_reply(state))
+        if (last := last_message.of(state)) is None:
+            return _whole_state(state, start)
+        data = _data(last_message.field(state, "structured_response"))
+        return Reply(*last_message.answer(last, old, data, has_resumed=has_resumed))
 
     async def _pass_on(self, attempt: Attempt, thread: str, words: str) -> Result:
         row = await threads.find(attempt.service.database, attempt.caller, thread)
@@ -204,16 +220,30 @@ class Wrapped:
         return result
 
 
-def _last_message(state: Any, *, may_fail: bool) -> Any:
-    values = state if isinstance(state, dict) else getattr(state, "__dict__", {})
-    if not values.get("messages"):
-        return state
-    last, data = values["messages"][-1], values.get("structured_response")
-    if not isinstance(last, AIMessage):
-        text = last["content"] if isinstance(last, dict) else str(getattr(last, "text", last))
-        return Reply(text, data)
-    if may_fail and data is None:
-        replies.check_ending(last)
-        if fault := replies.fault(last):
-            raise fault
-    return Reply(without_thinking(last.text), data)
+async def _last_said(graph: Pregel[Any, Any, Any, Any], config: Any) -> BaseMessage | None:
+    """The last message of a paused graph. A subgraph's reach its parent only when it ends."""
+    state: Any = await graph.aget_state(config, subgraphs=True)
+    last = None
+    while isinstance(state, StateSnapshot):
+        last = last_message.of(state.values) or last
+        state = next((task.state for task in state.tasks if task.interrupts), None)
+    return last
+
+
+def _whole_state(state: Any, start: Any) -> Reply:
+    """All of it is the data. The words leave out what the graph was only given."""
+    data, given = _data(state), _data(start) if not isinstance(start, Command) else None
+    if not (isinstance(data, dict) and isinstance(given, dict)):
+        return as_reply(data)
+    made = {key: each for key, each in data.items() if each != given.get(key)}
+    if not made:
+        raise NoAnswer
+    return Reply(as_reply(made).answer, data)
+
+
+def _data(value: Any) -> Any:
+    """As an operation's data, unless it holds something that has no JSON form."""
+    try:
+        return as_reply(Reply("", value)).data
+    except ValueError:
+        return interrupts.as_json(value)

@@ -3,15 +3,40 @@
 A graph runs on checkpoints in memory. Only if it stops at an interrupt are they stored, as one row.
 """
 
+import os
 import time
 from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from sqlalchemy import delete
 
+from bulkheads.errors import BulkheadsError
 from bulkheads.identity.tokens import Caller
 from bulkheads.storage.database import Database
 from bulkheads.storage.tables import PausedThread
+
+
+class _AnyValue(JsonPlusSerializer):
+    """It holds on to a value that it cannot serialize, since most runs are never stored."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: dict[int, Any] = {}
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        try:
+            return super().dumps_typed(obj)
+        except TypeError:
+            self._held[id(obj)] = obj
+            return "held", str(id(obj)).encode()
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return self._held[int(data[1])] if data[0] == "held" else super().loads_typed(data)
+
+
+def new_saver() -> InMemorySaver:
+    return InMemorySaver(serde=_AnyValue())
 
 
 async def keep(
@@ -61,19 +86,34 @@ async def forget(database: Database, user: str) -> None:
         await db.execute(delete(PausedThread).where(PausedThread.user_id == user))
 
 
+def _for_storage() -> JsonPlusSerializer:
+    """It pickles what msgpack cannot hold, unless LangGraph is set to distrust its checkpoints.
+
+    Without that setting, LangGraph's msgpack also calls any class that a checkpoint names.
+    """
+    is_strict = os.environ.get("LANGGRAPH_STRICT_MSGPACK", "").lower() in ("1", "true", "yes")
+    return JsonPlusSerializer(pickle_fallback=not is_strict)
+
+
 def _pack(saver: InMemorySaver) -> bytes:
     saved = [
         [each.config, each.parent_config, each.checkpoint, each.metadata, each.pending_writes]
         for each in saver.list(None)
     ]
-    kind, body = saver.serde.dumps_typed(saved)
+    try:
+        kind, body = _for_storage().dumps_typed(saved)
+    except Exception as error:  # a value's own code may raise anything
+        raise BulkheadsError(
+            f"The graph cannot pause, because its state cannot be stored: {error}. Keep that value "
+            "in the context, or in an `UntrackedValue` channel."
+        ) from error
     return kind.encode() + b":" + body
 
 
 def _unpack(packed: bytes) -> InMemorySaver:
-    saver = InMemorySaver()
+    saver = new_saver()
     kind, _, body = packed.partition(b":")
-    for config, parent, checkpoint, metadata, writes in saver.serde.loads_typed(
+    for config, parent, checkpoint, metadata, writes in _for_storage().loads_typed(
         (kind.decode(), body)
     ):
         first: Any = {"configurable": config["configurable"] | {"checkpoint_id": None}}
