@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from bulkheads.contract.returned import files_in
 from bulkheads.contract.task import Result, Task
 from bulkheads.contract.values import unstorable
 
@@ -17,14 +18,24 @@ _MARK = " … [cut]"
 
 def cap(result: Result, answer_chars: int, data_bytes: int) -> Result:
     """The result within the limits, with each cut marked."""
+    if json_size(result.data) > data_bytes:
+        result = without_data(result)
     cuts: dict[str, Any] = {"answer": cut(result.answer, answer_chars)}
-    if (size := json_size(result.data)) > data_bytes:
-        cuts["data"] = {"cut": True, "bytes": size}
     if (size := json_size(result.steps)) > data_bytes:
         cuts["steps"] = [{"cut": True, "bytes": size}]
     if (size := json_size(result.suggested_facts)) > data_bytes:
         cuts["suggested_facts"] = {"cut": True, "bytes": size}
     return result.model_copy(update=cuts)
+
+
+def without_data(result: Result) -> Result:
+    """For data that is too large. Its user must not wait for a file that the answer names."""
+    answer, data = result.answer, {"cut": True, "bytes": json_size(result.data)}
+    if names := ", ".join(each.name for each in files_in(result.data)):
+        answer = (
+            f"I cannot give you {cut(names, 200)}, because the result is too large.\n\n{answer}"
+        )
+    return result.model_copy(update={"answer": answer, "data": data})
 
 
 def without_unstorable(result: Result) -> Result:

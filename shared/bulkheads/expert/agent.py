@@ -11,6 +11,7 @@ from langchain_core.tools import BaseTool
 
 from bulkheads.contract import Operation, Proposal, Result, Task, fingerprint
 from bulkheads.contract.caps import compact, cut
+from bulkheads.contract.returned import with_files_of, without_content
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.requests import request_in_words, request_message
 from bulkheads.expert.typed import ask, run_operation
@@ -43,7 +44,8 @@ async def work_with_model(attempt: Attempt, model: "Model") -> Result:
         is_done=tools.ending,
         on_text=attempt.on_text,
     )
-    return tools.ending() or Result.of(attempt.task, "ok", text, data=tools.data)
+    result = tools.ending() or Result.of(attempt.task, "ok", text, data=tools.data)
+    return result.model_copy(update={"data": with_files_of(tools.data, result.data)})
 
 
 class _AgentTools:
@@ -96,10 +98,8 @@ class _AgentTools:
                 self._passed = result
             if result.status != "ok":
                 return f"{result.status}: {result.answer}"
-            self.data = result.data
-            text = (
-                result.answer if result.data is None else f"{result.answer}\n{compact(result.data)}"
-            )
+            self.data, data = with_files_of(self.data, result.data), without_content(result.data)
+            text = result.answer if data is None else f"{result.answer}\n{compact(data)}"
             return cut(text, _TOOL_RESULT_CHARS)
 
         return _Tool(

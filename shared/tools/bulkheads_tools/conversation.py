@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from bulkheads.contract.caps import RETRACTION
+from bulkheads.contract.returned import ReturnedFile, safe_name
 from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.sdk import connect
 
@@ -64,6 +65,21 @@ class Conversation:
             pages.insert(0, await self.request("GET", path, params={"limit": 200, **place}))
         said = [_message(m["id"], m["role"], m["text"]) for page in pages for m in page["messages"]]
         return said, [turn for page in pages for turn in page["turns"]]
+
+    async def last_files(self) -> list[Json]:
+        """The files that experts have returned in its last turn."""
+        path = f"/conversations/{self.thread}/messages"
+        turns = (await self.request("GET", path, params={"limit": 1}))["turns"]
+        return list(turns[-1]["files"]) if turns else []
+
+    async def download(self, files: list[Json]) -> list[ReturnedFile]:
+        """The content of files that a turn, or pending work, lists."""
+        found = []
+        async with self._explained():
+            for each in files:
+                response = (await self.client.http.client.get(each["path"])).raise_for_status()
+                found.append(ReturnedFile(safe_name(each["name"]), response.content))
+        return list(dict.fromkeys(found))
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         """One of the orchestrator's own routes."""

@@ -48,7 +48,7 @@ async def test_nobody_else_lists_reads_or_deletes_a_conversation(client, till):
     path = f"/conversations/{client.thread}"
     for other in (till.chat(uuid.uuid4().hex), till.chat("olga", "operator")):
         assert (await other.request("GET", "/conversations"))["conversations"] == []
-        for ending in ("", "/messages", "/transcript", "/files/a.png"):
+        for ending in ("", "/messages", "/transcript", "/files/a.png", "/results/3/files/0"):
             assert await code(other.request("GET", path + ending)) == 404
         assert await code(other.request("DELETE", path)) == 404
     assert (await till.request("GET", path))["id"] == client.thread

@@ -2,19 +2,19 @@
 
 import time
 from typing import Annotated, Any
-from urllib.parse import quote
 from uuid import UUID
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from langchain_core.messages import convert_to_messages
 
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.api import released
+from bulkheads.orchestrator.api.downloads import download, download_returned
 from bulkheads.orchestrator.api.interrupt import card
 from bulkheads.orchestrator.api.own_server import ask_own_server
 from bulkheads.orchestrator.api.pending_routes import Limit, Offset
 from bulkheads.orchestrator.conversation import files
-from bulkheads.orchestrator.conversation.events import Asked, Event, Replied
+from bulkheads.orchestrator.conversation.events import Asked, Event, Replied, TaskEnded, WriteEnded
 from bulkheads.orchestrator.conversation.fold import View, fold
 from bulkheads.orchestrator.conversation.next_step import next_step
 from bulkheads.orchestrator.conversation.store import ConversationRow, parse
@@ -78,7 +78,7 @@ def conversation_routes(parts: Parts) -> APIRouter:
         earlier, events = await read(row, start, since), events[::-1]
         waiting = None if before else interrupt(fold([*earlier, *events]))
         more = {"before": start or None, "interrupt": waiting}
-        return _summary(row) | messages.page(earlier, events) | more
+        return _summary(row) | messages.page(earlier, events, f"/conversations/{id}") | more
 
     @router.get("/{id}/transcript")
     async def transcript(id: UUID, request: Request, caller: SignedIn) -> list[dict[str, Any]]:
@@ -91,16 +91,26 @@ def conversation_routes(parts: Parts) -> APIRouter:
 
     @router.get("/{id}/files/{name:path}")
     async def file(id: UUID, name: str, caller: SignedIn) -> Response:
-        """It is only ever saved, so that a file cannot run as a page of ours."""
+        """A file that the user has sent."""
         async with parts.database.read() as db:
             found = await files.named(db, caller.user, str(id), [name])
         if not found:
             raise HTTPException(404, "That conversation of yours has no such file.")
-        headers = {
-            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-            "X-Content-Type-Options": "nosniff",
-        }
-        return Response(found[0].content, headers=headers, media_type="application/octet-stream")
+        return download(name, found[0].content)
+
+    @router.get("/{id}/results/{event}/files/{number}")
+    async def returned_file(
+        id: UUID,
+        event: Annotated[int, Path(ge=1, lt=2**31)],
+        number: int,
+        request: Request,
+        caller: SignedIn,
+    ) -> Response:
+        """A file that an expert has returned. Each turn's `files` has these paths."""
+        match await read(await own(request, caller, id), event, event):
+            case [TaskEnded(result=result) | WriteEnded(result=result)]:
+                return download_returned(result.data, number)
+        raise HTTPException(404, "That conversation of yours has no such result.")
 
     @router.delete("/{id}")
     async def delete(id: UUID, request: Request, caller: SignedIn) -> dict[str, str]:

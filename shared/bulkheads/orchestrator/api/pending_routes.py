@@ -4,11 +4,12 @@ import time
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, StringConstraints
 
 from bulkheads.identity.shared_claims import are_shared
 from bulkheads.identity.tokens import Caller, UserId
+from bulkheads.orchestrator.api.downloads import download_returned
 from bulkheads.orchestrator.writes import views, wording
 from bulkheads.orchestrator.writes.runner import WriteRunner
 from bulkheads.orchestrator.writes.states import UNDECIDED, State
@@ -70,6 +71,11 @@ def pending_routes(runner: WriteRunner) -> APIRouter:
     @router.get("/pending/{ticket}")
     async def one(ticket: str, caller: SignedIn) -> dict[str, Any]:
         return views.for_owner(await own(ticket, caller))
+
+    @router.get("/pending/{ticket}/files/{number}")
+    async def file(ticket: str, number: int, caller: SignedIn) -> Response:
+        row = await own(ticket, caller)
+        return download_returned((row.result or {}).get("data"), number)
 
     @router.delete("/pending/{ticket}")
     async def cancel(ticket: str, caller: SignedIn) -> dict[str, Any]:

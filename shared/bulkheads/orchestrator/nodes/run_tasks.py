@@ -4,7 +4,7 @@ import asyncio
 
 from bulkheads.contract import FAILURES, Proposal, Result, Task
 from bulkheads.contract.attachment import accepts, size
-from bulkheads.contract.caps import compact, json_size
+from bulkheads.contract.caps import compact, json_size, without_data
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api.admission.token_bucket import BYTE_COST
 from bulkheads.orchestrator.api.state import State
@@ -167,7 +167,7 @@ class _Wave:
             result = follow_handoff(run, step, _leaving_files(run, task, result))
         if result.data is not None:
             if (needed := json_size(result.data)) > self._room_for_data:
-                result.data, needed = {"cut": True, "bytes": needed}, 0
+                result, needed = without_data(result), 0
             self._room_for_data -= needed
         is_steered = may_be_steered(run.turn, step, run.parts.experts.manifests)
         ended = TaskEnded(

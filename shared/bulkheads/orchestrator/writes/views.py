@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bulkheads.contract import Result
+from bulkheads.contract import Result, returned
 from bulkheads.orchestrator.writes import wording
 from bulkheads.orchestrator.writes.states import UNDECIDED, State
 from bulkheads.orchestrator.writes.table import Work
@@ -35,6 +35,7 @@ def for_turn(row: Work, thread: str) -> Result:
 
 
 def for_owner(row: Work) -> dict[str, Any]:
+    files = returned.listed((row.result or {}).get("data"), f"/pending/{row.id}")
     return {
         "ticket": row.id,
         "status": status(row),
@@ -44,7 +45,8 @@ def for_owner(row: Work) -> dict[str, Any]:
         "effect": row.proposal["effect"],
         "thread_id": row.thread_id,
         "opened_at": row.opened_at,
-        "file": wording.file_name(row),
+        "files": files,
+        "file": files[0]["name"] if files else None,
         "can_cancel": can_cancel(row),
         "has_news": row.notice == "due",
     }

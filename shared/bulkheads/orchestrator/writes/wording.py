@@ -5,6 +5,7 @@ import re
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
 from bulkheads.contract.interrupts import ALREADY_DONE
+from bulkheads.contract.returned import files_in
 from bulkheads.orchestrator.writes.states import State
 from bulkheads.orchestrator.writes.table import Work
 
@@ -77,10 +78,12 @@ def news(row: Work) -> str:
         is_cancelled = row.job and not row.withdrawn_by
         return f"Stopped, as you asked: {what(row)}" if is_cancelled else result.answer
     answer = result.answer.removeprefix(f"Done: {effect}").lstrip()  # the news itself says that
+    names = ", ".join(each.name for each in files_in(result.data))
+    where = names and f"You can save {cut(names, 500)} from your list of pending work."
     if not row.is_meant_to_wait:
         how = "was" if result.status == "ok" else "was not"
         why = answer if result.status in ("ok", "refused") else ""
-        return "\n\n".join(filter(None, [f"This earlier change {how} made: {effect}", why]))
+        return "\n\n".join(filter(None, [f"This earlier change {how} made: {effect}", why, where]))
     decision = row.decision or {}
     approved = decision.get("by") and f"{decision['by']} approved it{_said(decision['message'])}"
     if result.status == "ok":
@@ -90,15 +93,7 @@ def news(row: Work) -> str:
     is_undone = row.is_write and result.status != "ok"
     effect = _not_done(row) if is_undone else _without_repeats(what(row), answer)
     first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
-    where = file_name(row) and "You can save the file from your list of pending work."
     return "\n\n".join(filter(None, [first, answer, where]))
-
-
-def file_name(row: Work) -> str | None:
-    match row.result:
-        case {"data": {"file": {"name": str(name), "base64": str()}}}:
-            return name
-    return None
 
 
 def of_task(task: Task) -> str:

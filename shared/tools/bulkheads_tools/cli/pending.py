@@ -1,17 +1,16 @@
 """`pending list`, `show` and `cancel`: a user's own work that outlives its turn."""
 
-import base64
 import textwrap
 import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bulkheads.errors import BulkheadsError
+from bulkheads_tools.cli.saving import Output, save_result
 from bulkheads_tools.cli.terminal import AsJson, User, as_operator, as_user, errors, out, print_json
 from bulkheads_tools.cli.turns import SHORT_TICKET, colour, plain
 
@@ -20,7 +19,6 @@ app = typer.Typer(help="A user's jobs, and their requests to approvers.", no_arg
 Request = Callable[..., Any]
 Ticket = Annotated[str, typer.Argument(help="A ticket, or enough of its beginning.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait until pending work has ended.")]
-Output = Annotated[Path | None, typer.Option(help="Save the file that it returns.")]
 AsOperator = Annotated[
     bool, typer.Option("--operator", help="Act on that user's work as an operator.")
 ]
@@ -50,8 +48,8 @@ def show(
     ticket = pick(ticket, _own(user))["ticket"] if len(ticket) < 64 else ticket
     found = wait_for(ticket, user) if wait or output else _request(user, "GET", ticket)
     if output:
-        save_file(found["result"], output)
-        found["file"] = found["file"] if as_json else None  # so it is not offered again
+        save_result(found["result"], output)
+        found["files"] = found["files"] if as_json else []  # so they are not offered again
     _show(found, as_json)
 
 
@@ -71,16 +69,6 @@ def wait_for(ticket: str, user: str) -> dict[str, Any]:
             errors.print(plain(f"  {(said := found['progress'])}"), style="dim")
         time.sleep(_POLL_SECONDS)
     return found
-
-
-def save_file(result: dict[str, Any], path: Path) -> None:
-    file = result["data"].get("file") if isinstance(result["data"], dict) else None
-    if not file:
-        raise BulkheadsError(f"The result holds no file to save. It says: {result['answer']}")
-    try:
-        path.write_bytes(base64.b64decode(file["base64"]))
-    except OSError as error:
-        raise BulkheadsError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def every_page(request: Request, path: str, **params: Any) -> list[dict[str, Any]]:
@@ -113,11 +101,12 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
         print_json(found)
     else:
         answer = found["result"]["answer"] if found.get("result") else ""
-        saving = f"bulkheads pending show {found['ticket'][:SHORT_TICKET]} --output FILE"
+        saving = f"bulkheads pending show {found['ticket'][:SHORT_TICKET]} --output PATH"
+        names = ", ".join(each["name"] for each in found.get("files", ()))
         more = (
             found.get("progress", ""),
             answer,
-            f"To save it: {saving} --user USER" if found.get("file") else "",
+            f"To save {names}: {saving} --user USER" if names else "",
         )
         show_entry(found, f"{found['expert']}: {found['status']}", *more)
 

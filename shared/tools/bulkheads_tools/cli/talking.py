@@ -1,4 +1,4 @@
-"""`token`, `ask` and `call`."""
+"""`token`, `ask`, `call` and `save`."""
 
 import asyncio
 import base64
@@ -6,22 +6,26 @@ import json
 import mimetypes
 import uuid
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from bulkheads.contract import returned
+from bulkheads.contract.returned import ReturnedFile
 from bulkheads.errors import BulkheadsError
 from bulkheads.identity.keys import Keyring
 from bulkheads.identity.tokens import listed, task_token
 from bulkheads.manifest import load_manifests
 from bulkheads.settings import ORCHESTRATOR
-from bulkheads_tools.cli import pending, turns
+from bulkheads_tools.cli import pending, saving, turns
 from bulkheads_tools.cli.terminal import (
     AsJson,
     Claims,
     Role,
     User,
+    as_user,
     errors,
     local_fleet,
     out,
@@ -68,26 +72,35 @@ def ask(
     yes: Yes = False,
     as_json: AsJson = False,
     claims: Claims = None,
+    output: saving.Output = None,
 ) -> None:
     """Ask the fleet in words."""
+    if text is None and output:
+        raise BulkheadsError("--output needs the text to ask. After a chat, use `bulkheads save`.")
     if text is None and as_json:
         raise BulkheadsError("--json needs the text to ask, since a chat is not one JSON value.")
     files = [_file_part(path) for path in attach or []]
     chat = _conversation(user, role, claims, thread, quiet=as_json)
 
+    listed, tickets = list[dict[str, Any]](), list[str]()
+
     async def turn(words: str) -> None:
-        output = await chat.say([{"type": "text", "text": words}, *files] if files else words)
+        ended = await chat.say([{"type": "text", "text": words}, *files] if files else words)
         files.clear()
-        output = await turns.see_through(chat, output, yes=yes, ask=not as_json, show=not as_json)
+        ended = await turns.see_through(chat, ended, yes=yes, ask=not as_json, show=not as_json)
+        given = await chat.last_files()
         if as_json:
             said, _ = await chat.read()
-            print_json(output | {"messages": said})
-            return
-        turns.show_reply(output, chat.streamed)
-        if turns.actions(output):
-            out.print("  To approve it, ask again with --yes, or at a terminal.")
-        turns.show_tickets(output, user)
-        turns.show_bill(output)
+            print_json(ended | {"messages": said, "files": given})
+        else:
+            turns.show_reply(ended, chat.streamed)
+            if turns.actions(ended):
+                out.print("  To approve it, ask again with --yes, or at a terminal.")
+            saving.show_files([] if output else given, chat.thread, user)
+            turns.show_tickets(ended, user)
+            turns.show_bill(ended)
+        listed.extend(given)
+        tickets.extend(each["ticket"] for each in ended["results"] if each["status"] == "pending")
 
     def until_stopped(words: str) -> None:
         """Ctrl-C cancels the turn, which closes its connection. A chat then goes on."""
@@ -109,6 +122,9 @@ def ask(
             out.print()
         finally:
             loop.run(chat.aclose())
+    if output:
+        listed += [file for each in tickets for file in pending.wait_for(each, user)["files"]]
+        _download(listed, user, output, "The reply holds no file to save.")
 
 
 def call(
@@ -118,7 +134,7 @@ def call(
     role: Role = "customer",
     args: Annotated[str, typer.Option(help="The arguments, as a JSON object.")] = "{}",
     yes: Yes = False,
-    output: pending.Output = None,
+    output: saving.Output = None,
     as_json: AsJson = False,
     claims: Claims = None,
     wait: pending.Wait = False,
@@ -134,6 +150,7 @@ def call(
             return await turns.see_through(chat, await chat.send(task), yes=yes, ask=not as_json)
 
     ended = asyncio.run(run())
+    thread = ended["thread_id"]
     if not ended["results"]:
         raise BulkheadsError(ended["messages"][-1]["content"])
     result = ended["results"][-1]
@@ -141,13 +158,42 @@ def call(
         result = pending.wait_for(result["ticket"], user)["result"]
         ended = {"messages": [{"type": "ai", "content": result["answer"]}], "results": []}
     if output:
-        pending.save_file(result, output)
+        saving.save_result(result, output)
     if as_json:
         print_json(result)
     else:
         turns.show_result(result)
         turns.show_reply(ended)
         turns.show_tickets(ended, user)
+        if not output:
+            saving.show_files(returned.listed(result["data"], ""), thread, user)
+
+
+def save(
+    thread: Annotated[str, typer.Argument(help="A thread's id, or the name that you gave it.")],
+    user: User,
+    output: saving.Output = None,
+) -> None:
+    """Save the files that experts have returned in a conversation, by default in this folder."""
+    own = thread_id(user, thread)
+    jobs = pending.every_page(partial(as_user, user, None), "/pending", thread=own, data=False)
+
+    async def read() -> list[dict[str, Any]]:
+        async with aclosing(_conversation(user, None, None, own, quiet=True)) as chat:
+            return (await chat.read())[1]
+
+    listed = [file for each in (*asyncio.run(read()), *jobs) for file in each["files"]]
+    _download(listed, user, output or Path(), "No expert has returned a file in that conversation.")
+
+
+def _download(listed: list[dict[str, Any]], user: str, path: Path, if_none: str) -> None:
+    async def fetch() -> list[ReturnedFile]:
+        async with aclosing(_conversation(user, None, None, None, quiet=True)) as chat:
+            return await chat.download(listed)
+
+    if not listed:
+        raise BulkheadsError(if_none)
+    saving.save(asyncio.run(fetch()), path)
 
 
 def thread_id(user: str, thread: str) -> str:
@@ -159,7 +205,7 @@ def thread_id(user: str, thread: str) -> str:
 
 
 def _conversation(
-    user: str, role: str, claims: list[str] | None, thread: str | None, *, quiet: bool
+    user: str, role: str | None, claims: list[str] | None, thread: str | None, *, quiet: bool
 ) -> Conversation:
     fleet = local_fleet()
     return Conversation(

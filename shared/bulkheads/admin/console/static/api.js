@@ -14,6 +14,11 @@ export async function get(path, ms) {
   return (await request("GET", path, undefined, ms && AbortSignal.timeout(ms))).json();
 }
 
+/** A file, by a path as the API gives it. It too is taken to be behind any proxy's prefix. */
+export async function content(path) {
+  return (await request("GET", `.${path}`)).blob();
+}
+
 export async function post(path, body = {}) {
   return (await request("POST", path, body)).json();
 }

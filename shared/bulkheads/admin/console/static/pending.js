@@ -4,6 +4,7 @@ import { get, remove } from "./api.js";
 import { badge, button, fill, h, problem } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { keepFresh } from "./panel.js";
+import { saveButtons } from "./saving.js";
 import { json, moment, tone } from "./words.js";
 
 /** Under a conversation: what it has pending, and its files. `onNews` says if it could tell. */
@@ -43,31 +44,23 @@ export class PendingStrip {
 }
 
 export function pendingItem(entry, inFull = false) {
-  const { ticket, status, expert, effect, progress, result, file } = entry;
+  const { ticket, status, expert, effect, progress, result, files } = entry;
   const fault = h("div");
-  const trying = (action) => () => action().catch((error) => fill(fault, problem(error.message)));
-  const cancel = trying(() => remove(`pending/${ticket}`));
-  const save = trying(async () => download((await get(`pending/${ticket}`)).result.data.file));
+  const cancel = () =>
+    remove(`pending/${ticket}`).catch((error) => fill(fault, problem(error.message)));
   return h(
     "li.card",
     h("h3", expert, " ", badge(status, tone(status))),
     h("p.text", effect),
     progress !== "" && h("p.quiet", progress),
     inFull && result && h("div", markdown(result.answer)),
+    saveButtons(files),
     h(
       "div.controls",
       entry.can_cancel && button("Cancel", cancel),
-      file && button(`Save ${file}`, save),
       inFull && h("a.quiet", { href: `#thread=${entry.thread_id}` }, "Its conversation"),
       inFull && h("span.quiet", moment(entry.opened_at)),
     ),
     fault,
   );
-}
-
-function download({ name, base64 }) {
-  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -2,6 +2,7 @@
 
 import { badge, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
+import { saveButtons } from "./saving.js";
 import { thumbs } from "./thumbs.js";
 import { waterfall } from "./waterfall.js";
 import { json, tone } from "./words.js";
@@ -17,10 +18,11 @@ export class TurnView {
   #draft = h("div.draft", { "aria-live": "off" });
   #written = "";
   #results = h("ul.results");
+  #files = h("div");
   #footer = h("div");
   #thumbs = h("div", { "aria-live": "off" });
   #trace = h("div.trace", { "aria-live": "off" });
-  #parts = [this.#said, this.#draft, this.#results, this.#footer, this.#thumbs];
+  #parts = [this.#said, this.#draft, this.#results, this.#files, this.#footer, this.#thumbs];
   #rows = new Map();
   #shown;
   element = h(
@@ -31,7 +33,7 @@ export class TurnView {
 
   /** Draw a turn as the thread has it. One that is unchanged keeps what the reader has opened. */
   show(turn, approvalCard, rating) {
-    const { asked, parts = [], results = [], trace } = turn;
+    const { asked, parts = [], results = [], files = [], trace } = turn;
     const unanswered = !parts.length && h("p.quiet", "This turn ended without a reply.");
     const waited = results.some(({ status }) => status === "needs_approval");
     const fate = waited && turn.fate && h("p.quiet", FATES[turn.fate]);
@@ -48,6 +50,7 @@ export class TurnView {
     this.#written = "";
     fill(this.#draft);
     fill(this.#results);
+    fill(this.#files, saveButtons(files));
     fill(this.#trace, trace && waterfall(turn, (span) => outcome(span, turn, approvalCard)));
     fill(this.#thumbs, trace && parts.length > 0 && !approvalCard && thumbs(trace.id, rating));
   }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from bulkheads.contract import returned
 from bulkheads.orchestrator.conversation.events import (
     WAITING,
     Asked,
@@ -15,6 +16,7 @@ from bulkheads.orchestrator.conversation.events import (
     Planned,
     Proposed,
     Replied,
+    TaskEnded,
     WriteEnded,
 )
 from bulkheads.orchestrator.conversation.fold import Turn, fold
@@ -45,10 +47,11 @@ def of_events(events: Iterable[Event]) -> list[Message]:
     return list(found.values())
 
 
-def page(earlier: Sequence[Event], events: Sequence[Event]) -> Json:
+def page(earlier: Sequence[Event], events: Sequence[Event], path: str) -> Json:
     """The messages of some whole turns, and what else their user may see of those turns.
 
     `earlier` are the events before them, as far back as the first of those turns has read.
+    `path` is the conversation's route.
     """
     view, known = fold(earlier), {each.id for each in of_events(earlier)}
     turns: dict[str, Turn] = {}
@@ -71,7 +74,7 @@ def page(earlier: Sequence[Event], events: Sequence[Event]) -> Json:
         "messages": [
             _message(each, event, turns.get(id or "")) for each, event, id in said.values()
         ],
-        "turns": [_turn(turn, starts[id]) for id, turn in turns.items()],
+        "turns": [_turn(turn, starts[id], path) for id, turn in turns.items()],
     }
 
 
@@ -113,7 +116,7 @@ def _state(part: Part, turn: Turn) -> Literal["waiting", "outdated", "ended"]:
     return "outdated" if is_edited and ended.result.status in ("ok", "pending") else "ended"
 
 
-def _turn(turn: Turn, start: Asked) -> Json:
+def _turn(turn: Turn, start: Asked, path: str) -> Json:
     plan, results = turn.last(Planned), (step.result for step in turn.steps)
     return {
         "id": turn.asked.trace_id,
@@ -121,10 +124,21 @@ def _turn(turn: Turn, start: Asked) -> Json:
         "before": start.parent or None,
         "earlier_approval": _earlier_approval(turn),
         "results": [each.model_dump(mode="json", include=_OF_RESULT) for each in results if each],
+        "files": _files(turn, path),
         "planner": plan.planner if plan else None,
         "trace": trace.for_user(turn),
         "cost": trace.cost(turn.all(Called)),
     }
+
+
+def _files(turn: Turn, path: str) -> list[Json]:
+    """A lookup's count too, since the planner cannot pass a file on in its own words."""
+    endings = (each for each in turn.events if isinstance(each, TaskEnded | WriteEnded))
+    return [
+        file
+        for each in endings
+        for file in returned.listed(each.result.data, f"{path}/results/{each.id}")
+    ]
 
 
 def _earlier_approval(turn: Turn) -> Literal["asked again", "declined"] | None:
