@@ -23,14 +23,14 @@ async def test_a_wrapped_graph_asks_survives_a_kill_and_resumes_only_for_its_use
 
 async def test_a_wrapped_agents_reviews_are_approvals_and_its_calls_are_counted(fleet, model):
     def email(to):
-        return ScriptedModel.tools(("send_email", {"to": to, "text": "Hi"}))
+        return ScriptedModel.tools(("send_email", {"text": "Hi", "to": to}))  # not JSONB's order
 
     model.script(email("ann"), email("cy"), lambda request: request["messages"][-1]["content"])
     chat = fleet.chat("bob")
     (first,) = pending(await chat.say("Send an email to Ann and Cy"))
-    assert first["description"] == "Send email\n- To: ann\n- Text: Hi"
+    assert first["description"] == "Send email\n- Text: Hi\n- To: ann"
     (second,) = pending(await chat.decide("approve"))
-    assert second["description"].startswith("Send email\n- To: cy")
+    assert second["description"].startswith("Send email\n- Text: Hi\n- To: cy")
 
     edited = second["args"] | {"calls": [{"name": "send_email", "args": {"to": "di", "text": ""}}]}
     done = await chat.decide({"type": "edit", "edited_action": {"args": edited}})

@@ -44,7 +44,8 @@ async def outsiders(tmp_path_factory, model_server):
     folder = tmp_path_factory.mktemp("trips")
     shutil.copy(HERE / "plain_agent.py", folder)
     config = {"dependencies": ["."], "graphs": {"agent": "./plain_agent.py:graph"}}
-    config["graphs"] |= {name: f"./plain_agent.py:{name}" for name in ("fares", "menu", "guarded")}
+    others = ("fares", "menu", "guarded", "letters", "silent", "hasty")
+    config["graphs"] |= {name: f"./plain_agent.py:{name}" for name in others}
     config["auth"] = {"path": "./plain_agent.py:auth"}
     (folder / "langgraph.json").write_text(json.dumps(config))
     dev = [*as_module("langgraph_cli"), "dev", "--no-browser", "--no-reload"]

@@ -4,10 +4,15 @@ import asyncio
 import json
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    wrap_model_call,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage
 from langgraph.graph import MessagesState, StateGraph
@@ -88,3 +93,29 @@ def choose(state):
 
 
 menu = StateGraph(MessagesState).add_sequence([offer, choose]).set_entry_point("offer").compile()
+
+
+@dataclass
+class Letterhead:
+    greeting: str = "Dear Kim."
+
+
+def draft(state, runtime):
+    return {"messages": [("ai", runtime.context.greeting)]}
+
+
+def post(state):
+    action = {"action": "post_letter", "args": {"street": "Elm", "to": "Kim"}}
+    (response,) = interrupt([{"action_request": action, "config": {"allow_accept": True}}])
+    return {"messages": [("ai", f"Your decision: {response['type']}.")]}
+
+
+def graph_of(*nodes):
+    builder = StateGraph(MessagesState, Letterhead)
+    builder.add_sequence([(f"n{n}", node) for n, node in enumerate(nodes)])
+    return builder.set_entry_point("n0").compile()
+
+
+letters = graph_of(graph_of(draft, post))
+silent = graph_of(lambda state: None)
+hasty = create_agent("openai:scripted", middleware=[ModelCallLimitMiddleware(run_limit=0)])

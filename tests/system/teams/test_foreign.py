@@ -135,6 +135,30 @@ async def test_what_it_says_in_other_ways_is_passed_on(trips, weather, model, mo
         assert reply(await c.say("At 9")) == "Done."
 
 
+async def test_it_is_read_as_a_wrapped_graph_is(trips, model, monkeypatch):
+    def breaking_off():
+        yield "Do not "
+        raise ConnectionError
+
+    monkeypatch.setenv("TRIPS_KEY", KEYS["TRIPS_KEY"])
+    names = ("letters", "silent", "hasty", "agent")
+    manifests = {name: trips.manifest | {"graph": name} for name in names}
+    model.script(model.ended("Do not", "length"), model.writing(breaking_off()))
+    async with run_orchestrator(Orchestrator(), manifests=manifests) as chat:
+        (action,) = pending(await chat.send(ask("letters", "Write to Kim")))
+        assert action["description"] == "Dear Kim.\n\nPost letter\n- Street: Elm\n- To: Kim"
+        assert reply(await chat.decide("approve")) == "Your decision: accept."
+        chat.on_text = lambda _: None
+        for name, why in [
+            ("silent", "no answer"),
+            ("hasty", "own limit"),
+            ("agent", "cut off"),
+            ("agent", "broke off"),
+        ]:
+            output = await chat.send(ask(name, "Go"))
+            assert (statuses(output), why in reply(output)) == (["failed"], True)
+
+
 async def test_a_stream_that_passes_the_cap_does_not_cost_the_answer(trips, model, monkeypatch):
     monkeypatch.setenv("TRIPS_KEY", KEYS["TRIPS_KEY"])
     monkeypatch.setattr(agent, "_REPLY_BYTES", 10_000)
