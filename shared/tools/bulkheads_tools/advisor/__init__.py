@@ -1,1 +1,1 @@
-"""Should you split at all, and what would it cost? Pure functions over plain values."""
+"""Should you split at all, and what would it cost? All but reading an agent is pure."""

@@ -1,6 +1,6 @@
 """The verdict and the bill, as one JSON value."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,7 +10,11 @@ from bulkheads_tools.advisor.verdict import CURES, decide
 
 
 def advice(
-    answers: Mapping[str, bool], symptoms: Collection[str], case: Case, widths: Mapping[int, float]
+    answers: Mapping[str, bool | None],
+    symptoms: Collection[str],
+    case: Case,
+    widths: Mapping[int, float],
+    groups: Sequence[dict[str, Any]] = (),
 ) -> dict[str, Any]:
     """With no `symptoms`, every cure is named unless the verdict is to split."""
     mix = shares(widths)
@@ -23,7 +27,7 @@ def advice(
     if unknown := [each for each in symptoms if each not in CURES]:
         raise BulkheadsError(f"There is no symptom {unknown[0]!r}. There are: {', '.join(CURES)}.")
 
-    verdict, reason = decide(answers, mix)
+    verdict, reason = decide(answers, mix, has_boundary=len(groups) != 1)
     shown = sorted({*mix, *range(1, min(case.experts, 3) + 1)})
     splits = [each for each in DESIGNS if each != ONE_AGENT]
     uncached = replace(case, cached_price=1)
@@ -32,6 +36,7 @@ def advice(
         "reason": reason,
         "answers": dict(answers),
         "cures": {each: CURES[each] for each in symptoms or ([] if verdict == "split" else CURES)},
+        "groups": list(groups),
         "case": asdict(case),
         "mix": mix,
         "bill": {

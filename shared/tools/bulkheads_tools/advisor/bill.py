@@ -32,6 +32,8 @@ _TOOL_USE = 72
 """A tool call and the envelope of its result."""
 _SMALL_TOOL = 38
 """A handoff, or `ask_user`."""
+_CHECK_RULES, _CHECKED = 150, 120
+"""What the check of a write is told beside the policy, and the write with what the user said."""
 _MAX_SIGNATURES = 20
 """The orchestrator's default."""
 _EXPLAINED = 5
@@ -48,6 +50,15 @@ class Case:
     result_tokens: int = 40
     cached_price: float = 0.1
     """What a cached token costs, as a share of the price of input."""
+    prompt_tokens: int = 0
+    """One agent's system prompt. Split, it is the experts' policies."""
+    write_share: float = 0.2
+    """The share of tasks that are writes."""
+
+    @property
+    def own_prompt(self) -> float:
+        """The tokens of one expert's policy."""
+        return self.prompt_tokens / self.experts
 
     @property
     def own_tools(self) -> float:
@@ -66,6 +77,8 @@ class ModelCall:
 
     repeated: float
     new: float
+    times: float = 1
+    """How often a request makes it, on average."""
 
     @property
     def tokens(self) -> float:
@@ -88,7 +101,7 @@ class Bill:
 
 
 def one_agent(case: Case, width: int) -> list[ModelCall]:
-    fixed = _AGENT_RULES + case.experts * (_DESCRIPTION + case.own_tools)
+    fixed = _AGENT_RULES + case.prompt_tokens + case.experts * (_DESCRIPTION + case.own_tools)
     first = ModelCall(fixed + case.conversation, width * _QUESTION)
     return [first, first.then(width * (_TOOL_USE + case.result_tokens))]
 
@@ -99,7 +112,9 @@ def supervisor(case: Case, width: int) -> list[ModelCall]:
     there_and_back = 2 * (_TOOL_USE + _MESSAGE) + _MESSAGE + case.result_tokens
     calls = [ModelCall(before + case.experts * (_DESCRIPTION + _SMALL_TOOL), said)]
     for _ in range(width):
-        worker = ModelCall(before + _DESCRIPTION + case.own_tools, said + _TOOL_USE)
+        worker = ModelCall(
+            before + _DESCRIPTION + case.own_prompt + case.own_tools, said + _TOOL_USE
+        )
         said += there_and_back
         calls += [
             worker,
@@ -109,25 +124,40 @@ def supervisor(case: Case, width: int) -> list[ModelCall]:
     return calls
 
 
-def typed(case: Case, width: int) -> list[ModelCall]:
+def _plan(case: Case, width: int) -> ModelCall:
     tools, request = case.tools, width * _QUESTION
     fixed = _PLAN_RULES + tools.may_write * _WRITE_RULES + case.experts * _DESCRIPTION
+    fixed += case.prompt_tokens
     if tools.count <= _MAX_SIGNATURES:
         signatures = tools.count * (tools.signature_tokens + _ARGUMENT_NOTE)
-        return [ModelCall(fixed + signatures + case.conversation, request)]
+        return ModelCall(fixed + signatures + case.conversation, request)
     # A request may change the shortlist, and then nothing after that is cached.
     shortlist = _MAX_SIGNATURES * tools.signature_tokens + _EXPLAINED * _ARGUMENT_NOTE
-    return [ModelCall(fixed, shortlist + case.conversation + request)]
+    return ModelCall(fixed, shortlist + case.conversation + request)
+
+
+def _checks(case: Case, width: int) -> list[ModelCall]:
+    """An expert that has a policy checks each write against it, and is offered its reads."""
+    tools = case.tools
+    if not (case.prompt_tokens and tools.may_write):
+        return []
+    reads = tools.count * tools.read_share * tools.signature_tokens / case.experts
+    fixed = _FRAME + _CHECK_RULES + case.own_prompt + reads
+    return [ModelCall(fixed, _CHECKED, width * case.write_share)]
+
+
+def typed(case: Case, width: int) -> list[ModelCall]:
+    return [_plan(case, width), *_checks(case, width)]
 
 
 def combined(case: Case, width: int) -> list[ModelCall]:
     """The planner sees the results, and words the reply itself."""
-    (first,) = typed(case, width)
-    return [first, first.then(_PLAN_USE + width * (_TASK + case.result_tokens))]
+    first = _plan(case, width)
+    return [*typed(case, width), first.then(_PLAN_USE + width * (_TASK + case.result_tokens))]
 
 
 def instructions(case: Case, width: int) -> list[ModelCall]:
-    fixed = _FRAME + _AGENT_RULES + _DESCRIPTION + case.own_tools + _SMALL_TOOL
+    fixed = _FRAME + _AGENT_RULES + _DESCRIPTION + case.own_prompt + case.own_tools + _SMALL_TOOL
     first = ModelCall(fixed, _QUESTION)
     return typed(case, width) + width * [first, first.then(_TOOL_USE + case.result_tokens)]
 
@@ -151,7 +181,11 @@ def shares(weights: Mapping[int, float]) -> dict[int, float]:
 
 def bill(design: str, case: Case, mix: Mapping[int, float]) -> Bill:
     """The average request. `mix` is the share of requests by width."""
-    calls = [(share, call) for width, share in mix.items() for call in DESIGNS[design](case, width)]
+    calls = [
+        (share * call.times, call)
+        for width, share in mix.items()
+        for call in DESIGNS[design](case, width)
+    ]
     return Bill(
         round(sum(share for share, _ in calls), 2),
         round(sum(share * call.tokens for share, call in calls)),

@@ -21,8 +21,15 @@ CURES = {
 """By symptom, what relieves it without a second service."""
 
 
-def decide(answers: Mapping[str, bool], mix: Mapping[int, float]) -> tuple[Verdict, str]:
+def decide(
+    answers: Mapping[str, bool | None], mix: Mapping[int, float], *, has_boundary: bool = True
+) -> tuple[Verdict, str]:
     """The verdict and its reason. `mix` is the share of requests by width."""
+    if flags := open_flags(answers):
+        return "wait", (
+            "Only a need to keep things apart justifies a split, and no code shows that. Keep one "
+            f"agent until you have answered: {flags}."
+        )
     needed = [name for name in QUESTIONS if answers[name]]
     wide = sum(share for width, share in mix.items() if width > 1)
     if not needed:
@@ -37,4 +44,11 @@ def decide(answers: Mapping[str, bool], mix: Mapping[int, float]) -> tuple[Verdi
             f"You need the isolation, but {wide:.0%} of requests span several experts, so the "
             "boundaries are probably in the wrong place. Redraw them first."
         )
+    if not has_boundary:
+        return "wait", "You need the isolation, but the tools show no boundary. Draw one first."
     return "split", "All three must be kept apart, and most requests stay within one expert."
+
+
+def open_flags(answers: Mapping[str, bool | None]) -> str:
+    """The flags that would answer the questions which are still open."""
+    return ", ".join(f"--{name} or --no-{name}" for name in QUESTIONS if answers[name] is None)
