@@ -42,15 +42,6 @@ def with_files_of(earlier: Any, data: Any) -> Any:
     return others | {"earlier_files": list(lost.values())}
 
 
-def without_content(data: Any) -> Any:
-    """The data with only the name of each file, for a model."""
-    if file := _read(data):
-        return {"file": file.name, "note": "The user is given it."}
-    if isinstance(data, dict):
-        return {key: without_content(each) for key, each in data.items()}
-    return [without_content(each) for each in data] if isinstance(data, list) else data
-
-
 def safe_name(name: str) -> str:
     """A name with no folder, no hidden character, and nothing that a file system refuses."""
     name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))

@@ -72,7 +72,8 @@ DYNAMIC = """
         {first}
         return request.runtime.context.rules
 
-    around = [before_agent(lambda *_: note(), name="Early"), ModelRetryMiddleware(max_retries=0), rules]
+    early = before_agent(lambda *_: note(), name="Early")
+    around = [early, ModelRetryMiddleware(max_retries=0), rules]
     agent = create_agent(model, tools, middleware=around, context_schema=Context)
 """
 

@@ -1,6 +1,5 @@
 """A file in a result's data is offered to its user, however it came about."""
 
-import json
 from urllib.parse import quote
 
 import pytest
@@ -94,12 +93,11 @@ async def test_a_file_that_only_the_planner_has_seen_is_offered(model):
 
 
 @pytest.mark.parametrize("then", ["Here they are.", ScriptedModel.tools(("ask_user", {}))])
-async def test_an_agents_file_outlasts_its_later_steps_and_its_model_reads_none_of_it(model, then):
+async def test_an_agents_file_outlasts_its_later_steps(model, then):
     model.script(ScriptedModel.tools(("pages", {})), ScriptedModel.tools(("ink", {})), then)
     async with fleet(model) as chat:
         await chat.send({"expert": "prints", "instruction": "Print them"})
         assert await contents(chat, await offered(chat)) == BOTH
-    assert page("a.txt").base64 not in json.dumps(model.requests)
 
 
 async def test_a_jobs_files_are_named_in_its_news_and_saved_only_by_their_user():
