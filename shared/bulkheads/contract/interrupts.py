@@ -90,7 +90,7 @@ def _inbox_requests(value: Any) -> list[dict[str, Any]]:
 
 def actions(asked: list[InterruptJson]) -> list[dict[str, Any]]:
     """The tool calls that wait for approval."""
-    found = []
+    found: list[dict[str, Any]] = []
     for each in asked:
         value = each["value"] if isinstance(each["value"], dict) else {}
         if requests := each.get("inbox"):

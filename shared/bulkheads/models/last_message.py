@@ -88,6 +88,10 @@ def answer(
     return words if words.strip() else "Done.", data
 
 
+def is_only_data(words: str, data: Any) -> bool:
+    return data is not None and words == in_lines(data)
+
+
 def _words(last: BaseMessage | None) -> str:
     if isinstance(last, ToolMessage):
         if last.status == "error":  # its words ask the model to try again

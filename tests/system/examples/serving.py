@@ -11,6 +11,7 @@ from tests.stand_ins.mcp_notes import notes_server
 
 EXPERTS = {"tables": "wrapped_graph", "mail": "wrapped_agent", "notes": "mcp_expert"}
 SCOPES = {"tables": ["tables:use"], "mail": ["mail:use"], "notes": ["notes:read", "notes:write"]}
+EDITS = "user_tasks = true"
 CALLERS = {
     "orders": """
 concierge = ["orders:read"]
@@ -28,7 +29,7 @@ def example_fleet(folder, examples, model):
         folder,
         shop=list(CALLERS),
         experts={name: examples / f"{file}.py" for name, file in EXPERTS.items()},
-        manifests={name: f"[roles]\ncustomer = {scopes}" for name, scopes in SCOPES.items()},
+        manifests={name: f"{EDITS}\n[roles]\ncustomer = {own}" for name, own in SCOPES.items()},
     )
     for name, added in CALLERS.items():
         manifest = workspace / f"deploy/experts/{name}.toml"

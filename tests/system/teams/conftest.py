@@ -50,7 +50,7 @@ async def outsiders(tmp_path_factory, model_server):
     (folder / "langgraph.json").write_text(json.dumps(config))
     dev = [*as_module("langgraph_cli"), "dev", "--no-browser", "--no-reload"]
     dev += ["--n-jobs-per-worker", "4"]
-    own = {"protocol": "langgraph", "graph": "agent", "token_env": "TRIPS_KEY"}
+    own = {"protocol": "langgraph", "graph": "agent", "token_env": "TRIPS_KEY", "user_tasks": True}
     trips = Outsider(folder, [*dev, "--port"], model_server.env, **own)
     own = {"protocol": "a2a", "token_env": "BULKHEADS_WEATHER_KEY"}
     weather = Outsider(tmp_path_factory.mktemp("weather"), [str(HERE / "a2a_agent.py")], {}, **own)

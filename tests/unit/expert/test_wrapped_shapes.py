@@ -278,7 +278,7 @@ class Brew(BaseModel):
 async def test_a_structured_response_is_told_in_lines(model, strategy, scripted):
     model.script(scripted)
     result = await ask(create_agent(chat_model(model), response_format=strategy))
-    assert (result.answer, result.data) == ("- Minutes: 3", {"minutes": 3})
+    assert (result.answer, result.data, result.laid_out) == ("- Minutes: 3", {"minutes": 3}, True)
 
 
 @tool(return_direct=True)

@@ -229,7 +229,8 @@ def _said(
         return request.question(at.telling(question), list(at))
     data = last_message.field(state["values"], "structured_response")
     words, data = last_message.answer(last, old, data, has_resumed=bool(before.place))
-    return Result.of(request.task, "ok", words, data=data)
+    laid_out = last_message.is_only_data(words, data)
+    return Result.of(request.task, "ok", words, data=data, laid_out=laid_out)
 
 
 def _proposal(

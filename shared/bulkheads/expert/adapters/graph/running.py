@@ -24,7 +24,7 @@ from bulkheads.expert.adapters.graph.context import default_context
 from bulkheads.expert.adapters.graph.speakers import known_speakers, named_speakers
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.call import Call, Reply
-from bulkheads.expert.replies import as_reply
+from bulkheads.expert.replies import LaidOut, as_reply
 from bulkheads.expert.requests import request_in_words, request_message
 from bulkheads.models import last_message, replies
 from bulkheads.models.detached import detached
@@ -202,7 +202,8 @@ class Wrapped:
         if (last := last_message.of(state)) is None:
             return _whole_state(state, start)
         data = _data(last_message.field(state, "structured_response"))
-        return Reply(*last_message.answer(last, old, data, has_resumed=has_resumed))
+        words, data = last_message.answer(last, old, data, has_resumed=has_resumed)
+        return (LaidOut if last_message.is_only_data(words, data) else Reply)(words, data)
 
     async def _pass_on(self, attempt: Attempt, thread: str, words: str) -> Result:
         row = await threads.find(attempt.service.database, attempt.caller, thread)
@@ -238,7 +239,7 @@ def _whole_state(state: Any, start: Any) -> Reply:
     made = {key: each for key, each in data.items() if each != given.get(key)}
     if not made:
         raise NoAnswer
-    return Reply(as_reply(made).answer, data)
+    return LaidOut(as_reply(made).answer, data)
 
 
 def _data(value: Any) -> Any:
