@@ -8,6 +8,7 @@ from langchain_core.tools import BaseTool
 
 from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.caps import compact
+from bulkheads.contract.returned import with_files_of
 from bulkheads.expert.agent_tools import Work, for_model, make_tool, operation_tool
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.requests import request_in_words, request_message
@@ -36,7 +37,8 @@ async def work_with_model(attempt: Attempt, model: "Model") -> Result:
         is_done=tools.ending,
         on_text=attempt.on_text,
     )
-    return tools.ending() or Result.of(attempt.task, "ok", text, data=tools.data)
+    result = tools.ending() or Result.of(attempt.task, "ok", text, data=tools.data)
+    return result.model_copy(update={"data": with_files_of(tools.data, result.data)})
 
 
 class _AgentTools:
@@ -85,7 +87,7 @@ class _AgentTools:
         if result.status in ("needs_input", "handoff"):
             self._passed = result
         if result.status == "ok":
-            self.data = result.data
+            self.data = with_files_of(self.data, result.data)
         return for_model(result)
 
     def _note_proposals(self, result: Result) -> None:

@@ -44,12 +44,13 @@ async def outsiders(tmp_path_factory, model_server):
     folder = tmp_path_factory.mktemp("trips")
     shutil.copy(HERE / "plain_agent.py", folder)
     config = {"dependencies": ["."], "graphs": {"agent": "./plain_agent.py:graph"}}
-    config["graphs"] |= {name: f"./plain_agent.py:{name}" for name in ("fares", "menu", "guarded")}
+    others = ("fares", "menu", "guarded", "letters", "silent", "hasty")
+    config["graphs"] |= {name: f"./plain_agent.py:{name}" for name in others}
     config["auth"] = {"path": "./plain_agent.py:auth"}
     (folder / "langgraph.json").write_text(json.dumps(config))
     dev = [*as_module("langgraph_cli"), "dev", "--no-browser", "--no-reload"]
     dev += ["--n-jobs-per-worker", "4"]
-    own = {"protocol": "langgraph", "graph": "agent", "token_env": "TRIPS_KEY"}
+    own = {"protocol": "langgraph", "graph": "agent", "token_env": "TRIPS_KEY", "user_tasks": True}
     trips = Outsider(folder, [*dev, "--port"], model_server.env, **own)
     own = {"protocol": "a2a", "token_env": "BULKHEADS_WEATHER_KEY"}
     weather = Outsider(tmp_path_factory.mktemp("weather"), [str(HERE / "a2a_agent.py")], {}, **own)
