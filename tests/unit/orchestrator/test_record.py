@@ -261,6 +261,7 @@ async def test_two_branches_that_propose_one_effect_make_it_once(office, chat, m
     assert office.of(chat) == [60]
 
 
+@LANGGRAPH_ONLY
 async def test_a_regenerated_request_that_doubles_its_write_makes_the_second(office, chat, model):
     model.script(plan(repay(60)), plan(repay(60, ""), repay(60, "b")))
     await chat.say("Repay my taxis")
@@ -284,6 +285,7 @@ async def test_a_proposal_that_another_conversation_has_just_made_is_not_dropped
     assert office.of(chat) == [12, 60]
 
 
+@LANGGRAPH_ONLY
 async def test_an_edited_message_leaves_its_branch_but_not_its_write(office, chat, model):
     model.script("Hello.", plan(repay(12)), "Fine.", "Bye.")
     await chat.say("Hi")
