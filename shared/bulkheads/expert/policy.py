@@ -76,7 +76,7 @@ async def check(attempt: Attempt, proposal: Proposal, run: Run) -> Result | None
 def _request(attempt: Attempt, proposal: Proposal) -> str:
     task, handler = attempt.task, attempt.service.blueprint.handlers[proposal.operation]
     lines = [f"Change: {proposal.operation} {compact(proposal.arguments)}"]
-    lines.append(f"It means: {handler.operation.description}")
+    lines.append(f"It means: {handler.operation.description.split('. ')[0]}")
     if not handler.operation.for_models:  # a tool's effect is made from its arguments alone
         lines.append(f"Its effect: {proposal.effect}")
     said = "\n".join(filter(None, [task.account, task.instruction and request_in_words(task)]))

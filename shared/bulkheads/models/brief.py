@@ -8,7 +8,10 @@ import re
 from itertools import islice
 from typing import Any
 
-_NEEDS_QUOTES = re.compile(r'[,:|"{}\[\]\x00-\x1f\x85\u2028\u2029]|^\s|\s$|^(?:true|false|null|)$')
+_DITTO = "as above"
+_NEEDS_QUOTES = re.compile(
+    rf'[,:|"{{}}\[\]\x00-\x1f\x85\u2028\u2029]|^\s|\s$|^(?:true|false|null|{_DITTO}|)$'
+)
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{500,}")
 
 _Columns = list[tuple[str, list[Any]]]
@@ -26,26 +29,42 @@ def _brief(value: Any, between_rows: str) -> str:
         pairs = (f"{_text(str(key))}: {_brief(each, between_rows)}" for key, each in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list) and _are_alike(value):
-        header, rows = _table(value)
+        header, rows = _table(value, is_inner=between_rows != "\n")
         return f"[{header}:{between_rows.lstrip(',')}{between_rows.join(rows)}]"
     if isinstance(value, list):
         return "[" + ", ".join(_brief(each, between_rows) for each in value) + "]"
     return _text(value) if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def _table(rows: list[dict[str, Any]]) -> tuple[str, list[str]]:
+def _table(rows: list[dict[str, Any]], *, is_inner: bool) -> tuple[str, list[str]]:
     """The header and the rows. Every row has a cell in every column, in the data's own order."""
-    names, cells = zip(*(_column(*each) for each in _columns(rows)), strict=True)
+    columns = _columns(rows)
+    names, cells = zip(*(_column(*each, columns, is_inner) for each in columns), strict=True)
     return "| ".join(names), ["| ".join(row) for row in zip(*cells, strict=True)]
 
 
-def _column(name: str, cells: list[Any]) -> tuple[str, list[str]]:
-    """Cells that are tables share one header, which follows the column's name."""
+def _column(name: str, cells: list[Any], table: _Columns, is_inner: bool) -> tuple[str, list[str]]:
+    """Cells that are tables share one header. What a cell would only repeat, it points to."""
     if inner := _inner_rows(cells):
-        header, rows = _table(inner)
+        header, rows = _table(inner, is_inner=True)
         left = iter(rows)
         return f"{_text(name)}[{header}]", [f"[{', '.join(islice(left, len(c)))}]" for c in cells]
-    return _text(name), [_brief(cell, ", ") for cell in cells]
+    if source := _copied_from(cells, table):
+        return f"{_text(name)} (see {_text(source)})", [""] * len(cells)
+    texts = [_brief(cell, ", ") for cell in cells]
+    above = [None] * len(texts) if is_inner else [None, *texts[:-1]]
+    pairs = zip(above, texts, strict=True)
+    return _text(name), [_DITTO if a == b and len(b) > 2 * len(_DITTO) else b for a, b in pairs]
+
+
+def _copied_from(cells: list[Any], columns: _Columns) -> str | None:
+    """The field of an inner table, such as `items.name`, that these cells only list."""
+    for name, tables in columns:
+        for field in next(iter(_inner_rows(tables)), {}):
+            values = [list(dict.fromkeys(repr(row[field]) for row in table)) for table in tables]
+            if values == [list(map(repr, c)) if isinstance(c, list) else None for c in cells]:
+                return f"{name}.{field}"
+    return None
 
 
 def _inner_rows(cells: list[Any]) -> list[dict[str, Any]]:

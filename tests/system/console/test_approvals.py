@@ -51,6 +51,21 @@ async def test_a_reload_rebuilds_each_waterfall_and_the_approval_which_then_work
     assert await statuses_of(fleet, "#W9000002") == ["cancelled"]
 
 
+async def test_edit_is_offered_only_where_it_is_allowed(visit):
+    page = await visit()
+    buttons = await page.evaluate(
+        """async () => {
+          const main = document.querySelector("script[type=module]").src;
+          const { approvalCard } = await import(new URL("approval.js", main));
+          return [["approve", "edit", "reject"], ["approve", "reject"]].map((allowed_decisions) => {
+            const value = { action_requests: [{}], review_configs: [{ allowed_decisions }] };
+            return [...approvalCard({ value }).querySelectorAll("button")].map((b) => b.innerText);
+          });
+        }"""
+    )
+    assert buttons == [["Approve", "Edit", "Reject"], ["Approve", "Reject"]]
+
+
 async def test_of_two_writes_one_is_rejected_and_the_other_edited(fleet, visit):
     page = await visit()
     turn = await ask(page, "Cancel orders #W9000003 and #W9000004, I ordered them by mistake")

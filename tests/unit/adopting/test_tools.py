@@ -10,11 +10,16 @@ from langchain.tools import InjectedStore, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool, ToolException
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, field_validator
 
 from bulkheads import BulkheadsError, Expert
+from bulkheads.contract import Task
 from bulkheads.testing import run_expert
+from tests.envelopes import send_with
 
 
 def expert_of(*tools, **options):
@@ -124,6 +129,22 @@ def test_the_card_has_the_descriptions_of_arguments_and_nothing_that_is_injected
     assert (operation.description, operation.kind) == ("Find a gate.", "write")
     assert list(operation.parameters["properties"]) == ["city"]
     assert operation.parameters["properties"]["city"]["description"] == "Where the flight goes."
+
+
+def test_a_tools_description_is_whole_up_to_what_it_returns():
+    @tool
+    def fly(day: str) -> str:
+        """Book a flight.
+
+        Args:
+            day: As YYYY-MM-DD.
+
+        Returns:
+            The booking.
+        """
+
+    (operation,) = expert_of(fly).card.operations
+    assert operation.description == "Book a flight. Args: day: As YYYY-MM-DD."
 
 
 async def test_the_user_comes_from_the_token_in_each_way_that_a_tool_may_ask():
@@ -273,6 +294,36 @@ async def test_the_store_is_the_experts_own_and_outlasts_a_restart(tmp_path):
         await harness.write("keep", word="fig")
     async with start("one") as again, start("other") as other:
         assert [(await each.call("kept")).data for each in (again, other)] == [["fig"], []]
+
+
+async def test_a_shadow_task_leaves_the_store_as_it_was():
+    async def visit(runtime: ToolRuntime) -> int:
+        """Count this visit."""
+        visits = len(await runtime.store.asearch(("visits",))) + 1
+        await runtime.store.aput(("visits",), str(visits), {})
+        return visits
+
+    async with run_expert(expert_of(visit, reads=["visit"])) as harness:
+        task = Task(expert="trips", operation="visit")
+        results = [await send_with(harness, task, shadow=each) for each in (False, True, False)]
+    assert [each.data for each in results] == [1, 2, 2]
+
+
+@pytest.mark.parametrize("own", [None, InMemoryStore()])
+async def test_a_wrapped_graph_gets_that_store_unless_it_has_its_own(tmp_path, own):
+    def note(state, *, store: BaseStore):
+        store.put(("notes",), state["messages"][-1].text, {})
+        return {"messages": [("ai", " ".join(sorted(n.key for n in store.search(("notes",)))))]}
+
+    async def tell(word, file):
+        graph = StateGraph(MessagesState).add_node(note).add_edge(START, "note")
+        expert = Expert("notes", "Keeps notes.")
+        expert.wrap(graph.compile(store=own), scope="notes")
+        async with run_expert(expert, database_url=f"sqlite:///{tmp_path / file}") as harness:
+            return (await harness.ask(word)).answer
+
+    answers = [await tell(*each) for each in [("a", "one"), ("b", "one"), ("c", "other")]]
+    assert answers == ["a", "a b", "c" if own is None else "a b c"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """No user reaches an operation that counts on a model, unless its manifest says so."""
 
+import io
+
 import pytest
 
 from bulkheads import Call, Expert, Orchestrator
 from bulkheads.testing import run_fleet, run_orchestrator
+from bulkheads_tools.cli.turns import see_through
 from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses, task
 from tests.unit.adopting.bank import bank, chat_with_bank, refund
@@ -34,6 +37,16 @@ async def test_an_edit_is_not_offered_or_taken_and_the_proposal_stays(model, kin
         assert "cannot be edited" in again["value"]["error"]
         await chat.decide("approve")
     assert chat.paid == [5]
+
+
+async def test_the_command_offers_no_edit_either(model, monkeypatch, capsys):
+    model.script(plan(refund(5)), "Thanks.")
+    keyboard = io.StringIO("e\ny\n")
+    keyboard.isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", keyboard)
+    async with chat_with_bank(model) as chat:
+        await see_through(chat, await chat.say("Refund $5"), yes=False, ask=True)
+    assert (capsys.readouterr().out.count("[y/N]"), chat.paid) == (2, [5])
 
 
 async def test_the_expert_itself_denies_an_edit_that_was_offered_before_its_manifest_changed(model):

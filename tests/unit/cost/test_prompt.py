@@ -56,7 +56,7 @@ def test_each_clause_gets_its_operation_explained_among_sixty():
 def test_every_expert_is_described_however_few_signatures_fit():
     shown = described("Where is parcel P-1?", workload.cards(60), 1)
     assert all(description in shown for description in workload.DESCRIPTIONS.values())
-    assert (shown.count("(by instruction)"), shown.count("(more by instruction)")) == (2, 1)
+    assert [shown.count(f"({n} operations are not shown)") for n in (20, 19)] == [2, 1]
 
 
 def test_an_expert_that_takes_only_instructions_shows_no_signature():

@@ -42,7 +42,7 @@ async def test_the_prompt_runs_from_what_never_changes_to_what_changes_most(mode
     async with fleet as chat:
         await chat.request("PATCH", "/facts?user=demo", json={"preferences": "tea"})
         await chat.say("Good day")
-    parts = ["Never guess", "a pirate", "show_card(", "Mind the", '"tea', "Today is", "Good day"]
+    parts = ["Never guess", "a pirate", "show_card(", "Mind the", "Today is", '"tea', "Good day"]
     places = [prompt(model.requests[0]).index(part) for part in parts]
     assert places == sorted(places)
 
@@ -104,7 +104,15 @@ def test_the_last_turn_may_take_the_whole_budget_and_no_more():
         ([{"a": 1, "b": {"c": "x"}}, {"a": 2, "b": {"c": "y"}}], "[a| b.c:\n1| x\n2| y]"),
         ({"p": {"id": "p", "n": 1}, "q": {"id": "q", "n": 2}}, "[id| n:\np| 1\nq| 2]"),
         ({"p": {"id": "p", "n": 1}, "q": {"id": "q"}}, "[{id: p, n: 1}, {id: q}]"),
-        ([{"a": 1, "b": None}, {"a": True, "b": None}], "[a; all have {b: null}:\n1\ntrue]"),
+        ([{"a": 1, "b": None}, {"a": True, "b": None}], "[a| b:\n1| null\ntrue| null]"),
+        (
+            [{"to": to, "n": 1} for to in ["763 Broadway in Philadelphia"] * 2 + ["as above"]],
+            '[to| n:\n763 Broadway in Philadelphia| 1\nas above| 1\n"as above"| 1]',
+        ),
+        (
+            [{"b": [{"to": "763 Broadway in Philadelphia"}]}] * 2,
+            "[b[to]:\n[763 Broadway in Philadelphia]\n[763 Broadway in Philadelphia]]",
+        ),
         ([{"a": 1}, {"a": 1}], "[a:\n1\n1]"),
         (
             [{"a": 1, "b": [{"c": 3}, {"c": 4}]}, {"a": 2, "b": []}, {"a": 3, "b": [{"c": 5}]}],
@@ -112,7 +120,7 @@ def test_the_last_turn_may_take_the_whole_budget_and_no_more():
         ),
         (
             [{"a": [3, 4], "b": [{"c": 3}, {"c": 4}]}, {"a": [5], "b": [{"c": 5}]}],
-            "[b[c]; a lists b.c:\n[3, 4]\n[5]]",
+            "[a (see b.c)| b[c]:\n| [3, 4]\n| [5]]",
         ),
         (
             [{"a": [3, 4], "b": [{"c": 3}, {"c": 4}]}, {"a": [6], "b": [{"c": 5}]}],

@@ -9,7 +9,6 @@ from typing import Any
 from langchain_core.utils.json_schema import dereference_refs
 
 from bulkheads.contract import Operation
-from bulkheads.contract.caps import cut
 from bulkheads.contract.effects import labelled
 from bulkheads.contract.schema import Schema
 from bulkheads.errors import BulkheadsError
@@ -37,16 +36,16 @@ class AdoptedTool:
     def handler(self, run: Function) -> Handler:
         """`run` is given the checked arguments. It is to call `confirm` and `with_user`."""
         name, shown = self.name, self._shown_schema()
-        self._check_effect(list(shown["properties"]))
+        if self.effect:
+            self._check_effect(self.effect, Schema(shown))
         names = {key: shown.get(key, {}) for key in ("properties", "patternProperties")}
         known: dict[str, Any] = {key: dict.fromkeys(each, True) for key, each in names.items()}
         known["additionalProperties"] = shown.get("additionalProperties", False) is not False
         check_names = schema_check(name, known)
         check_values = schema_check(name, self.schema, filled=self.user_argument)
-        about = " ".join(self.description.strip().split("\n\n")[0].split())
         operation = Operation(
             name=name,
-            description=cut(about, 500) or name,  # planners read it on every request
+            description=" ".join(self.description.split()) or name,
             kind="read" if self.is_read else "write",
             scope=self.scope,
             parameters=shown,
@@ -66,14 +65,17 @@ class AdoptedTool:
     def with_user(self, call: Call, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {**arguments, **({self.user_argument: call.user} if self.user_argument else {})}
 
-    def _check_effect(self, arguments: list[str]) -> None:
+    def _check_effect(self, effect: Effect, schema: Schema) -> None:
+        fields = schema.fields()
+        always = [k for k, each in fields.items() if k in schema.required or "default" in each]
         try:
-            if self.effect:
-                inspect.signature(self.effect).bind(**dict.fromkeys(arguments))
-        except TypeError:
+            for given in (always, list(fields)):
+                inspect.signature(effect).bind(**dict.fromkeys(given))
+        except TypeError as error:
             raise BulkheadsError(
                 f"The effect of {self.name} must take its arguments as keywords: "
-                f"{', '.join(arguments) or 'none'}. Add `**_` for those that it does not use."
+                f"{', '.join(fields) or 'none'}. Add `**_` for those that it does not use, and a "
+                f"default for any that may be left out ({error})."
             ) from None
 
     def _shown_schema(self) -> dict[str, Any]:

@@ -1,27 +1,23 @@
 """The allowed tools of an MCP server, as operations. Its hints can only add an approval."""
 
-import inspect
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from langchain_core.utils.json_schema import dereference_refs
 from mcp import MCPError, types
 
-from bulkheads.contract import Operation
 from bulkheads.contract.caps import cut
-from bulkheads.contract.effects import labelled
-from bulkheads.contract.schema import Schema
 from bulkheads.errors import BulkheadsError, Refused
+from bulkheads.expert.adapters.adopting import AdoptedTool, Effect
 from bulkheads.expert.adapters.mcp_connection import check_connection
 from bulkheads.expert.adapters.mcp_results import value_of, words_of
 from bulkheads.expert.adapters.mcp_session import Server, Session
 from bulkheads.expert.call import Call, Reply
-from bulkheads.expert.operations import Handler, WrongArguments, schema_check, schema_handler
+from bulkheads.expert.operations import Handler, WrongArguments
 from bulkheads.expert.service import Unreachable
 
 logger = logging.getLogger(__name__)
@@ -38,7 +34,7 @@ class McpTools:
     write_scope: str
     user_argument: str | None
     examples: Mapping[str, Sequence[str]]
-    effects: Mapping[str, Callable[..., str]]
+    effects: Mapping[str, Effect]
     probed: Collection[str]
 
     def __post_init__(self) -> None:
@@ -92,33 +88,30 @@ class McpTools:
                 )
 
     def _handler(self, tool: types.Tool, is_read: bool) -> Handler:
-        name, own = tool.name, self.user_argument
-        schema = _flat(tool.input_schema)
-        if own and own not in schema.get("properties", {}):
+        name, about = tool.name, (tool.description or "").strip().split("\n\n")[0]
+        adopted = AdoptedTool(
+            name,
+            cut(" ".join(about.split()), 500),  # a stranger's words, which each plan pays for
+            tool.input_schema,
+            is_read,
+            self.read_scope if is_read else self.write_scope,
+            self.user_argument,
+            self.effects.get(name),
+            self.examples.get(name, ()),
+        )
+        if self.user_argument and not adopted.takes(self.user_argument):
             # A misspelt `user_argument` would leave the real one for a caller to fill.
             raise BulkheadsError(
-                f"The MCP tool {name!r} has no argument {own!r}. Give tools that take no user "
-                "a call to mcp() of their own."
+                f"The MCP tool {name!r} has no argument {self.user_argument!r}. Give tools that "
+                "take no user a call to mcp() of their own."
             )
-        schema["properties"] = {k: v for k, v in schema.get("properties", {}).items() if k != own}
-        schema["required"] = [each for each in schema.get("required", []) if each != own]
-        names = {key: schema.get(key, {}) for key in ("properties", "patternProperties")}
-        known: dict[str, Any] = {key: dict.fromkeys(each, True) for key, each in names.items()}
-        known["additionalProperties"] = schema.get("additionalProperties", False) is not False
-        check_names = schema_check(name, known)
-        check_values = schema_check(name, tool.input_schema, filled=own)
-        if effect := self.effects.get(name):
-            _check_effect(name, effect, schema)
 
         async def run(call: Call, /, **arguments: Any) -> Any:
             session = self._session(call)
             await session.connect()  # first, so that a server that is down leaves no write in doubt
-            if not is_read:
-                await call.confirm(effect(**arguments) if effect else labelled(name, arguments))
+            await adopted.confirm(call, arguments)
             try:
-                result = await session.call_tool(
-                    name, arguments | ({own: call.user} if own else {})
-                )
+                result = await session.call_tool(name, adopted.with_user(call, arguments))
             except Unreachable as error:
                 if is_read:
                     raise
@@ -132,19 +125,7 @@ class McpTools:
                 raise Refused(words_of(result) or f"{name} reported an error.")
             return value_of(result) or Reply("Nothing found." if is_read else "Done.")
 
-        about = " ".join((tool.description or "").strip().split("\n\n")[0].split())
-        operation = Operation(
-            name=name,
-            description=cut(about, 500) or name,  # planners read it on every request
-            kind="read" if is_read else "write",
-            scope=self.read_scope if is_read else self.write_scope,
-            parameters=schema,
-            examples=list(self.examples.get(name, ())),
-            verbs=[] if is_read else re.split("[-_]", name.rpartition(".")[2])[:1],
-        )
-        return schema_handler(
-            operation, run, lambda given: check_values(check_names(given)), outside=not is_read
-        )
+        return adopted.handler(run)
 
     def _session(self, call: Call) -> Session:
         """The task's own, so that no other task or user can see what its calls leave behind."""
@@ -160,26 +141,3 @@ def _matching(patterns: Iterable[str], names: Collection[str]) -> list[str]:
     """In the order of the patterns, and each name once."""
     found = (n for each in patterns for n in names if n == each or fnmatchcase(n, each))
     return list(dict.fromkeys(found))
-
-
-def _check_effect(name: str, effect: Callable[..., str], schema: dict[str, Any]) -> None:
-    try:
-        for given in (schema["required"], [*schema["required"], *schema["properties"]]):
-            inspect.signature(effect).bind(**dict.fromkeys(given))
-    except TypeError as error:
-        raise BulkheadsError(
-            f"The effect of {name} must take each of its arguments as a keyword, with a default "
-            f"for each that is optional: {error}."
-        ) from None
-
-
-def _flat(schema: dict[str, Any]) -> dict[str, Any]:
-    """For the card: with its fields at the top, and not behind `$ref` or `allOf`."""
-    if not {"$ref", "allOf"} & schema.keys():
-        return dict(schema)
-    parts = [*schema.get("allOf", []), *([{"$ref": schema["$ref"]}] if "$ref" in schema else [])]
-    own = {key: each for key, each in schema.items() if key != "$ref"}
-    options = Schema(dereference_refs(own | {"allOf": parts})).options()
-    fields = {k: v for each in options for k, v in each.get("properties", {}).items()}
-    required = [k for k in options[0].required if all(k in each.required for each in options)]
-    return {"type": "object"} | options[0] | {"properties": fields, "required": required}

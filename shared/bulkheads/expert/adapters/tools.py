@@ -5,6 +5,7 @@ Each call runs in a `ToolNode`, as it did in its agent, so LangGraph injects wha
 
 import inspect
 import json
+import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -30,6 +31,8 @@ from bulkheads.models.detached import detached
 
 _returned: ContextVar[list[Any]] = ContextVar("returned")
 """Takes what a tool's function returns, before LangChain turns it into text for a model."""
+_NOT_FOR_PLANNERS = re.compile(r"^\s*(?:Returns|Yields|Raises):\s*$", re.MULTILINE)
+"""Where a docstring has said all that a caller needs."""
 
 
 class _Context(dict[str, str]):
@@ -71,7 +74,7 @@ class Tools:
         schema.pop("description", None)
         adopted = AdoptedTool(
             tool.name,
-            tool.description,
+            _NOT_FOR_PLANNERS.split(tool.description)[0],
             schema,
             is_read,
             self.read_scope if is_read else self.write_scope,
@@ -95,12 +98,14 @@ class Tools:
             given: Any = {"messages": [*call.history, AIMessage("", tool_calls=[asked])]}
             return (own.invoke if is_plain else own.ainvoke)(given, config, context=context)
 
+        refusals: tuple[type[Exception], ...] = (ToolException, *self.refusals)
         invoke: Any = in_threads(start, tool.name) if is_plain else start
 
         async def run(call: Call, /, **arguments: Any) -> Any:
             await adopted.confirm(call, arguments)
             given = adopted.with_user(call, arguments)
-            _returned.set(returned := [])
+            returned: list[Any] = []
+            _returned.set(returned)
             try:
                 with detached():
                     state = await invoke(call, store=call._attempt.store, arguments=given)
@@ -108,7 +113,7 @@ class Tools:
                 if returned:  # the function itself raised it
                     raise
                 raise WrongArguments(tool.name, f"{explain(error.source)}.") from None
-            except (ToolException, *self.refusals) as error:
+            except refusals as error:
                 raise Refused(str(error)) from None
             return _outcome(tool, state, returned)
 

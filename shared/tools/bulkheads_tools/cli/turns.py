@@ -36,32 +36,37 @@ async def see_through(
     while (pending := actions(output)) and (yes or (ask and sys.stdin.isatty())):
         if show and shown != (shown := output["messages"][-1]["id"]):
             show_reply(output, chat.streamed, with_effects=yes)
-        if error := output["__interrupt__"][0]["value"].get("error"):
+        card = output["__interrupt__"][0]["value"]
+        if error := card.get("error"):
             if yes:  # asking again at once would meet the same refusal
                 raise BulkheadsError(error)
             out.print(plain(error), style="red")
-        output = await chat.decide(*(["approve"] * len(pending) if yes else _decide_all(pending)))
+        output = await chat.decide(*(["approve"] * len(pending) if yes else _decide_all(card)))
     return output
 
 
-def _decide_all(pending: list[dict[str, Any]]) -> list[str | dict[str, Any]]:
+def _decide_all(card: dict[str, Any]) -> list[str | dict[str, Any]]:
     """The event loop's handler of Ctrl-C would not interrupt a prompt."""
+    pending = zip(card["action_requests"], card["review_configs"], strict=True)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return [_decide(each) for each in pending]
+        return [
+            _decide(action, "edit" in config["allowed_decisions"]) for action, config in pending
+        ]
     finally:
         signal.signal(signal.SIGINT, handler)
 
 
-def _decide(action: dict[str, Any]) -> str | dict[str, Any]:
+def _decide(action: dict[str, Any], may_edit: bool) -> str | dict[str, Any]:
     whom = action.get("approver") or action.get("approver_role")
     then = f" It then goes to {whom}." if whom else ""
-    question = plain(f"Approve? {action['description']}{then} [y/N, or e to edit]")
+    choices = "y/N, or e to edit" if may_edit else "y/N"
+    question = plain(f"Approve? {action['description']}{then} [{choices}]")
     while True:
         said = typer.prompt(question, default="n", show_default=False).strip().lower()
         if said in ("y", "yes", "n", "no"):
             return "approve" if said.startswith("y") else "reject"
-        if said in ("e", "edit"):  # the edited write comes back with its effect, to be approved
+        if may_edit and said in ("e", "edit"):  # it comes back with its effect, to be approved
             arguments = {name: _edit(name, value) for name, value in action["args"].items()}
             return {"type": "revise", "edited_action": {"name": action["name"], "args": arguments}}
 

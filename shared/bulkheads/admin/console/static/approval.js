@@ -8,7 +8,7 @@ export function approvalCard({ value }, send) {
   const actions = value.action_requests;
   const decisions = actions.map(() => null);
   const rows = actions.map((action, n) =>
-    row(action, async (decision) => {
+    row(action, value.review_configs[n].allowed_decisions, async (decision) => {
       decisions[n] = decision;
       const open = decisions.indexOf(null);
       if (open >= 0) return rows[decision ? open : n].element.focus();
@@ -31,7 +31,7 @@ export function approvalCard({ value }, send) {
   return card;
 }
 
-function row(action, decide) {
+function row(action, allowed, decide) {
   const controls = h("div.controls");
   const whom = action.approver ?? action.approver_role;
   const element = h(
@@ -47,7 +47,7 @@ function row(action, decide) {
     fill(
       controls,
       button("Approve", () => choose({ type: "approve" }, "to be done"), "primary"),
-      button("Edit", () => edit()),
+      allowed.includes("edit") && button("Edit", () => edit()),
       button("Reject", () => choose({ type: "reject" }, "not to be done")),
     );
   }

@@ -161,7 +161,8 @@ class Wrapped:
             "callbacks": [TrustCallback(self._trust), attempt.meter, replies.WholeReplies()],
         }
         context = self.to_context(call) if self.to_context else default_context(self.graph)
-        graph = self.graph.copy({"checkpointer": saver})
+        store = attempt.store if self.graph.store is None else self.graph.store
+        graph = self.graph.copy({"checkpointer": saver, "store": store})
         tokens = Tokens(attempt.on_text, self._trust.trusted()) if attempt.on_text else None
         nodes, answer = await asyncio.to_thread(lambda: self._speakers) if tokens else (), ""
         try:
