@@ -4,6 +4,7 @@ A step of its script is what its model does next. `made` has the arguments of ea
 """
 
 import uuid
+from contextlib import asynccontextmanager
 
 from a2a import types
 from a2a.helpers import get_data_parts, new_data_part, new_task_from_user_message
@@ -120,4 +121,10 @@ class Adk(AgentExecutor):
         )
         handler = DefaultRequestHandler(self, InMemoryTaskStore(), card)
         routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")]
-        return Starlette(routes=routes)
+
+        @asynccontextmanager
+        async def lifespan(_):
+            yield
+            await handler.aclose()  # a task that is left to the garbage collector can deadlock it
+
+        return Starlette(routes=routes, lifespan=lifespan)
