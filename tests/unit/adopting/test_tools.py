@@ -131,19 +131,21 @@ def test_the_card_has_the_descriptions_of_arguments_and_nothing_that_is_injected
     assert operation.parameters["properties"]["city"]["description"] == "Where the flight goes."
 
 
-def test_a_tools_description_is_whole_up_to_what_it_returns():
+def test_a_tools_description_is_whole_but_for_its_user_and_what_it_returns():
     @tool
-    def fly(day: str) -> str:
+    def fly(user: str, day: str) -> str:
         """Book a flight.
 
         Args:
+            user: Who flies,
+                such as ann.
             day: As YYYY-MM-DD.
 
         Returns:
             The booking.
         """
 
-    (operation,) = expert_of(fly).card.operations
+    (operation,) = expert_of(fly, user_argument="user").card.operations
     assert operation.description == "Book a flight. Args: day: As YYYY-MM-DD."
 
 

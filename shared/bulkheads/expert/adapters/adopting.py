@@ -45,7 +45,7 @@ class AdoptedTool:
         check_values = schema_check(name, self.schema, filled=self.user_argument)
         operation = Operation(
             name=name,
-            description=" ".join(self.description.split()) or name,
+            description=" ".join(self._shown_description().split()) or name,
             kind="read" if self.is_read else "write",
             scope=self.scope,
             parameters=shown,
@@ -77,6 +77,13 @@ class AdoptedTool:
                 f"{', '.join(fields) or 'none'}. Add `**_` for those that it does not use, and a "
                 f"default for any that may be left out ({error})."
             ) from None
+
+    def _shown_description(self) -> str:
+        """Without a docstring's entry for the argument that no caller may give."""
+        if not self.user_argument:
+            return self.description
+        entry = rf"(?m)^( +){re.escape(self.user_argument)}( \(.*\))?:.*(\n\1 .*)*"
+        return re.sub(entry, "", self.description).rstrip().removesuffix("Args:")
 
     def _shown_schema(self) -> dict[str, Any]:
         schema, own = _flat(self.schema), self.user_argument
