@@ -67,7 +67,7 @@ EXPERTS = {
     ),
 }
 WRITES = [name for _, _, writes in EXPERTS.values() for name in writes]
-JSON_TEXT = re.compile(r"""[{\[]\s*["']\w+["']\s*:""")
+JSON_TEXT = re.compile(r"""[{\[]\s*["'{]""")
 
 
 def airline() -> Any:

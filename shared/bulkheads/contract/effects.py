@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,13 @@ _WORD_BREAK = re.compile(r"[_.\-\s]+|(?<=[a-z0-9])(?=[A-Z])")
 def labelled(name: str, arguments: Mapping[str, Any]) -> str:
     """A call as its name, and a line for every argument."""
     return "\n".join([_label(name), *_lines(dict(arguments), 0)]) if arguments else _label(name)
+
+
+def headline(text: str) -> str:
+    """A laid-out call on one line, to name it again: its first line, and its plain arguments."""
+    first, *lines = text.partition("\n\n")[0].split("\n")
+    plain = ", ".join(line[2:] for line in lines if re.fullmatch(r"- .+: .+", line))
+    return f"{first} ({textwrap.shorten(plain, 120, placeholder=' …')})" if plain else first
 
 
 def in_lines(value: Any) -> str:

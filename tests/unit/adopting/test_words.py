@@ -22,7 +22,7 @@ async def refunded(chat, **more):
 async def test_the_planner_words_a_result_under_a_line_that_it_cannot_leave_out(model):
     model.script(plan(refund(5)), "Nothing has happened.")
     async with chat_with_bank(model) as chat:
-        assert reply(await refunded(chat)) == "Done: Refund\n\nNothing has happened."
+        assert reply(await refunded(chat)) == "Done: Refund (Dollars: 5)\n\nNothing has happened."
     assert prompt(model.requests[1]).count("R-177") == 1
 
 
@@ -33,6 +33,31 @@ async def test_a_result_that_the_planner_does_not_word_is_laid_out(model, planne
     async with chat_with_bank(model) as chat:
         output = await refunded(chat)
     assert (reply(output), pending(output), chat.paid) == (LAID_OUT, [], [5])
+
+
+async def test_writes_in_a_row_are_named_in_words_and_their_results_are_worded_at_the_end(model):
+    def book(seat: int, legs: list[dict]) -> dict:
+        """Book a trip."""
+        return {"receipt": f"R-{seat}77"}
+
+    expert = Expert("trips", "Books trips.")
+    expert.tools([book], reads=[], read_scope="read", write_scope="write")
+    trips = [task("trips", "book", seat=n, legs=[{"to": "Oslo"}]) for n in (1, 2, 3)]
+    chain = [each | {"id": f"t{n}", "after": [f"t{n - 1}"][:n]} for n, each in enumerate(trips)]
+    model.script(plan(*chain), "It is.")
+    async with run_orchestrator(Orchestrator(), expert, model=model) as chat:
+        first, second = await chat.say("Three trips"), await chat.decide("approve")
+        await chat.say("Is it safe?")
+    assert reply(first).endswith("the rest: Book (Seat: 2); Book (Seat: 3).")
+    assert reply(second).startswith("Done: Book (Seat: 1)\n\nWaiting for your approval")
+    assert prompt(model.requests[1]).count("R-177") == 1
+
+
+async def test_a_replaced_proposal_is_named_on_one_line(model):
+    model.script(plan(refund(5)), plan(refund(6)))
+    async with chat_with_bank(model) as chat:
+        await chat.say("Refund $5")
+        assert "it was not done: Refund (Dollars: 5). If" in reply(await chat.say("No, $6"))
 
 
 async def test_a_sealed_result_is_laid_out_and_no_model_reads_it(model):

@@ -316,7 +316,7 @@ async def test_a_rewritten_thread_changes_no_trace_and_no_cost(chat, model):
 @pytest.mark.parametrize(
     ("made", "rest"),
     [
-        (plan(repay(60, id="a"), task("wiki", "search", after=["a"])), "search."),
+        (plan(repay(60, id="a"), task("wiki", "search", after=["a"])), "Search."),
         (look(repay(60), rest="booking the train"), "booking the train."),
         (look(repay(60)), "what is left of “Hotel, then train”."),
     ],

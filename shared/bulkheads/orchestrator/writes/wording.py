@@ -4,6 +4,7 @@ import re
 
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import cut
+from bulkheads.contract.effects import headline, labelled
 from bulkheads.contract.interrupts import ALREADY_DONE
 from bulkheads.contract.returned import files_in
 from bulkheads.orchestrator.writes.states import State
@@ -97,14 +98,11 @@ def news(row: Work) -> str:
 
 
 def of_task(task: Task) -> str:
-    """What a task with no effect to show is called: "export ledger (form: xlsx)"."""
+    """What a task with no effect to show is called: "Export ledger (Form: xlsx)"."""
     asked = task.reply_to
     if operation := task.operation or (asked and asked.operation):
-        given = ", ".join(f"{name}: {value}" for name, value in task.arguments.items())
-        name = operation.replace("_", " ") + (f" ({given})" if given else "")
-    else:
-        name = (asked and asked.request) or task.in_words()
-    return cut(" ".join(name.split()), 120) or "a job"
+        return headline(labelled(operation, task.arguments))
+    return cut(" ".join(((asked and asked.request) or task.in_words()).split()), 120) or "a job"
 
 
 def of_removed_expert(row: Work, status: str) -> str:
@@ -129,7 +127,8 @@ def dropped(effect: str, *, is_replaced: bool) -> str:
     if not is_replaced:
         return f"Your new message declined this, so it was not done: {undone(effect)}"
     now = "If you approve, only what is below will happen."
-    return f"A new proposal replaces this one, so it was not done: {sentence(effect)} {now}"
+    old = sentence(headline(effect) if "\n- " in effect else effect)
+    return f"A new proposal replaces this one, so it was not done: {old} {now}"
 
 
 def withdrawn(row: Work, operator: str | None) -> str:

@@ -19,6 +19,7 @@ from bulkheads.orchestrator.conversation.events import (
     OpenQuestion,
     Part,
     Planned,
+    Replied,
     Stopped,
     TaskEnded,
     WriteEnded,
@@ -38,7 +39,7 @@ _ROUND_CHARS = 32_000
 _SHORT_CHARS = 150
 _FORGOTTEN = "(These results are no longer kept.)"
 _SEALED = "(sealed)"
-_UNWORDED = "done (the user reads only that, so tell them briefly what matters of this)"
+_UNWORDED = "done (the user has not seen this result, so tell them briefly what matters of it)"
 _WAITING = (
     "(A message never approves. What waits is shown again, unless you `withdraw` it. "
     "New proposals replace it all, so repeat any still wanted.)"
@@ -112,9 +113,9 @@ def of_turn(turn: Turn) -> list[Entry]:
         entries += [*_news(turn), *_under_way(turn.all(Listed))]
     plan = turn.all(Planned)[:1]
     late = [s for s in turn.earlier if any(not plan or e.id < plan[0].id for e in changes(s))]
-    entries += _as_news([step for step in late if step.is_finished])
+    entries += _as_news([step for step in late if step.is_finished and not _is_old(turn, step)])
 
-    unplanned = [step for step in turn.steps if step.is_carried or not step.plan]
+    unplanned = [s for s in turn.steps if (s.is_carried or not s.plan) and not _is_old(turn, s)]
     entries += _as_news([step for step in unplanned if step.is_finished and not step.round])
     number = 0
     for event in turn.events:
@@ -129,6 +130,12 @@ def of_turn(turn: Turn) -> list[Entry]:
     entries += _as_news([step for step in unplanned if step.waiting and not step.is_carried])
     stopped = turn.last(Stopped)
     return entries + ([Entry(kind="reply", text=stopped.reason)] if stopped and entries else [])
+
+
+def _is_old(turn: Turn, step: Step) -> bool:
+    """Whether an earlier turn has told it, and it is carried only as another step's input."""
+    told = turn.told.difference(*(each.told for each in turn.all(Replied)))
+    return step.is_finished and all(e and e.id in told for e in changes(step) or [step.ended])
 
 
 def _news(turn: Turn) -> list[Entry]:

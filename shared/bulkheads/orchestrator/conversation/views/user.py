@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bulkheads.contract import FAILURES
-from bulkheads.contract.caps import cut
+from bulkheads.contract.caps import compact, cut
+from bulkheads.contract.effects import headline
 from bulkheads.contract.task import origin_of
 from bulkheads.orchestrator.conversation.events import (
     WAITING,
@@ -48,7 +49,7 @@ def reply(turn: Turn) -> Reply:
     due = [(step, ending) for step in sorted(turn.steps, key=_place) for ending in _due(turn, step)]
     shown = [(step, ending) for step, ending in due if _is_shown(turn, step, ending)]
     plan = _unsaid(turn)
-    answers = [_answer(step, ending, plan) for step, ending in shown]
+    answers = [_answer(step, ending, _is_worded(turn, step, ending)) for step, ending in shown]
     if plan:
         # The planner's words come after what it had read by then, and before what it asked for.
         asked = (n for n, (s, _) in enumerate(shown) if s.round == turn.rounds or _asks(s))
@@ -145,13 +146,19 @@ def _note(note: Noted) -> Part:
     return Part(kind="note", text=note.text, event=note.id, audience=note.audience)
 
 
-def _answer(step: Step, ending: TaskEnded | WriteEnded, plan: Planned | None = None) -> Part:
-    """`plan` has the planner's words in the same reply, if there are any."""
+def _is_worded(turn: Turn, step: Step, ending: TaskEnded | WriteEnded) -> bool:
+    """Whether the planner tells a write's data: in this reply, or once no approval waits."""
+    said, plan = _unsaid(turn), turn.last(Planned)
+    is_to_come = plan and plan.reads_results and turn.waiting and not turn.is_stopped
+    return needs_words(step, ending) and bool(is_to_come or (said and said.id > ending.id))
+
+
+def _answer(step: Step, ending: TaskEnded | WriteEnded, is_worded: bool = False) -> Part:
     result, text = ending.result, ending.result.answer
     if step.is_models and not step.writes and result.code == "wrong_arguments":
         text = _UNCLEAR
-    elif plan and plan.id > ending.id and needs_words(step, ending):
-        text = text.partition("\n")[0]  # this line says that it is done, whatever the planner says
+    elif is_worded:
+        text = headline(text)  # this says that it is done, whatever the planner says
     return Part(
         kind="answer",
         text=text,
@@ -209,7 +216,8 @@ def _proposals(turn: Turn) -> Iterator[Part]:
 
 
 def _rest(turn: Turn) -> list[str]:
-    rest = [wording.of_task(step.task) for step in turn.steps if not step.ended]
+    left = (step.task for step in turn.steps if not step.ended)
+    rest = [name for name, _ in {(wording.of_task(t), compact(t.arguments)): None for t in left}]
     if turn.goes_on:
         step = next((s for s in turn.steps[::-1] if s.waiting and s.is_lookup), turn.steps[-1])
         said = step.asked.text if step.asked.audience is None else ""
@@ -217,7 +225,7 @@ def _rest(turn: Turn) -> list[str]:
             f"what is left of “{cut(' '.join(said.split()), 200)}”" if said else "your request"
         )
         rest.append((step.plan and step.plan.rest) or request)
-    return [] if turn.is_stopped else list(dict.fromkeys(rest))
+    return [] if turn.is_stopped else rest
 
 
 def _asks(step: Step) -> bool:
