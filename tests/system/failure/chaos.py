@@ -60,17 +60,19 @@ class Report:
     broken: list[str] = field(default_factory=list)
 
     def hear(self, output):
-        for line in reply(output).splitlines() if output["messages"] else []:
+        for line in "\n".join(each["content"] for each in output["messages"]).splitlines():
             for write in self.writes:
                 if line.startswith("This earlier change") and write.tag in line:
                     self.settled[write.tag].add(line.startswith("This earlier change was made"))
 
     def judge(self, write):
-        allowed = {"ok": {1}, "unknown": {0, 1}}.get(write.told, {0})
+        later = self.settled.get(write.tag, set())
+        # A write that was kept for later stands or falls with what a later turn said of it.
+        allowed = {"ok": {1}, "unknown": {0, 1}, "pending": later}.get(write.told, {0})
         # A client that heard nothing asks again, and is rightly told that its first try is void.
         true = {write.landed, False} if write.approvals > 1 else {write.landed}
-        if write.landed not in allowed or self.settled.get(write.tag, set()) - true:
-            self.broken.append(f"{write}; later turns said {self.settled.get(write.tag)}")
+        if write.landed not in allowed or later - true:
+            self.broken.append(f"{write}; later turns said {later}")
 
 
 def gift(user):
