@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import SystemMessage
 
 from bulkheads.contract import Proposal, Result
-from bulkheads.contract.caps import compact, with_inputs
+from bulkheads.contract.caps import compact
 from bulkheads.expert.agent_tools import Run, for_model, make_tool, operation_tool
 from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.requests import request_in_words, request_message
@@ -81,4 +81,4 @@ def _request(attempt: Attempt, proposal: Proposal) -> str:
         lines.append(f"Its effect: {proposal.effect}")
     said = "\n".join(filter(None, [task.account, task.instruction and request_in_words(task)]))
     lines.append(f"What the user said, as it was reported: {said or '(nothing)'}")
-    return "\n".join(lines) if task.instruction else with_inputs("\n".join(lines), task)
+    return "\n".join(lines)

@@ -10,7 +10,7 @@ from typing import Any
 
 _DITTO = "as above"
 _NEEDS_QUOTES = re.compile(
-    rf'[,:|"{{}}\[\]\x00-\x1f\x85\u2028\u2029]|^\s|\s$|^(?:true|false|null|{_DITTO}|)$'
+    rf'[,|"{{}}\[\]\x00-\x1f\x85\u2028\u2029]|:(?:\s|$)|^\s|\s$|^(?:true|false|null|{_DITTO}|)$'
 )
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{500,}")
 
@@ -31,6 +31,9 @@ def _brief(value: Any, between_rows: str) -> str:
     if isinstance(value, list) and _are_alike(value):
         header, rows = _table(value, is_inner=between_rows != "\n")
         return f"[{header}:{between_rows.lstrip(',')}{between_rows.join(rows)}]"
+    if isinstance(value, list) and len(value) > 1 and _inner_rows(value):
+        header, groups = _tables(value)
+        return f"[[{header}]:{between_rows.lstrip(',')}{between_rows.join(groups)}]"
     if isinstance(value, list):
         return "[" + ", ".join(_brief(each, between_rows) for each in value) + "]"
     return _text(value) if isinstance(value, str) else json.dumps(value, default=str)
@@ -43,12 +46,18 @@ def _table(rows: list[dict[str, Any]], *, is_inner: bool) -> tuple[str, list[str
     return "| ".join(names), ["| ".join(row) for row in zip(*cells, strict=True)]
 
 
+def _tables(tables: list[Any]) -> tuple[str, list[str]]:
+    """The header that these tables share, and each of them on one line."""
+    header, rows = _table(_inner_rows(tables), is_inner=True)
+    left = iter(rows)
+    return header, [f"[{', '.join(islice(left, len(each)))}]" for each in tables]
+
+
 def _column(name: str, cells: list[Any], table: _Columns, is_inner: bool) -> tuple[str, list[str]]:
     """Cells that are tables share one header. What a cell would only repeat, it points to."""
-    if inner := _inner_rows(cells):
-        header, rows = _table(inner, is_inner=True)
-        left = iter(rows)
-        return f"{_text(name)}[{header}]", [f"[{', '.join(islice(left, len(c)))}]" for c in cells]
+    if _inner_rows(cells):
+        header, groups = _tables(cells)
+        return f"{_text(name)}[{header}]", groups
     if source := _copied_from(cells, table):
         return f"{_text(name)} (see {_text(source)})", [""] * len(cells)
     texts = [_brief(cell, ", ") for cell in cells]

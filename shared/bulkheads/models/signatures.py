@@ -4,16 +4,22 @@ from bulkheads.contract import Operation
 from bulkheads.contract.schema import Schema
 
 
-def signature(operation: Operation, *, likeliest: bool = False) -> str:
+def signature(
+    operation: Operation, *, likeliest: bool = False, said: set[str] | None = None
+) -> str:
     """Return a line such as `cancel!(id,reason?:late|broken) Cancel a booking.`
 
     A write adds its arguments' descriptions, and a `likeliest` read those of its required ones.
+    Those in `said` are left out, and the others join it.
     """
     schema, writes = Schema(operation.parameters, max_steps=5), operation.kind == "write"
     parts = [f"{operation.name}{'!' if writes else ''}({_fields(schema)})", operation.description]
+    said = set() if said is None else said
     for name, field in schema.fields().items():
-        if field.get("description") and (writes or (likeliest and name in schema.required)):
-            parts.append(f"{name}: {field.get('description')}")
+        text = field.get("description") and f"{name}: {field.get('description')}"
+        if text and text not in said and (writes or (likeliest and name in schema.required)):
+            parts.append(text)
+            said.add(text)
     return " ".join(" ".join(parts).split())
 
 

@@ -146,7 +146,21 @@ def test_a_tools_description_is_whole_but_for_its_user_and_what_it_returns():
         """
 
     (operation,) = expert_of(fly, user_argument="user").card.operations
-    assert operation.description == "Book a flight. Args: day: As YYYY-MM-DD."
+    assert operation.description == "Book a flight."
+    assert operation.parameters["properties"]["day"]["description"] == "As YYYY-MM-DD."
+
+
+def test_a_tool_with_no_arguments_keeps_its_indented_lines():
+    @tool
+    def airports() -> str:
+        """List the airports.
+
+        Note:
+            codes: always three letters.
+        """
+
+    (operation,) = expert_of(airports).card.operations
+    assert operation.description == "List the airports. Note: codes: always three letters."
 
 
 async def test_the_user_comes_from_the_token_in_each_way_that_a_tool_may_ask():

@@ -2,12 +2,14 @@
 
 from datetime import datetime
 from itertools import count, pairwise
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import pytest
 from langchain_core.messages import RemoveMessage
+from pydantic import Field
 
-from bulkheads import BulkheadsError, Expert, Orchestrator
+from bulkheads import BulkheadsError, Call, Expert, Orchestrator
 from bulkheads.models.brief import brief
 from bulkheads.orchestrator.conversation.events import Entry
 from bulkheads.orchestrator.conversation.views.planner import size, within_budget
@@ -133,11 +135,55 @@ def test_the_last_turn_may_take_the_whole_budget_and_no_more():
         ({"p": {"n": 1}, "q": {"n": 2}}, "{p: {n: 1}, q: {n: 2}}"),
         ([{"a": 1}, {"b": 2}], "[{a: 1}, {b: 2}]"),
         (["a|b", "true", "one\nt2 ok: two", "größe"], '["a|b", "true", "one\\nt2 ok: two", größe]'),
+        (["10:30", "t2 ok: two", "ok:"], '[10:30, "t2 ok: two", "ok:"]'),
+        ([[{"a": 1}, {"a": 2}], [{"a": 3}]], "[[a]:\n[1, 2]\n[3]]"),
         ({"file": "QUJD" * 200}, "{file: (800 encoded characters)}"),
     ],
 )
 def test_data_is_brief_and_its_text_cannot_pass_for_structure(data, shown):
     assert brief(data) == shown
+
+
+def parcels():
+    expert = Expert("parcels", "Tracks parcels.")
+    number = Annotated[int, Field(description="As on the label.")]
+
+    def weigh(number: int) -> dict:
+        """Weigh a parcel."""
+        if not number:
+            raise ValueError("no such parcel")
+        return {"number": number, "kg": 2 * number}
+
+    expert.tools([weigh], reads=["weigh"], read_scope="parcels", write_scope="parcels")
+
+    @expert.write(scope="parcels")
+    async def hold(call: Call, number: number) -> str:
+        """Hold a parcel."""
+
+    @expert.write(scope="parcels")
+    async def release(call: Call, number: number) -> str:
+        """Release a parcel."""
+
+    return expert
+
+
+async def test_the_records_of_one_operation_are_one_table_unless_one_is_missing(model):
+    def weigh(*numbers):
+        return look(*(task("parcels", "weigh", id=f"w{n}", number=n) for n in numbers))
+
+    model.script(weigh(1, 2), weigh(3, 0), "One is lost.")
+    async with run_orchestrator(Orchestrator(), parcels(), model=model) as chat:
+        await chat.say("Weigh them")
+    _, first, second = (each["messages"][-1]["content"] for each in model.requests)
+    assert first == "each ok: [(task)| number| kg:\nw1| 1| 2\nw2| 2| 4]"
+    assert second.startswith("w3 ok: {number: 3, kg: 6}\nw0 failed")
+
+
+async def test_an_argument_that_several_operations_describe_alike_is_described_once(model):
+    model.script("Hello.")
+    async with run_orchestrator(Orchestrator(), parcels(), model=model) as chat:
+        await chat.say("Hello")
+    assert prompt(model.requests[0]).count("As on the label.") == 1
 
 
 def stored_bytes(saver):

@@ -114,7 +114,7 @@ async def test_it_is_followed_while_every_slot_for_quick_tasks_is_taken():
         slots, forever = office.parts.experts.link("office").slots, time.monotonic() + 10**6
         async with slots.hold(None, typed=True, deadline=forever):
             await office.set(chat, finish=1)
-            assert (await ended(chat, ticket))["effect"] == "yearly report (year: 7)"
+            assert (await ended(chat, ticket))["effect"] == "Yearly report (Year: 7)"
 
 
 async def test_a_job_that_never_ran_times_out_and_a_run_that_was_replaced_counts_no_more():

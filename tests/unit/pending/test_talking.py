@@ -48,10 +48,10 @@ async def test_the_planner_knows_how_it_is_doing_and_can_stop_it(with_model, mod
     await half_way(chat, ticket)
     await chat.say("How is it going?")
     assert "cancel" not in fields(model.requests[0])
-    assert f"{name_of(ticket)} (office): yearly report. Half way" in prompt(model.requests[1])
+    assert f"{name_of(ticket)} (office): Yearly report. Half way" in prompt(model.requests[1])
 
     model.script(plan(cancel=["p99999"]), plan(cancel=name_of(ticket)), "You are welcome.")
-    assert reply(await chat.say("Stop it")) == "Stopped, as you asked: yearly report."
+    assert reply(await chat.say("Stop it")) == "Stopped, as you asked: Yearly report."
     assert "cancel" in fields(model.requests[0])
     await chat.say("Thanks")
     result = model.requests[-1]["messages"][-2]

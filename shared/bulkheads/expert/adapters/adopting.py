@@ -17,6 +17,9 @@ from bulkheads.expert.operations import Function, Handler, schema_check, schema_
 
 Effect = Callable[..., str]
 
+_ENTRY = r"(?m)^( +){name}(?: \(.*\))?:(.*(?:\n\1 .*)*)"
+"""What a docstring says of one argument."""
+
 
 @dataclass(frozen=True)
 class AdoptedTool:
@@ -79,17 +82,24 @@ class AdoptedTool:
             ) from None
 
     def _shown_description(self) -> str:
-        """Without a docstring's entry for the argument that no caller may give."""
-        if not self.user_argument:
-            return self.description
-        entry = rf"(?m)^( +){re.escape(self.user_argument)}( \(.*\))?:.*(\n\1 .*)*"
-        return re.sub(entry, "", self.description).rstrip().removesuffix("Args:")
+        """Without a docstring's entries for the arguments, which the shown schema has."""
+        names = "|".join(map(re.escape, _flat(self.schema).get("properties", {})))
+        rest = re.sub(_ENTRY.format(name=f"(?:{names})"), "", self.description)
+        return re.sub(r"(?m)^ *Args:\n(?=\n|\Z)", "", rest)
 
     def _shown_schema(self) -> dict[str, Any]:
         schema, own = _flat(self.schema), self.user_argument
-        schema["properties"] = {k: v for k, v in schema.get("properties", {}).items() if k != own}
+        fields = schema.get("properties", {}).items()
+        schema["properties"] = {k: self._described(k, v) for k, v in fields if k != own}
         schema["required"] = [each for each in schema.get("required", []) if each != own]
         return schema
+
+    def _described(self, name: str, field: Any) -> Any:
+        entry = re.search(_ENTRY.format(name=re.escape(name)), self.description)
+        if not (entry and isinstance(field, dict)):
+            return field
+        said = dict.fromkeys([field.get("description", ""), " ".join(entry[2].split())])
+        return field | {"description": " ".join(said).strip()}
 
 
 def _as_declared(value: Any, schema: Schema) -> Any:

@@ -48,7 +48,8 @@ class Briefing:
         parts = [_DESCRIBE] if self.is_partial else []
         for policy in dict.fromkeys(card.policy for card in self.cards if self._policies_fit):
             parts += [self._policy(policy)] if policy else []
-        return "\n".join([*parts, *(line for card in self.cards for line in self._lines(card))])
+        said: set[str] = set()
+        return "\n".join([*parts, *(line for c in self.cards for line in self._lines(c, said))])
 
     def added_to(self, entries: list[Entry]) -> list[Entry]:
         """The transcript, with what the system prompt lacks after the plan that first needed it."""
@@ -102,11 +103,11 @@ class Briefing:
             if is_listed == (self.shortlist is None or (card.name, each.name) in self.shortlist)
         ]
 
-    def _lines(self, card: Card) -> list[str]:
+    def _lines(self, card: Card, said: set[str]) -> list[str]:
         lines, listed = [f"# {card.name}: {card.description}"], self._offered(card, is_listed=True)
         for each in listed:
             is_likely = not self.shortlist or (card.name, each.name) in self.shortlist[:_EXPLAINED]
-            lines.append(signature(each, likeliest=is_likely))
+            lines.append(signature(each, likeliest=is_likely, said=said))
         if card.instructions_only:
             lines.append("(by instruction)")
         elif more := len(card.operations) - len(listed):

@@ -3,7 +3,9 @@
 It only grows, so that a provider can cache it, until it is cut in one large step.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from bulkheads.contract import Result
 from bulkheads.contract.caps import compact, cut
@@ -135,7 +137,8 @@ def of_turn(turn: Turn) -> list[Entry]:
 def _is_old(turn: Turn, step: Step) -> bool:
     """Whether an earlier turn has told it, and it is carried only as another step's input."""
     told = turn.told.difference(*(each.told for each in turn.all(Replied)))
-    return step.is_finished and all(e and e.id in told for e in changes(step) or [step.ended])
+    endings: Sequence[TaskEnded | WriteEnded | None] = changes(step) or [step.ended]
+    return step.is_finished and all(each and each.id in told for each in endings)
 
 
 def _news(turn: Turn) -> list[Entry]:
@@ -188,8 +191,34 @@ def _of_plan(said: Planned, steps: list[Step], turn: Turn) -> list[Entry]:
     return [Entry(kind="plan", plan=plan, text=text, quotes=(*_sources(steps), *_quoted(stops)))]
 
 
+class _Line(NamedTuple):
+    name: str
+    state: str
+    words: str = ""
+    data: Any = None
+
+    @property
+    def text(self) -> str:
+        data = "" if self.data is None else brief(self.data)
+        said = "\n".join(filter(None, [self.words, data]))
+        return f"{self.name} {self.state}" + (f": {said}" if said else ".")
+
+
+def _lines(steps: Sequence[Step]) -> Iterator[str]:
+    """The records that one operation gave for several tasks in a row are one table."""
+    for _, group in groupby(steps, lambda step: (step.task.expert, step.task.operation)):
+        first, *others = lines = [_result(step) for step in group]
+        is_table = others and all(
+            isinstance(each.data, dict) and not each.words and each.state == first.state
+            for each in lines
+        )
+        rows = [{"(task)": each.name} | each.data for each in lines] if is_table else []
+        table = _Line("each", first.state, data=rows).text
+        yield from [table] if rows and len(table) <= _RESULT_CHARS else (e.text for e in lines)
+
+
 def _results(steps: Sequence[Step]) -> str:
-    lines = [_result(step) for step in steps]
+    lines = list(_lines(steps))
     room = _ROUND_CHARS
     for done, n in enumerate(sorted(range(len(lines)), key=lambda n: len(lines[n]))):
         lines[n] = cut(lines[n], max(50, min(_RESULT_CHARS, room // (len(lines) - done))))
@@ -197,24 +226,26 @@ def _results(steps: Sequence[Step]) -> str:
     return "\n".join([*lines, _WAITING] if any(step.waiting for step in steps) else lines)
 
 
-def _result(step: Step) -> str:
+def _result(step: Step) -> _Line:
     task, result = step.task, step.result
-    name = f"{task.id} ({task.expert})" if step.route or not step.plan else task.id
+    name = f"{task.id} ({task.expert})" if step.route or not step.plan else str(task.id)
     if not (step.ended and result):
-        return f"{name} has not run yet."
+        return _Line(name, "has not run yet")
     if not is_open(step.ended):
         result = Result.of(task, result.status, _SEALED)
     if step.waiting:
-        return f"{name} waits for approval: {result.answer}"
+        return _Line(name, "waits for approval", result.answer)
     if any(needs_words(step, ending) for ending in changes(step)):
-        return f"{name} {result.status}, {_UNWORDED}: " + "\n".join(map(_outcome, changes(step)))
-    data = "" if result.data is None else brief(result.data)
+        state, (first, *more) = f"{result.status}, {_UNWORDED}", changes(step)
+        if _is_only_data(first.result) and not more:
+            return _Line(name, state, data=first.result.data)
+        return _Line(name, state, "\n".join(map(_outcome, changes(step))))
+    data_chars = 0 if result.data is None else len(brief(result.data))
     # A long answer to a typed read only puts its data into words.
-    is_needless = task.operation and _SHORT_CHARS < len(result.answer) <= 2 * len(data)
+    is_needless = task.operation and _SHORT_CHARS < len(result.answer) <= 2 * data_chars
     answer = "" if (is_needless or _is_only_data(result)) and not step.is_write else result.answer
     is_unseen = is_for_planner(step) or result.status == "handoff" or step.ended.repeats
-    text = "\n".join(filter(None, [answer, data]))
-    return f"{name} {result.status}{'' if is_unseen else ', shown'}: {text}"
+    return _Line(name, f"{result.status}{'' if is_unseen else ', shown'}", answer, result.data)
 
 
 def _outcome(ending: TaskEnded | WriteEnded) -> str:
