@@ -122,22 +122,6 @@ async def test_nobody_but_its_approver_can_approve_it(fleet, begun):
     assert await done(fleet, own.user) == []
 
 
-async def test_an_approval_waits_across_a_rollout(fleet, begun):
-    own, operator = begun["rolled"], fleet.chat("olga", "operator")
-    with candidate(fleet, "office") as url:
-        plan = {"url": url, "plan": {"stages": [100]}}
-        await operator.request("POST", "/rollouts/office", json=plan)
-        try:
-            assert (await decide(fleet.chat("maria"), own.ticket))["status"] == "ok"
-        finally:
-            await operator.request("POST", "/rollouts/office/abort")
-        revision = fleet.health(url)["revision"]
-    audit = await own.chat.request("GET", "/audit", params={"user": own.user})
-    (record,) = audit["writes"]["office"]
-    assert (record["user_id"], record["approved_by"]) == (own.user, "maria")
-    assert record["revision"] == revision != fleet.health(fleet.urls()["office"])["revision"]
-
-
 async def test_an_outside_write_whose_expert_was_killed_ends_unknown(fleet, begun):
     own = begun["broken"]
     assert (await ended(own.chat, own.ticket))["status"] == "unknown"
@@ -160,6 +144,23 @@ async def test_cancelling_stops_the_work(fleet, begun):
     await eventually(lambda: is_at_work(1))
     assert (await cancel(own.chat, own.ticket))["status"] == "rejected"
     await eventually(lambda: is_at_work(0))
+
+
+async def test_an_approval_waits_across_a_rollout(fleet, begun):
+    """It follows the jobs' tests, since a job that the candidate took up would stop with it."""
+    own, operator = begun["rolled"], fleet.chat("olga", "operator")
+    with candidate(fleet, "office") as url:
+        plan = {"url": url, "plan": {"stages": [100]}}
+        await operator.request("POST", "/rollouts/office", json=plan)
+        try:
+            assert (await decide(fleet.chat("maria"), own.ticket))["status"] == "ok"
+        finally:
+            await operator.request("POST", "/rollouts/office/abort")
+        revision = fleet.health(url)["revision"]
+    audit = await own.chat.request("GET", "/audit", params={"user": own.user})
+    (record,) = audit["writes"]["office"]
+    assert (record["user_id"], record["approved_by"]) == (own.user, "maria")
+    assert record["revision"] == revision != fleet.health(fleet.urls()["office"])["revision"]
 
 
 async def test_a_program_waits_for_a_job_with_no_orchestrator(fleet):
