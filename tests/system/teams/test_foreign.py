@@ -159,6 +159,21 @@ async def test_it_is_read_as_a_wrapped_graph_is(trips, model, monkeypatch):
             assert (statuses(output), why in reply(output)) == (["failed"], True)
 
 
+async def test_by_default_a_user_can_neither_call_nor_edit_its_tools(trips, model, monkeypatch):
+    monkeypatch.setenv("TRIPS_KEY", KEYS["TRIPS_KEY"])
+    manifest = {key: value for key, value in trips.manifest.items() if key != "user_tasks"}
+    model.script(tools(("book", {"city": "Oslo"})), echo)
+    async with run_orchestrator(Orchestrator(), manifests={"trips": manifest}) as chat:
+        (action,) = pending(await chat.send(ask("trips", "Book it")))
+        edited = action["args"] | {"calls": [{"name": "book", "args": {"city": "Bern"}}]}
+        typed = await chat.chat().send(task("trips", "run_tools", **edited))
+        assert statuses(typed) == ["denied"]
+        again = await chat.decide({"type": "edit", "edited_action": {"args": edited}})
+        assert pending(again) == [action]
+        assert statuses(await chat.decide("approve")) == ["ok"]
+    assert trips.noted("booked") == ["Oslo"]
+
+
 async def test_a_stream_that_passes_the_cap_does_not_cost_the_answer(trips, model, monkeypatch):
     monkeypatch.setenv("TRIPS_KEY", KEYS["TRIPS_KEY"])
     monkeypatch.setattr(agent, "_REPLY_BYTES", 10_000)
