@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
+from bulkheads import Call, Expert, Orchestrator
 from bulkheads.identity.tokens import Caller
+from bulkheads.testing import run_orchestrator
 from tests.both_ways import BOTH_WAYS
 from tests.fleets import pending, reply, statuses
 from tests.stand_ins.office_users import (
@@ -149,3 +151,24 @@ async def test_a_task_after_it_is_skipped_and_says_why(chat):
     output = await chat.decide("approve")
     assert statuses(output) == ["pending", "skipped"]
     assert "'a', which is still pending" in reply(output)
+
+
+@pytest.mark.parametrize(
+    ("decision", "told"), [("approve", "approved it"), ("reject", "rejected it")]
+)
+async def test_what_follows_an_effect_of_several_lines_stands_apart(decision, told):
+    expert = Expert("trips", "Books trips.")
+
+    @expert.write(scope="use")
+    async def book(call: Call) -> str:
+        """Book a trip."""
+        await call.confirm("Book a trip\n- To: Oslo", approver="maria")
+        return "Booked."
+
+    async with run_orchestrator(Orchestrator(), expert) as chat:
+        await chat.send({"expert": "trips", "operation": "book"})
+        waiting = await chat.decide("approve")
+        await decide(chat.chat("maria"), waiting["results"][0]["ticket"], decision)
+        news = await chat.news()
+    assert reply(waiting).endswith("- To: Oslo.\n\nI will tell you here how it ends.")
+    assert f"\n\nmaria {told}." in reply(news)

@@ -231,5 +231,5 @@ async def _follow(run: Run, task: Task, started: Result) -> Result:
     if (ended := views.outcome(row)) and not ended.proposals:  # this request is a repeat
         await run.log.add_if(writes.taking_news(row), lambda: None)
         return ended.model_copy(update={"task_id": task.id})
-    answer = f"{started.answer} {wording.will_tell(row, run.thread)}"
+    answer = wording.followed(started.answer, wording.will_tell(row, run.thread))
     return started.model_copy(update={"answer": answer, "ticket": row.id, "proposals": []})

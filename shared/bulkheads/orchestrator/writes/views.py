@@ -30,7 +30,7 @@ def can_cancel(row: Work, *, by_operator: bool = False) -> bool:
 
 
 def for_turn(row: Work, thread: str) -> Result:
-    answer = f"{wording.under_way(row)} {wording.will_tell(row, thread)}"
+    answer = wording.followed(wording.under_way(row), wording.will_tell(row, thread))
     return outcome(row) or Result.of(row.task, "pending", answer, ticket=row.id)
 
 

@@ -20,7 +20,7 @@ def undone(effect: str) -> str:
     """An effect to follow "Not done". A second sentence, such as "$5 is paid", is taken back."""
     effect, heading, done = effect.partition(ALREADY_DONE)
     has_more = re.search(r"[.!?]\s+\S|[。\n].", effect)
-    effect = f"{sentence(effect)} None of that will happen." if has_more else effect
+    effect = followed(sentence(effect), "None of that will happen.") if has_more else effect
     return effect + heading + done
 
 
@@ -36,6 +36,11 @@ def sentence(text: str) -> str:
     """It ends in a full stop, as any sentence after it expects."""
     text = text.rstrip()
     return text if text.endswith((".", "!", "?", "。")) else f"{text}."
+
+
+def followed(text: str, more: str | None) -> str:
+    """After several lines, `more` stands apart, or it would read as part of the last."""
+    return ("\n\n" if "\n" in text else " ").join(filter(None, [text, more]))
 
 
 def progress(row: Work) -> str:
@@ -93,7 +98,7 @@ def news(row: Work) -> str:
         heading = "This was not done" if row.is_write else "This did not finish"
     is_undone = row.is_write and result.status != "ok"
     effect = _not_done(row) if is_undone else _without_repeats(what(row), answer)
-    first = " ".join(filter(None, [f"{heading}: {effect}", approved]))
+    first = followed(f"{heading}: {effect}", approved)
     return "\n\n".join(filter(None, [first, answer, where]))
 
 
@@ -111,7 +116,7 @@ def of_removed_expert(row: Work, status: str) -> str:
 
 
 def rejected(row: Work, by: str, message: str | None) -> str:
-    return f"Not done: {_not_done(row)} {by} rejected it{_said(message)}"
+    return followed(f"Not done: {_not_done(row)}", f"{by} rejected it{_said(message)}")
 
 
 def declined(effect: str) -> str:
@@ -128,7 +133,7 @@ def dropped(effect: str, *, is_replaced: bool) -> str:
         return f"Your new message declined this, so it was not done: {undone(effect)}"
     now = "If you approve, only what is below will happen."
     old = sentence(headline(effect) if "\n- " in effect else effect)
-    return f"A new proposal replaces this one, so it was not done: {old} {now}"
+    return followed(f"A new proposal replaces this one, so it was not done: {old}", now)
 
 
 def withdrawn(row: Work, operator: str | None) -> str:
@@ -142,14 +147,14 @@ def expired(row: Work) -> str:
 
 
 def too_many(most: int, effect: str) -> str:
-    return (
-        f"Not done, as {most} of your requests wait for approval already, which is the limit: "
-        f"{sentence(undone(effect))} Withdraw one, or ask again once one is decided."
-    )
+    why = f"Not done, as {most} of your requests wait for approval already, which is the limit"
+    advice = "Withdraw one, or ask again once one is decided."
+    return followed(f"{why}: {sentence(undone(effect))}", advice)
 
 
 def outdated(row: Work) -> str:
-    return f"Not done, as it has changed since you confirmed it: {_not_done(row)} Please ask again."
+    why = "Not done, as it has changed since you confirmed it"
+    return followed(f"{why}: {_not_done(row)}", "Please ask again.")
 
 
 def unheard(row: Work) -> str:
