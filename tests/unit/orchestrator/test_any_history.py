@@ -7,12 +7,14 @@ import asyncio
 import json
 import random
 import re
+import time
 from collections import Counter
 from functools import partialmethod
 from itertools import count
 from unittest import mock
 
 import pytest
+import time_machine
 from sqlalchemy.exc import OperationalError
 
 from bulkheads.orchestrator.conversation import log
@@ -99,11 +101,16 @@ async def interrupted(act, rng, *, is_killed):
     assert not isinstance(error, Exception) or is_killed, error
 
 
+@pytest.fixture
+def clock():
+    with time_machine.travel(time.time()) as wall:
+        yield wall
+
+
 @pytest.mark.parametrize("seed", range(10))
 async def test_each_write_lands_at_most_once_and_is_told_once_and_no_seal_breaks(
-    model, seed, monkeypatch
+    model, seed, clock, monkeypatch
 ):
-    monkeypatch.setattr(log, "_LEASE_SECONDS", 0.5)
     monkeypatch.setattr(log, "_RENEW_SECONDS", 0.1)
     rng = random.Random(seed)
     model.script(planner)
@@ -115,8 +122,11 @@ async def test_each_write_lands_at_most_once_and_is_told_once_and_no_seal_breaks
             match rng.choice(["alone", "alone", "alone", "stopped", "killed", "twice", "beside"]):
                 case "alone":
                     await act()
-                case "stopped" | "killed" as how:
-                    await interrupted(act, rng, is_killed=how == "killed")
+                case "stopped":
+                    await interrupted(act, rng, is_killed=False)
+                case "killed":
+                    await interrupted(act, rng, is_killed=True)
+                    clock.shift(log._LEASE_SECONDS)  # the dead run's lease runs out
                 case "twice" if act == user.decide:
                     await asyncio.gather(act(), act())
                 case _:
