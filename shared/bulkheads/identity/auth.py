@@ -27,7 +27,8 @@ def make_auth(
 
     Args:
         admit: May refuse a new run by raising `Auth.exceptions.HTTPException`.
-        on_delete: Is given the caller and the id of a thread that they delete.
+        on_delete: Is given the caller and the id of a thread that they ask to delete, which may
+            be somebody else's.
         may_take: Says whether a caller may make, or run on, a thread with no recorded owner.
             Without it, who asks first is recorded as the owner. This handler runs before the
             server's own check, so where a thread may outlive that record, it must be claimed
@@ -60,16 +61,18 @@ def make_auth(
     async def owner_only(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.FilterType:
         caller = caller_from(ctx.user, verifier)
         creating = ctx.action in ("create", "create_run")
-        # A crashed server can forget a young thread's owner and keep its checkpoints.
-        if thread := value.get("thread_id"):
+        thread = value.get("thread_id")
+        if thread and ctx.action == "delete" and not value.get("run_id"):
+            # The filter guards this. A lookup would wait, which `DeletesWithoutAPause` explains.
+            if on_delete:
+                await on_delete(caller, str(thread))
+        elif thread:  # A crashed server can forget a young thread's owner and keep its checkpoints.
             id = str(thread)
             is_claim = creating and not may_take
             owner = await (owners.claim(id, caller.owner) if is_claim else owners.find(id))
             is_reserved = creating and not owner and may_take and not await may_take(caller, id)
             if is_reserved or owner not in (None, caller.owner):
                 raise Auth.exceptions.HTTPException(404, "Thread not found.")
-            if ctx.action == "delete" and on_delete and not value.get("run_id"):
-                await on_delete(caller, id)
         if ctx.action == "create_run":
             _refuse_jumps(value)
             _refuse_unowned(value)

@@ -54,7 +54,7 @@ from bulkheads.revision import source_revision
 from bulkheads.server.app import make_app
 from bulkheads.server.lifetime import Lifetime
 from bulkheads.server.limits import Body
-from bulkheads.server.workarounds import WrappedA2AEvents
+from bulkheads.server.workarounds import WrappedA2AEvents, with_the_delete
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.cards import StoredCards
 from bulkheads.storage.counters import Counters
@@ -125,7 +125,7 @@ class Service:
             parts.verifier,
             parts.owners,
             admit=self._admission.admit_run,
-            on_delete=lambda caller, thread: erase(parts, caller.user, thread),
+            on_delete=lambda caller, id: with_the_delete(lambda: erase(parts, caller.user, id)),
             may_take=lambda caller, thread: may_take(parts, caller, thread),
             own_caller=parts.server.caller,
         )

@@ -13,7 +13,7 @@ from bulkheads.logs import marking_turns
 from bulkheads.server.exchanges import Exchanges
 from bulkheads.server.limits import Admit, RequestLimits
 from bulkheads.server.readiness import Readiness
-from bulkheads.server.workarounds import OneDeleteAtATime, WithoutDevRoutes
+from bulkheads.server.workarounds import DeletesWithoutAPause, WithoutDevRoutes
 from bulkheads.settings import Settings
 from bulkheads.version import VERSION
 
@@ -66,7 +66,7 @@ def make_app(
         return {"ready": not faults, "faults": faults}
 
     if not settings.production:
-        app.add_middleware(OneDeleteAtATime)
+        app.add_middleware(DeletesWithoutAPause)
     app.add_middleware(Exchanges, readiness, deadline_seconds)
     app.add_middleware(RequestLimits, settings, verifier, admit)
     if not settings.studio_is_open:  # Studio needs the server's own /info

@@ -1,13 +1,18 @@
 """Guards against faults of LangGraph's servers. The app's middleware covers their routes too."""
 
-import asyncio
 import json
 import re
-from contextlib import nullcontext, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import ContextVar
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+Step = Callable[[], Awaitable[None]]
+_DELETES_THREADS = re.compile(r"DELETE .*/threads/[^/]+/?|POST .*/threads/prune/?")
+_put_off: ContextVar[list[Step] | None] = ContextVar("put_off", default=None)
 
 
 class WithoutDevRoutes:
@@ -25,17 +30,54 @@ class WithoutDevRoutes:
         await app(scope, receive, send)
 
 
-class OneDeleteAtATime:
-    """When two threads are deleted at once, `langgraph dev` can remove a third in place of one."""
+class DeletesWithoutAPause:
+    """Runs our part of deleting a thread after the server's part, and before the reply.
+
+    `langgraph dev` finds the thread's place in a list, calls the auth handler and the checkpointer,
+    and then removes what is in that place. If either of them waits, another deletion can shift the
+    list, and a third thread is lost. The end of a run without a thread is such a deletion.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app, self._lock = app, asyncio.Lock()
+        self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Only a thread's, since deleting a conversation deletes its thread from within.
-        is_thread = scope.get("method") == "DELETE" and "/threads/" in scope["path"]
-        async with self._lock if is_thread else nullcontext():
+        if not _DELETES_THREADS.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
             await self._app(scope, receive, send)
+            return
+        if scope["method"] == "DELETE" and not await self._finds(scope, receive):
+            # While it has no thread at all, that server would answer with HTTP 500.
+            await JSONResponse({"detail": "Thread not found."}, 404)(scope, receive, send)
+            return
+        steps: list[Step] = []
+
+        async def after_the_steps(message: Message) -> None:
+            while steps:
+                await steps.pop()()
+            await send(message)
+
+        token = _put_off.set(steps)
+        try:
+            await self._app(scope, receive, after_the_steps)
+        finally:
+            _put_off.reset(token)
+
+    async def _finds(self, scope: Scope, receive: Receive) -> bool:
+        reply: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            reply.append(message)
+
+        await self._app({**scope, "method": "GET"}, receive, keep)
+        return bool(reply[0]["status"] != 404)
+
+
+async def with_the_delete(step: Step) -> None:
+    """Run the step now, or leave it to `DeletesWithoutAPause` if that surrounds this request."""
+    if (steps := _put_off.get()) is None:
+        await step()
+    else:
+        steps.append(step)
 
 
 class WrappedA2AEvents:

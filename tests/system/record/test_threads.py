@@ -99,6 +99,23 @@ async def test_a_run_with_no_thread_leaves_a_conversation_that_its_user_can_dele
 
 
 @side_by_side
+async def test_threads_that_are_deleted_while_runs_without_a_thread_end_take_no_other(tills, user):
+    passing = [tills.chat(f"{user} {n}") for n in range(12)]
+    runs = [c.client.runs.wait(None, "orchestrator", input=message(visit(1))) for c in passing]
+    running, own, kept = asyncio.gather(*runs), tills.chat(user).client.threads, []
+
+    async def keep_one_and_delete_one():
+        deleted = await own.create()
+        kept.append((await own.create())["thread_id"])
+        await own.delete(deleted["thread_id"])
+
+    while not running.done() and len(kept) < 300:
+        await asyncio.gather(*(keep_one_and_delete_one() for _ in range(3)))
+    await running
+    assert {thread["thread_id"] for thread in await own.search(limit=1000)} == set(kept)
+
+
+@side_by_side
 async def test_only_the_orchestrator_itself_can_ask_in_a_users_name(tills, user):
     chat = tills.chat(user)
     await chat.client.threads.create(thread_id=chat.thread)

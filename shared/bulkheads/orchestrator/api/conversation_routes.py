@@ -117,9 +117,7 @@ def conversation_routes(parts: Parts) -> APIRouter:
         """Erase it, and its thread."""
         if await store.find(caller.user, str(id)) is None:
             raise HTTPException(404, NOT_FOUND)
-        # While it has no thread at all, `langgraph dev` answers a deletion with HTTP 500.
-        if await ask_own_server(request, "GET", f"/threads/{id}") is not None:
-            await ask_own_server(request, "DELETE", f"/threads/{id}")
+        await ask_own_server(request, "DELETE", f"/threads/{id}")
         await erase(parts, caller.user, str(id))
         return {"deleted": str(id)}
 
