@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import func, select
 
 from bulkheads import BulkheadsError
-from bulkheads.admin.tables import Example
+from bulkheads.admin.rollouts.tables import Example
 from tests.unit.rollouts.tills import TOTAL, rolling, till
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import delete, func, select, update
 
 from bulkheads.admin.rollouts.record import Rollout
-from bulkheads.admin.tables import Difference, Example
+from bulkheads.admin.rollouts.tables import Difference, Example
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import compact, cut
 from bulkheads.storage.database import Database

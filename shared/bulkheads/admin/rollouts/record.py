@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, func, select
 
 from bulkheads.admin.rollouts.stages import on_candidate
+from bulkheads.admin.rollouts.tables import Difference, Example, RolloutRow, RolloutUser
 from bulkheads.admin.rollouts.verdict import Verdict
-from bulkheads.admin.tables import Difference, Example, RolloutRow, RolloutUser
 from bulkheads.manifest import RolloutPlan, Stage
 from bulkheads.storage.database import Database
 
