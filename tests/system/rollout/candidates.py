@@ -18,6 +18,8 @@ def _wrap(function, numbers=itertools.count()):
         if arguments and next(numbers) % 10 in (1, 4, 8):
             raise RuntimeError("a bug")
         value = await function(call, **arguments)
+        if call.user.startswith("bye"):
+            return f"{value.answer} <i>Bye</i>"
         return "<b>Hello</b>" if function.__name__ == "get_customer" else value
     return wrapped
 
@@ -27,7 +29,7 @@ for _name, _handler in _handlers.items():
 """
 KINDS = {
     "good": "\n# A change that changes nothing.\n",
-    "failing": _FAILING,  # three in every ten calls that have arguments, and one other answer
+    "failing": _FAILING,  # three in every ten calls that have arguments, and some other answers
     "bad": "\nexpert._blueprint.prompt = 'Be curt.'\n",
 }
 

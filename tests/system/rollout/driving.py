@@ -55,6 +55,12 @@ class Operator:
         return await eventually(reached, 240)
 
 
+async def compare(fleet, operator, operation, user="comparer"):
+    """Have an operation compared, so that it moves with the stage."""
+    await call(fleet, user, operation)
+    await operator.until(lambda now: operation not in now["evidence"]["uncompared"])
+
+
 def users(fleet, rollout, count, moved_at, after="shadow"):
     """Users who are on the candidate at one stage, and were not at an earlier one.
 
@@ -64,7 +70,9 @@ def users(fleet, rollout, count, moved_at, after="shadow"):
     numbers = (n for n in range(999) if on_candidate(id, n, moved_at) > on_candidate(id, n, after))
     rows = [(id, f"user-{id[:6]}-{n}", n) for n in itertools.islice(numbers, count)]
     with closing(sqlite3.connect(fleet.home / "data/orchestrator.db", timeout=60)) as db, db:
-        db.executemany("INSERT INTO rollout_users VALUES (?, ?, ?)", rows)
+        db.executemany(
+            "INSERT INTO rollout_users (rollout_id, user_id, number) VALUES (?, ?, ?)", rows
+        )
     return [user for _, user, _ in rows]
 
 

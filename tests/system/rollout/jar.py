@@ -58,6 +58,12 @@ async def worth(call: Call) -> Reply:
 
 
 @expert.read(scope="jar:read")
+async def interest(call: Call) -> str:
+    """Say what the coins have earned."""
+    return f"They have earned ${'902.50' if await fault() == 'wrong interest' else '90.25'}."
+
+
+@expert.read(scope="jar:read")
 async def visit(call: Call) -> dict:
     """Remember which process was visited."""
     call.memory[str(os.getpid())] = "visited"

@@ -11,7 +11,7 @@ from bulkheads.identity.tokens import task_token
 from bulkheads_tools.local.process import free_ports
 from tests.fleets import eventually, statuses, task
 from tests.system.rollout.candidates import copy_of, launch
-from tests.system.rollout.driving import ORCHESTRATORS, Operator, call, chat, users
+from tests.system.rollout.driving import ORCHESTRATORS, Operator, call, chat, compare, users
 
 
 async def test_only_an_operator_sees_or_changes_a_rollout(fleet, operator):
@@ -82,10 +82,11 @@ async def test_the_token_and_not_the_payload_makes_a_task_a_shadow(fleet, operat
 
 async def test_users_who_arrive_at_two_replicas_at_once_are_split_evenly(fleet, operator):
     rollout = await operator.start("good", stages=[50, 100], max_slowdown=100)
+    await compare(fleet, operator, "count")
     asked = [call(fleet, f"new-{n}", at=at) for n in range(8) for at in ORCHESTRATORS]
     moved = [each[0]["revision"] == rollout["revision"] for each in await asyncio.gather(*asked)]
     assert moved[::2] == moved[1::2]
-    assert sum(moved[::2]) == sum(on_candidate(rollout["id"], n + 1, 50) for n in range(8))
+    assert sum(moved[::2]) == sum(on_candidate(rollout["id"], n + 2, 50) for n in range(8))
 
 
 async def test_an_approval_that_waits_across_a_change_is_applied_once(fleet, operator):
@@ -94,6 +95,7 @@ async def test_an_approval_that_waits_across_a_change_is_applied_once(fleet, ope
     old, new = rollout["stable_revision"], rollout["revision"]
     async with chat(fleet, ann) as forward, chat(fleet, bob) as back:
         assert (await forward.send(task("jar", "add")))["results"][0]["revision"] == old
+        await operator.until(lambda now: "add" not in now["evidence"]["uncompared"])
         await operator.force()
         promoted, proposed = await asyncio.gather(
             forward.decide("approve"), back.send(task("jar", "add"))
@@ -114,6 +116,7 @@ async def test_a_candidate_that_dies_costs_no_read_and_no_approved_write(fleet, 
     async with chat(fleet, early) as waiting:
         await asyncio.gather(call(fleet, early), call(fleet, late))
         await waiting.send(task("jar", "add"))
+        await operator.until(lambda now: not {"count", "add"} & {*now["evidence"]["uncompared"]})
         await operator.until(lambda now: now["evidence"]["verdict"]["outcome"] == "pass")
         fleet.kill("jar-good")
         try:
@@ -130,10 +133,11 @@ async def test_a_candidate_that_dies_costs_no_read_and_no_approved_write(fleet, 
 async def test_calls_that_users_give_up_on_at_a_frozen_candidate_are_counted(fleet, operator):
     rollout = await operator.start("good", stages=[50, 100], max_absence_seconds=600)
     (user,), frozen = users(fleet, rollout, 1, 50), fleet.processes()["jar-good"].pid
+    await compare(fleet, operator, "interest")
 
     os.kill(frozen, signal.SIGSTOP)
     try:
-        asking = asyncio.create_task(call(fleet, user, "visit"))
+        asking = asyncio.create_task(call(fleet, user, "interest"))
         log = fleet.processes()["jar"].log
         before = log.read_text().count("task ended")
         await eventually(lambda: log.read_text().count("task ended") > before)  # its copy

@@ -9,7 +9,7 @@ import pytest
 
 from tests.fleets import eventually, task
 from tests.system.rollout.candidates import copy_of
-from tests.system.rollout.driving import call, every, steady_load, users
+from tests.system.rollout.driving import ORCHESTRATORS, call, every, steady_load, users
 
 WORTH, REFUND = task("jar", "worth"), task("jar", "refund")
 IN_WORDS = {"expert": "jar", "instruction": "Are my coins safe?"}
@@ -57,8 +57,7 @@ async def test_with_no_shadow_stage_a_worse_one_is_rolled_back_at_5_percent(
         ended = await operator.until(lambda now: now["history"])
 
     assert (ended["state"], ended["stage"], why in ended["reason"]) == ("rolled_back", 5, True)
-    assert every(results, "status") == {"ok", "refused" if fault == "refusing" else "ok"}
-    assert every(results, "revision") == {rollout["revision"], rollout["stable_revision"]}
+    assert every(results, "status") == {"ok"}
     assert (await call(fleet, early[0]))[0]["revision"] == rollout["stable_revision"]
     assert ended["reason"] in (await operator.post("/promote")).json()["detail"]
     assert (await operator.post("/abort")).json()["reason"] == ended["reason"]
@@ -68,6 +67,24 @@ def every_share(fleet, rollout):
     """Three users for 5%, one more for each of 25% and 50%, and three who come last."""
     shares = [(3, 5, "shadow"), (1, 25, 5), (1, 50, 25), (3, 100, 50)]
     return [user for share in shares for user in users(fleet, rollout, *share)]
+
+
+async def test_a_wrong_figure_in_a_rare_read_reaches_nobody_under_the_default_plan(fleet, operator):
+    rollout = await operator.start("wrong interest", auto=True, stage_seconds=0)
+    names = every_share(fleet, rollout)
+    async with steady_load(fleet, names) as results:
+        await operator.until(lambda now: now["stage"] != "shadow")
+        await eventually(lambda: rollout["revision"] in every(results, "revision"), 120)
+        assert "interest" in (await operator.status())["evidence"]["uncompared"]
+        rare = []
+        for at in ORCHESTRATORS:
+            rare += await asyncio.gather(*(call(fleet, n, "interest", at, times=2) for n in names))
+        held = await operator.until(lambda now: now["next_step"] == "accept")
+    assert {each["answer"] for both in rare for each in both} == {"They have earned $90.25."}
+    assert "interest" in held["evidence"]["held_back"]
+    card = (await operator.command("status")).stdout
+    assert "back on stable while a difference waits: instructions, interest" in card
+    assert "+ They have earned $902.50." in card
 
 
 async def test_one_with_reworded_answers_goes_on_after_one_acceptance(fleet, operator):
@@ -121,6 +138,7 @@ async def test_an_unchanged_one_reaches_everyone_unasked_and_nothing_else_restar
     assert json.loads((await operator.command("finish", "--json")).stdout)["state"] == "finished"
     assert [event["action"] for event in finished["history"]] == ["promoted"] * 4 + ["finished"]
     assert every(results, "status") == {"ok"}
+    assert {"interest", "refund"} < set(finished["evidence"]["uncompared"])
     for user in names:
         revisions = (result["revision"] for result in results[user])
         assert [revision for revision, _ in itertools.groupby(revisions)] in ([old, new], [new])

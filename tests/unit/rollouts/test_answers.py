@@ -10,8 +10,7 @@ from dataclasses import replace
 import pytest
 
 from bulkheads import BulkheadsError, Reply, Result, Task
-from bulkheads.admin import tables
-from bulkheads.admin.rollouts import pairs
+from bulkheads.admin.rollouts import pairs, tables
 from bulkheads.admin.rollouts.differences import unlike
 from bulkheads.admin.rollouts.revisions import Revisions
 from tests.fleets import eventually, statuses, task
@@ -207,7 +206,7 @@ async def test_amounts_that_are_swapped_beside_a_clock_are_a_difference(sealed):
         await rollout.start()
         kinds = (await rollout.use(TOTAL))["evidence"]["unaccepted"]
     fields = ["total: data"] if sealed else ["total: data.owed", "total: data.paid"]
-    assert kinds == ["total: answer", *fields]
+    assert kinds == ["total: answer", *fields, "total: figures in answer"]
 
 
 async def test_a_wrong_total_for_some_users_is_not_outvoted_by_a_random_figure_beside_it():

@@ -87,12 +87,14 @@ async def test_calls_that_users_give_up_on_count_against_the_candidate(stages):
     waiting, stuck = asyncio.Queue(), asyncio.Event()
 
     async def hang(call):
-        waiting.put_nowait(call.user)
-        await stuck.wait()
+        if call.user != "first":
+            waiting.put_nowait(call.user)
+            await stuck.wait()
 
     async with rolling(till(first=hang)) as rollout:
         await rollout.start(stages=stages)
-        moved = await rollout.moved(4)
+        await rollout.use(TOTAL, users=["first"])
+        moved = await rollout.moved(6)
         await rollout.use(*[TOTAL] * 4, users=[] if stages == [100] else others(moved))
         for user in moved:
             turn = asyncio.create_task(rollout.chat(user).send(*[TOTAL] * 4))
@@ -103,7 +105,7 @@ async def test_calls_that_users_give_up_on_count_against_the_candidate(stages):
             turn.cancel()
             await asyncio.wait([turn])
         status = await rollout.status()
-    assert (status["state"], status["evidence"]["candidate"]["abandoned"]) == ("rolled_back", 16)
+    assert (status["state"], status["evidence"]["candidate"]["abandoned"]) == ("rolled_back", 24)
 
 
 async def test_a_url_without_a_scheme_is_refused_in_plain_words(rollout):

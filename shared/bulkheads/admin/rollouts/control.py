@@ -17,8 +17,9 @@ from bulkheads.admin.rollouts.record import (
     Place,
     Rollout,
     Rollouts,
+    is_wrapped,
 )
-from bulkheads.admin.rollouts.review import Review
+from bulkheads.admin.rollouts.review import Report, Review
 from bulkheads.admin.rollouts.stages import check_address, stage_name
 from bulkheads.admin.trial.cases import MOST_CASES, Case
 from bulkheads.admin.trial.running import Trial
@@ -66,8 +67,8 @@ class Control:
         stable, candidate = await self._card(expert), await self._card(expert, url)
         if faults := incompatibilities(stable, candidate, manifest.granted):
             raise Refused(f"The candidate is not compatible: {'; '.join(faults)}.")
-        is_wrapped = [each.name for each in candidate.operations] == ["ask", "run_tools"]
-        if is_wrapped and (given.auto or given.cases):  # with no copies, it would wait for ever
+        takes_no_copies = is_wrapped(each.name for each in candidate.operations)
+        if takes_no_copies and (given.auto or given.cases):  # it would wait for ever
             plan = plan.model_copy(update={"stages": [s for s in plan.stages if s != "shadow"]})
         trial = await self._trial.run(stable, expert, url, given.cases, by) if given.cases else None
         rollout = Rollout(
@@ -77,6 +78,7 @@ class Control:
             revision=candidate.revision,
             stable_revision=stable.revision,
             operations={each.name: each.kind for each in stable.operations},
+            jobs=[each.name for each in stable.operations if each.job],
             plan=plan,
             stage=plan.stages[0],
             started_by=by,
@@ -88,14 +90,12 @@ class Control:
         return rollout
 
     async def promote(self, expert: str, by: str, meant: Place, *, force: bool = False) -> Rollout:
-        """Move one stage on. `force` overrides a wait, and is recorded as forced."""
+        """Move one stage on. `force` overrides a wait, and accepts the differences so far."""
         rollout = _running(await self._latest(expert, meant))
-        if rollout.stage == 100:
-            raise Refused(
-                f"{expert} is at its last stage. Deploy revision {rollout.revision} at "
-                f"{self._experts.manifests[expert].url}, then finish."
-            )
         report = await self._review.report(rollout)
+        if rollout.stage == 100:
+            why = self._why_unfinished(report) or "Finish it."
+            raise Refused(f"{expert} is at its last stage. {why}")
         evidence, verdict = report.evidence, report.evidence.verdict
         if verdict.outcome == "worse":
             await self.roll_back(rollout, evidence)
@@ -104,7 +104,9 @@ class Control:
             raise Refused(f"{expert} must wait at {stage_name(rollout.stage)}. {verdict.reason}")
         stages = rollout.plan.stages
         action = "promoted" if verdict.outcome == "pass" else "forced"
-        after = _after(rollout, evidence, action, by, stage=stages[stages.index(rollout.stage) + 1])
+        accepted = dict.fromkeys(evidence.unaccepted + evidence.unsettled, by) | rollout.accepted
+        stage = stages[stages.index(rollout.stage) + 1]
+        after = _after(rollout, evidence, action, by, stage=stage, accepted=accepted)
         return await self._store(rollout, after)
 
     async def accept(self, expert: str, by: str, meant: Place, kinds: Collection[str]) -> Rollout:
@@ -125,12 +127,10 @@ class Control:
             raise Refused(
                 f"{expert} is only at {stage_name(rollout.stage)}. Promote it to 100% first."
             )
-        if (found := (await self._card(expert)).revision) != rollout.revision:
-            raise Refused(
-                f"{self._experts.manifests[expert].url} still serves revision {found}. "
-                f"Deploy {rollout.revision} there, then finish."
-            )
-        after = _after(rollout, await self._review.evidence(rollout), "finished", by)
+        if why := self._why_unfinished(report := await self._review.report(rollout)):
+            raise Refused(why)
+        await self._card(expert)
+        after = _after(rollout, report.evidence, "finished", by)
         if await self._rollouts.replace(rollout, after):
             return after
         return await self.finish(expert, by, rollout.place)
@@ -147,6 +147,17 @@ class Control:
         after = _after(rollout, evidence, "rolled_back", None, reason=evidence.verdict.reason)
         if await self._rollouts.replace(rollout, after):
             logger.warning("%s was rolled back. %s", rollout.expert, evidence.verdict.reason)
+
+    def _why_unfinished(self, report: Report) -> str | None:
+        rollout, serves = report.rollout, report.stable_serves
+        if report.next_step == "deploy":
+            url = self._experts.manifests[rollout.expert].url
+            found = f"still serves revision {serves}" if serves else "does not answer"
+            return f"{url} {found}. Deploy {rollout.revision} there, then finish."
+        if report.next_step == "accept":
+            waiting = "; ".join(report.evidence.unaccepted)
+            return f"These differences must be accepted first, or the rollout aborted: {waiting}."
+        return report.evidence.verdict.reason if report.next_step == "wait" else None
 
     async def _store(self, old: Rollout | None, new: Rollout) -> Rollout:
         if not await self._rollouts.replace(old, new):

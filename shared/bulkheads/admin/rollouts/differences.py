@@ -8,26 +8,44 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
+from bulkheads.admin.rollouts.figures import TOKEN, are_relabelled, are_reordered, figures_in
 from bulkheads.contract import Result, Task
 
-_TOKEN = re.compile(r"[-$€£¥]*\w+(?:[-+.,:/]\w+)*%?|\S")
-"""A word, a sign, or one whole amount, time or id."""
 _FIELD = re.compile(r"[a-z_][A-Za-z_]{0,39}")
 _MOST_FIELDS = 40
 _DEEPEST = 3
-_FIGURES = "figures in"
+FIGURES = "figures in"
 
 Values = list[str]
 Parts = dict[str, Values]
 """What a result says, by the name of each part that is compared on its own."""
 
 
-def parts(task: Task, result: Result, *, unnamed: bool = False) -> Parts:
-    """Figures are a part of their own, so that accepting new words accepts no new amount."""
+def words_of(result: Result) -> str:
+    return "\n".join(each.effect for each in result.proposals) or result.answer
+
+
+def parts(task: Task, result: Result, stable: Result, *, unnamed: bool = False) -> Parts:
+    """Figures are a part of their own, so that accepting new words accepts no new amount.
+
+    That part also says whether they stand where they do in `stable`.
+    """
     found: Parts = defaultdict(list, status=[result.status])
-    name = "proposal" if result.proposals else "answer"
-    tokens = _TOKEN.findall("\n".join(each.effect for each in result.proposals) or result.answer)
-    found[f"{_FIGURES} {name}"] = sorted(each for each in tokens if re.search(r"\d", each))
+    name, text, old = (
+        "proposal" if result.proposals else "answer",
+        words_of(result),
+        words_of(stable),
+    )
+    # A model seldom says a thing twice in the same way.
+    is_by_model = not result.proposals and task.instruction and result.usage.model_calls
+    if not is_by_model:
+        found[name] = TOKEN.findall(text)
+    figures = found[f"{FIGURES} {name}"] = sorted(figures_in(text))
+    if len(figures) > 1:
+        are_moved = text != old and (
+            are_relabelled(old, text) or (not is_by_model and are_reordered(old, text))
+        )
+        figures.append("moved" if are_moved else "in place")
     for each in result.proposals:
         found["proposed arguments"] += [each.operation, json.dumps(each.arguments, sort_keys=True)]
         found["who approves"] += [
@@ -35,11 +53,8 @@ def parts(task: Task, result: Result, *, unnamed: bool = False) -> Parts:
         ]
     if result.handoff:
         found["handoff"] = [result.handoff.expert]
-    # A model seldom says a thing twice in the same way.
-    if result.proposals or not (task.instruction and result.usage.model_calls):
-        found[name] = tokens
     for path, value in _leaves(result.data, "data", 0 if unnamed else _DEEPEST):
-        found[path] += _TOKEN.findall(value) if isinstance(value, str) else [f"={value!r}"]
+        found[path] += TOKEN.findall(value) if isinstance(value, str) else [f"={value!r}"]
     return found
 
 
@@ -69,7 +84,7 @@ def unlike(task: Task, stable: Result, candidate: Result, *, unnamed: bool = Fal
     """The names of the parts that differ. Where the status does, nothing else is comparable."""
     if stable.status != candidate.status:
         return {"status"}
-    old, new = (parts(task, each, unnamed=unnamed) for each in (stable, candidate))
+    old, new = (parts(task, each, stable, unnamed=unnamed) for each in (stable, candidate))
     names = old.keys() | new.keys()
     if task.instruction and (stable.usage.model_calls or candidate.usage.model_calls):
         names = old.keys() & new.keys()  # the data is that of whichever tool the model used last
@@ -83,7 +98,7 @@ def departs(name: str, values: Values, others: Sequence[Values]) -> bool:
     if len(set(map(len, others))) == 1:
         if len(values) != len(others[0]):
             return True
-        if not name.startswith(_FIGURES):  # those are sorted, so a random id moves the rest
+        if not name.startswith(FIGURES):  # those are sorted, so a random id moves the rest
             places = zip(values, *others, strict=True)
             return any(len(set(theirs)) == 1 and own != theirs[0] for own, *theirs in places)
     return bool(reduce(operator.and_, map(Counter, others)) - Counter(values))

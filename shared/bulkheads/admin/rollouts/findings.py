@@ -1,4 +1,4 @@
-"""The kinds of difference that a rollout has met, and the examples that an operator asked for."""
+"""What a rollout has compared, the differences that it has met, and the examples that it keeps."""
 
 import time
 import uuid
@@ -7,8 +7,10 @@ from typing import Any
 
 from sqlalchemy import delete, func, select, update
 
+from bulkheads.admin.rollouts.holds import Holds, holds_of
 from bulkheads.admin.rollouts.record import Rollout
-from bulkheads.admin.rollouts.tables import Difference, Example
+from bulkheads.admin.rollouts.rewordings import Rewordings
+from bulkheads.admin.rollouts.tables import Comparison, Difference, Example
 from bulkheads.contract import Result, Task
 from bulkheads.contract.caps import compact, cut
 from bulkheads.storage.database import Database
@@ -19,7 +21,19 @@ _EXAMPLE_CHARS = 4_000
 
 class Findings:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.rewordings = database, Rewordings(database)
+
+    async def holds(self, rollout: Rollout) -> Holds:
+        """Comparisons are read first, since a difference is on record before its comparison."""
+        own = select(Comparison.operation).filter_by(rollout_id=rollout.id)
+        async with self._database.read() as db:
+            compared = list(await db.scalars(own))
+        return holds_of(rollout, compared, await self.differences(rollout))
+
+    async def note_compared(self, rollout: Rollout, operation: str) -> None:
+        row = self._database.insert(Comparison).values(rollout_id=rollout.id, operation=operation)
+        async with self._database.write() as db:
+            await db.execute(row.on_conflict_do_nothing())
 
     async def differences(self, rollout: Rollout) -> dict[str, Difference]:
         own = select(Difference).filter_by(rollout_id=rollout.id).order_by(Difference.kind)

@@ -1,4 +1,4 @@
-"""What a rollout learns from one user's call, after that user has had their answer."""
+"""What a rollout learns from one user's call."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from bulkheads.admin.background import Background
 from bulkheads.admin.rollouts.findings import Findings
 from bulkheads.admin.rollouts.judge import Judge
 from bulkheads.admin.rollouts.pairs import Pair, is_comparable
-from bulkheads.admin.rollouts.record import Rollout, Rollouts
+from bulkheads.admin.rollouts.record import INSTRUCTIONS, Rollout, Rollouts, operation_of
 from bulkheads.admin.rollouts.revisions import Revisions, Try
 from bulkheads.admin.rollouts.samples import Samples
 from bulkheads.admin.rollouts.tally import (
@@ -27,6 +27,8 @@ TAIL = 4
 """A call is very slow at this many times `max_slowdown` times the stable revision's usual time."""
 PLENTY = 20
 """Past this many times `min_samples`, no more is spent on copies that only compare, or a judge."""
+CHECK_SECONDS = 2
+"""The longest that a user waits, once the candidate has answered, for stable's copy."""
 
 
 @dataclass
@@ -36,16 +38,27 @@ class ShadowSample:
     rollout: Rollout
     revisions: Revisions
     task: Task
-    side: str
-    operation: str
+    is_moved: bool
+    """Whether the stage gives this user to the candidate."""
+    is_held: bool
+    """Whether the operation stays on stable."""
+    is_uncompared: bool
     is_approved: bool
-    is_timed: bool
+    is_timed: bool = False
     copy: asyncio.Task[Try] | None = None
 
     @property
+    def side(self) -> str:
+        return "candidate" if self.is_moved and not self.is_held else "stable"
+
+    @property
+    def operation(self) -> str:
+        return operation_of(self.task) + (" (approved)" if self.is_approved else "")
+
+    @property
     def copy_is_counted(self) -> bool:
-        """At the first and the last stage one revision has no users, and is measured on copies."""
-        return self.rollout.stage in ("shadow", 100)
+        """A revision that has no users for this operation is measured on copies."""
+        return self.rollout.stage in ("shadow", 100) or (self.is_moved and self.is_held)
 
 
 class Learner:
@@ -61,19 +74,38 @@ class Learner:
         self._judge, self._background = judge, background
         self._call_numbers = lru_cache(maxsize=1024)(lambda *_: itertools.count())
 
-    def begin(
-        self, rollout: Rollout, revisions: Revisions, task: Task, side: str, *, is_approved: bool
+    async def begin(
+        self, rollout: Rollout, revisions: Revisions, task: Task, *, is_approved: bool
     ) -> ShadowSample:
         """The copy starts with the call, since a write that follows would change its answer."""
-        operation = _operation(task) + (" (approved)" if is_approved else "")
+        is_moved = await self._rollouts.is_moved(rollout, revisions.who.user)
+        holds, name = await self._findings.holds(rollout), operation_of(task)
+        sample = ShadowSample(
+            *(rollout, revisions, task),
+            is_moved=is_moved,
+            is_held=name in holds,
+            is_uncompared=name in holds.uncompared,
+            is_approved=is_approved,
+        )
+        side, operation = sample.side, sample.operation
         # Calls of one request queue behind each other, so only the first one's time is evidence.
-        is_timed = next(self._call_numbers(revisions.who.trace_id, task.expert, operation)) == 0
-        sample = ShadowSample(rollout, revisions, task, side, operation, is_approved, is_timed)
-        wants_pairs = side == "candidate" and not self._has_plenty(rollout, side, operation)
+        numbers = self._call_numbers(revisions.who.trace_id, task.expert, operation)
+        sample.is_timed = next(numbers) == 0
+        wants_pairs = side == "candidate" or sample.is_uncompared
+        wants_pairs = wants_pairs and not self._has_plenty(rollout, side, operation)
         if not is_approved and (sample.copy_is_counted or wants_pairs):
             other = "stable" if side == "candidate" else "candidate"
             sample.copy = self._background.start(revisions.copy(other, task))
         return sample
+
+    async def doubts(self, sample: ShadowSample, candidates: Try) -> bool:
+        """Whether the candidate's answer departs from stable's, in a way that nobody accepted."""
+        if sample.copy is None:
+            return False
+        if not (await asyncio.wait([sample.copy], timeout=CHECK_SECONDS))[0]:
+            return False
+        pair = self._pair(sample, {"stable": sample.copy.result(), "candidate": candidates})
+        return pair is not None and await pair.is_in_doubt()
 
     async def learn(self, sample: ShadowSample, real: Try) -> None:
         """A doubt is on record before its sample, so no stage passes while it is looked into."""
@@ -82,17 +114,22 @@ class Learner:
             await self._count(sample, tries)
             return
         suspects = await pair.suspects()
+        if sample.is_uncompared and pair.has_an_answer:
+            await self._findings.note_compared(sample.rollout, operation_of(sample.task))
         if judge := self._judge_for(pair):
             await self._add(sample, {JUDGED: Tally(calls=1, unlike=int(not pair.is_alike))})
             if not (pair.is_alike or judge.is_busy):
                 self._background.start(self._have_judged(sample, pair, judge))
         # The copy may have come after the write that was proposed, and been refused for that.
         if real.result.proposals and "status" in suspects and not has_failed(pair.candidate):
-            if "status" in await pair.settle(suspects):
+            if "status" in (differing := await pair.settle(suspects)):
                 await self._count(sample, tries)
         else:
             await self._count(sample, tries)
-            await pair.settle(suspects)
+            differing = await pair.settle(suspects)
+        if differing:
+            user = await self._rollouts.user(sample.rollout, sample.revisions.who.user)
+            await pair.note_rewordings(differing, user.number)
 
     async def learn_abandonment(self, sample: ShadowSample, waited_ms: float) -> None:
         """The copy counts as abandoned too, if it took as long as its user would wait."""
@@ -108,8 +145,8 @@ class Learner:
         is_its_own = revision == (rollout.revision if is_moved else rollout.stable_revision)
         if is_its_own and rollout.stage not in ("shadow", 100):
             tally = {"candidate" if is_moved else "stable": Tally(rejected=1)}
-            number = await self._rollouts.number(rollout, user)
-            await self._samples.add(rollout, number, _operation(task), tally)
+            number = (await self._rollouts.user(rollout, user)).number
+            await self._samples.add(rollout, number, operation_of(task), tally)
 
     async def _both(self, sample: ShadowSample, real: Try) -> dict[str, Try]:
         copy: Awaitable[Try] | None = sample.copy
@@ -123,10 +160,10 @@ class Learner:
 
     async def _count(self, sample: ShadowSample, tries: dict[str, Try]) -> None:
         counted = [*tries.values()] if sample.copy_is_counted else [tries[sample.side]]
-        # Stable alone has those at first, and they would thin out its shares.
-        if sample.is_approved and sample.rollout.stage == "shadow":
+        # Stable alone has those meanwhile, and they would thin out its shares.
+        if sample.is_approved and (sample.rollout.stage == "shadow" or sample.is_held):
             return
-        is_excusable = len(counted) < len(tries)
+        is_excusable = sample.side == "candidate" and len(counted) < len(tries)
         stables = tries["stable"].result if is_excusable else None
         if not any(map(_is_idle, counted)):
             await self._add(sample, {t.side: self._tally(sample, t, stables) for t in counted})
@@ -142,7 +179,7 @@ class Learner:
     def _judge_for(self, pair: Pair) -> Judge | None:
         if not pair.task.instruction or pair.is_sealed or has_failed(pair.candidate):
             return None
-        return None if self._has_plenty(pair.rollout, JUDGED, "instructions") else self._judge
+        return None if self._has_plenty(pair.rollout, JUDGED, INSTRUCTIONS) else self._judge
 
     async def _have_judged(self, sample: ShadowSample, pair: Pair, judge: Judge) -> None:
         await self._add(sample, {JUDGED: await pair.judged(judge)})
@@ -158,12 +195,12 @@ class Learner:
         return tally["read" if side == JUDGED else "calls"] >= PLENTY * rollout.plan.min_samples
 
     async def _add(self, sample: ShadowSample, by_side: dict[str, Tally]) -> None:
-        number = await self._rollouts.number(sample.rollout, sample.revisions.who.user)
-        await self._samples.add(sample.rollout, number, sample.operation, by_side)
-
-
-def _operation(task: Task) -> str:
-    return task.operation or "instructions"
+        rollout = sample.rollout
+        user = await self._rollouts.user(rollout, sample.revisions.who.user)
+        for side in by_side.keys() - {JUDGED}:
+            if await self._rollouts.is_new_to(rollout, user, side):
+                by_side[side] = Tally(by_side[side], users=1)
+        await self._samples.add(rollout, user.number, sample.operation, by_side)
 
 
 def _is_idle(tried: Try) -> bool:

@@ -1,15 +1,17 @@
 """Learning from the two revisions' results for one task."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
 from bulkheads.admin.rollouts import differences
-from bulkheads.admin.rollouts.differences import Parts, departs
+from bulkheads.admin.rollouts.differences import FIGURES, Parts, departs, words_of
 from bulkheads.admin.rollouts.findings import Findings
 from bulkheads.admin.rollouts.judge import Judge
-from bulkheads.admin.rollouts.record import Rollout
+from bulkheads.admin.rollouts.record import Rollout, operation_of
 from bulkheads.admin.rollouts.revisions import Revisions
-from bulkheads.admin.rollouts.tally import Tally, has_failed, was_passed_over
+from bulkheads.admin.rollouts.rewordings import changes_between
+from bulkheads.admin.rollouts.tally import Tally, has_failed, shortfall, was_passed_over
 from bulkheads.contract import Result, Task
 
 _AGAIN = ("stable", "candidate", "stable", "stable", "stable")
@@ -42,6 +44,27 @@ class Pair:
         old, new = self.stable, self.candidate
         return old.status == new.status and old.answer == new.answer
 
+    @property
+    def has_an_answer(self) -> bool:
+        """Two refusals or two empty lists show nothing of an operation's figures."""
+        is_lacking = _says_nothing(self.stable) and _says_nothing(self.candidate)
+        return not (is_lacking or has_failed(self.candidate))
+
+    async def is_in_doubt(self) -> bool:
+        """Whether the candidate's answer may be wrong, as far as a user can wait to find out."""
+        if not (suspects := await self.suspects()):
+            return False
+        known = await self.findings.differences(self.rollout)
+        if not all((row := known.get(self._kind(name))) and row.is_unsteady for name in suspects):
+            return True
+        if self.task.instruction:  # asking a model again takes too long
+            return False
+        again = (await self.revisions.copy("stable", self.task)).result
+        if not is_comparable("stable", again):
+            return False
+        new, *old = map(self._parts, (self.candidate, self.stable, again))
+        return any(departs(name, new[name], [each[name] for each in old]) for name in suspects)
+
     async def suspects(self) -> dict[str, bool]:
         """The parts that differ and may matter, each with whether it is beyond doubt already."""
         if self.is_alike and not self._unlike():
@@ -70,6 +93,15 @@ class Pair:
             await self._keep_example(self._kind(name))
         return real
 
+    async def note_rewordings(self, names: set[str], user: int) -> None:
+        """`names` are parts that do differ, and `user` is the user's number."""
+        for name in sorted(names):
+            if self.is_sealed or name.removeprefix(f"{FIGURES} ") not in ("answer", "proposal"):
+                continue
+            texts, of_figures = map(words_of, (self.stable, self.candidate)), FIGURES in name
+            if found := await asyncio.to_thread(changes_between, *texts, of_figures=of_figures):
+                await self.findings.rewordings.note(self.rollout, self._kind(name), user, found)
+
     async def judged(self, judge: Judge) -> Tally:
         tally = await judge.weigh(self.task, self.stable, self.candidate)
         if tally["lost"]:
@@ -94,10 +126,10 @@ class Pair:
     def _kind(self, name: str) -> str:
         if name == "status":
             name = f"status {self.stable.status} → {self.candidate.status}"
-        return f"{self.task.operation or 'instructions'}: {name}"
+        return f"{operation_of(self.task)}: {name}"
 
     def _parts(self, result: Result) -> Parts:
-        return differences.parts(self.task, result, unnamed=self._is_unnamed)
+        return differences.parts(self.task, result, self.stable, unnamed=self._is_unnamed)
 
     def _unlike(self) -> set[str]:
         return differences.unlike(self.task, self.stable, self.candidate, unnamed=self._is_unnamed)
@@ -112,6 +144,11 @@ class Pair:
             await self.findings.keep_example(
                 self.rollout, kind, who, self.task, self.stable, self.candidate
             )
+
+
+def _says_nothing(result: Result) -> bool:
+    fields = list(result.data.values()) if isinstance(result.data, dict) else []
+    return bool(shortfall(result) or (fields and all(each in ([], {}, None) for each in fields)))
 
 
 def _column(name: str, stable: list[Parts], candidate: list[Parts]) -> str:

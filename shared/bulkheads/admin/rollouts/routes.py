@@ -10,7 +10,7 @@ from bulkheads.admin.feedback import Feedback, Thumbs
 from bulkheads.admin.rollouts.control import Candidate, Control
 from bulkheads.admin.rollouts.findings import Findings
 from bulkheads.admin.rollouts.record import Evidence, Place, Rollout, Rollouts
-from bulkheads.admin.rollouts.review import Review
+from bulkheads.admin.rollouts.review import Review, Step
 from bulkheads.errors import Refused
 from bulkheads.manifest import Manifest
 from bulkheads.server.access import Operator
@@ -29,6 +29,10 @@ class Status(Rollout):
     """The revision that answers at the manifest's address now."""
     warning: str | None
     """Set where it was called off, but users are still on the candidate's code."""
+    next_step: Step | None
+    """What an operator can do now, while it runs."""
+    not_comparable: list[str]
+    """The operations that cannot be compared, and move with the stage."""
     moves_on_at: float | None
     feedback: list[Thumbs]
     """For each of the expert's revisions, in the turns since it began."""
@@ -50,9 +54,10 @@ def rollout_routes(
             raise HTTPException(404, f"There is no expert {expert!r}. There are: {names}.")
 
     async def status(rollout: Rollout) -> Status:
+        step: Step | None = None
         if rollout.state == "running":
             report = await review.report(rollout)
-            evidence, serves = report.evidence, report.stable_serves
+            evidence, serves, step = report.evidence, report.stable_serves, report.next_step
         else:
             evidence, serves = rollout.history[-1], await review.serves(rollout)
         warning = None
@@ -67,6 +72,8 @@ def rollout_routes(
             evidence=evidence,
             stable_serves=serves,
             warning=warning,
+            next_step=step,
+            not_comparable=rollout.uncopied_operations,
             moves_on_at=rollout.due_at,
             feedback=[each for each in thumbs if each.expert == rollout.expert],
         )

@@ -79,6 +79,11 @@ class Difference(Base):
         return bool(self.differed) or is_erratic or not (self.slipped or self.noise or self.is_open)
 
     @property
+    def is_unsteady(self) -> bool:
+        """Whether stable differs from itself here, and the candidate does no more than that."""
+        return bool(self.wavered or self.noise) and not self.is_real
+
+    @property
     def is_certain(self) -> bool:
         return self.differed >= 3 and not self.wavered
 

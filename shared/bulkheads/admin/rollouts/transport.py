@@ -4,11 +4,13 @@ import asyncio
 import time
 
 from bulkheads.admin.background import Background
+from bulkheads.admin.rollouts.figures import is_figure
 from bulkheads.admin.rollouts.learning import Learner, ShadowSample
 from bulkheads.admin.rollouts.record import Rollout, Rollouts
 from bulkheads.admin.rollouts.revisions import Revisions, Try
 from bulkheads.admin.rollouts.tally import has_failed
 from bulkheads.contract import Result, Task
+from bulkheads.contract.caps import OnText
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Approval
@@ -25,28 +27,26 @@ class RolloutTransport:
         if (rollout := await self._in_effect(task.expert)) is None:
             return await self._experts.send(task, who, approval)
         revisions = Revisions(self._experts, rollout.url, who)
-        side = "candidate" if await self._rollouts.is_moved(rollout, who.user) else "stable"
         if task.operation and task.operation not in rollout.operations:  # stable has no such thing
+            side = "candidate" if await self._rollouts.is_moved(rollout, who.user) else "stable"
             return (await revisions.ask(side, task, approval)).result
 
-        sample = self._learner.begin(rollout, revisions, task, side, is_approved=bool(approval))
-        first = last = await self._ask(sample, side, approval)
-        # An approved write may have used up its key, so it is sent again only if it never arrived.
-        has_not_arrived = first.result.code == "not_delivered"
-        may_repeat = has_not_arrived if approval else first.result.status != "unknown"
-        if side == "candidate" and has_failed(first.result) and may_repeat:
-            try:  # with no stream, since the candidate may have begun its answer
+        sample = await self._learner.begin(rollout, revisions, task, is_approved=bool(approval))
+        first = last = await self._ask(sample, approval)
+        try:
+            if sample.side == "candidate" and await self._needs_stable(sample, first):
+                # With no stream, since the candidate may have begun its answer.
                 last = await revisions.ask("stable", task, approval, on_text=None)
-            finally:  # failing on both says nothing against the candidate
-                if last is first or not has_failed(last.result):
-                    self._background.start(self._learner.learn(sample, first))
-            if last.result.code == "not_delivered" and not has_not_arrived:
-                last.result.code = None
-            last.result.usage += first.result.usage
-            last.result.retries += first.result.retries + 1
-            return last.result
-        self._background.start(self._learner.learn(sample, first))
-        return first.result.model_copy()  # the turn changes its own
+        finally:  # failing on both says nothing against the candidate
+            if last is first or not (has_failed(first.result) and has_failed(last.result)):
+                self._background.start(self._learner.learn(sample, first))
+        if last is first:
+            return first.result.model_copy()  # the turn changes its own
+        if last.result.code == "not_delivered" and first.result.code != "not_delivered":
+            last.result.code = None
+        last.result.usage += first.result.usage
+        last.result.retries += first.result.retries + 1
+        return last.result
 
     async def poll(
         self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
@@ -69,11 +69,33 @@ class RolloutTransport:
     async def _in_effect(self, expert: str) -> Rollout | None:
         return await self._rollouts.in_effect(expert) if expert in self._experts.manifests else None
 
-    async def _ask(self, sample: ShadowSample, side: str, approval: Approval | None) -> Try:
-        started = time.perf_counter()
+    async def _ask(self, sample: ShadowSample, approval: Approval | None) -> Try:
+        started, on_text = time.perf_counter(), sample.revisions.who.on_text
+        if on_text and sample.copy and sample.side == "candidate":
+            on_text = _until_a_figure(on_text)
         try:
-            return await sample.revisions.ask(side, sample.task, approval)
+            return await sample.revisions.ask(sample.side, sample.task, approval, on_text=on_text)
         except asyncio.CancelledError:
             waited = (time.perf_counter() - started) * 1000
             self._background.start(self._learner.learn_abandonment(sample, waited))
             raise
+
+    async def _needs_stable(self, sample: ShadowSample, candidates: Try) -> bool:
+        result = candidates.result
+        if not has_failed(result):
+            return await self._learner.doubts(sample, candidates)
+        # An approved write may have used up its key, so it is sent again only if it never arrived.
+        return result.code == "not_delivered" if sample.is_approved else result.status != "unknown"
+
+
+def _until_a_figure(on_text: OnText) -> OnText:
+    """Stop a stream before its first figure. The rest comes with the result, once it is checked."""
+    has_stopped = False
+
+    def pass_on(piece: str) -> None:
+        nonlocal has_stopped
+        has_stopped = has_stopped or is_figure(piece)
+        if not has_stopped:
+            on_text(piece)
+
+    return pass_on

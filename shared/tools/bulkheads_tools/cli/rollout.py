@@ -145,7 +145,7 @@ def promote(
     expert: Name = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the stage's verdict.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Go on, though it must wait. It is recorded.")
+        bool, typer.Option("--force", help="Go on at once, and accept the differences so far.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -61,6 +61,15 @@ def _findings(rollout: Rollout) -> Iterator[str]:
     for kind, count in evidence["differences"].items():
         by = f" (accepted by {accepted[kind]})" if kind in accepted else ""
         yield f"differed {count} × in {kind}{by}"
+        yield from _diff(evidence["diffs"][kind]) if kind in evidence["diffs"] else ()
+    is_moving = rollout["state"] == "running" and rollout["stage"] != "shadow"
+    for what, names in {
+        "never compared" + (", so still on stable" if is_moving else ""): evidence["uncompared"],
+        "back on stable while a difference waits": is_moving and evidence["held_back"],
+        "cannot be compared": rollout["not_comparable"],
+    }.items():
+        if names:
+            yield f"{what}: {', '.join(names)}"
     if noise := evidence["noise"]:
         yield f"noise, as stable differs from itself too: {'; '.join(noise)}"
     if judge := evidence["judge"]:
@@ -72,13 +81,23 @@ def _findings(rollout: Rollout) -> Iterator[str]:
         yield "users' thumbs on {revision}: {up} up, {down} down".format(**thumbs)
 
 
+def _diff(diff: dict[str, Any]) -> Iterator[str]:
+    for change in diff["changes"]:
+        for sign, side in (("-", "old"), ("+", "new")):
+            yield f"  {sign} " + (change["before"] + change[side] + change["after"]).strip()
+    if diff["hidden"]:
+        yield f"  changes that too few users have met to be shown: {diff['hidden']}"
+
+
 def _next_step(rollout: Rollout) -> str:
-    expert = rollout["expert"]
-    if rollout["stage"] == 100:
-        deploy = f"deploy {rollout['revision']} at the manifest's URL"
-        return f"{deploy}, then `bulkheads rollout finish {expert}`."
-    if rollout["evidence"]["unaccepted"]:
+    expert, step = rollout["expert"], rollout["next_step"]
+    finish = f"`bulkheads rollout finish {expert}`."
+    if step == "accept":
         return f"`bulkheads rollout accept {expert}` if those differences are meant, or `abort`."
+    if step == "deploy":
+        return f"deploy {rollout['revision']} at the manifest's URL, then {finish}"
+    if rollout["stage"] == 100:
+        return finish if step == "finish" else f"wait, or `bulkheads rollout abort {expert}`."
     if due_at := rollout["moves_on_at"]:
         return f"it moves on by itself once it passes, from {times.shown(due_at)}."
     return f"`bulkheads rollout promote {expert}`, once it passes."
