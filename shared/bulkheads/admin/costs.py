@@ -1,28 +1,50 @@
 """What turns have cost. The database adds it up, so that no user waits for this process."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import text
+from sqlalchemy import ColumnElement, case, column, func, select, table
 
+from bulkheads.admin.tables import LedgerRow
 from bulkheads.contract import Usage
 from bulkheads.storage.database import Database
 
-_TURNS = "SELECT width, count(*) FROM ledger WHERE started_at >= :since GROUP BY width"
-_SUMS = """
-SELECT width, expert, count(*) AS turns, sum(model_calls) AS model_calls,
-    sum(input_tokens) AS input_tokens, sum(cached_tokens) AS cached_tokens,
-    sum(output_tokens) AS output_tokens, sum(money) AS money, max(estimated) AS estimated,
-    max(CASE WHEN money IS NULL THEN model_calls + input_tokens + output_tokens END) AS unpriced
-FROM ledger_costs WHERE started_at >= :since GROUP BY width, expert
-"""
+_NUMBERS = ("model_calls", "input_tokens", "cached_tokens", "output_tokens", "money")
+_OTHERS = ("trace_id", "started_at", "width", "expert", "estimated")
+_COSTS = table("ledger_costs", *map(column, _NUMBERS + _OTHERS)).c
 """Triggers on the ledger keep that table: see the migration 0007."""
+_SPENT = _COSTS.model_calls + _COSTS.input_tokens + _COSTS.output_tokens
+_SUMS = select(
+    _COSTS.width,
+    _COSTS.expert,
+    func.count().label("turns"),
+    *(func.sum(_COSTS[name]).label(name) for name in _NUMBERS),
+    func.max(_COSTS.estimated).label("estimated"),
+    func.max(case((_COSTS.money.is_(None), _SPENT))).label("unpriced"),
+).group_by(_COSTS.width, _COSTS.expert)
+_TURNS = select(LedgerRow.width, func.count()).group_by(LedgerRow.width)
 
 
-async def summarise(database: Database, since: float) -> dict[str, Any]:
+async def summarise(
+    database: Database,
+    since: float,
+    until: float | None = None,
+    only: Sequence[ColumnElement[bool]] = (),
+) -> dict[str, Any]:
+    """Sum the turns of that time. `only` holds any further conditions on the ledger."""
+
+    def during(at: Any) -> list[ColumnElement[bool]]:
+        return [at >= since] if until is None else [at >= since, at < until]
+
+    matching = [*during(LedgerRow.started_at), *only]
+    if only:
+        sums = _SUMS.where(_COSTS.trace_id.in_(select(LedgerRow.trace_id).where(*matching)))
+    else:
+        sums = _SUMS.where(*during(_COSTS.started_at))
     async with database.read() as db:
-        groups = (await db.execute(text(_SUMS), {"since": since})).all()
-        at_width: dict[int, int] = dict((await db.execute(text(_TURNS), {"since": since})).all())
+        groups = (await db.execute(sums)).all()
+        at_width: dict[int, int] = dict((await db.execute(_TURNS.where(*matching))).all())
 
     with_expert = defaultdict[str, int](int)
     by_expert, by_width = defaultdict[str, Usage](Usage), defaultdict[int, Usage](Usage)

@@ -1,7 +1,6 @@
-"""How each expert fares, for operators and for Prometheus."""
+"""How the orchestrator, its model and each expert fare, for operators and for Prometheus."""
 
 import asyncio
-import math
 import time
 from typing import Any
 
@@ -9,7 +8,11 @@ from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from bulkheads.admin.metrics import Metrics
-from bulkheads.admin.turns import Search, find_turns
+from bulkheads.admin.own_health import of_model, of_orchestrator
+from bulkheads.admin.percentiles import percentiles
+from bulkheads.admin.search import Search
+from bulkheads.admin.turned_away import TurnedAwayCounts
+from bulkheads.admin.turns import find_turns
 from bulkheads.contract import FAILURES, Card
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.sdk import TooOld, WrongServer
@@ -17,6 +20,7 @@ from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.conversation.events import ABANDONED
 from bulkheads.server.access import OPERATOR, Operator
 from bulkheads.server.app import SignedIn
+from bulkheads.settings import ORCHESTRATOR
 from bulkheads.storage.database import Database
 
 _MONITOR = "monitor"
@@ -25,19 +29,38 @@ _RECENT_SECONDS = 15 * 60
 _RECENT_TURNS = 500
 
 
-def health_routes(experts: ExpertClient, database: Database, metrics: Metrics) -> APIRouter:
+def health_routes(
+    experts: ExpertClient,
+    database: Database,
+    metrics: Metrics,
+    turned_away: TurnedAwayCounts,
+    revision: str,
+    model: str | None,
+) -> APIRouter:
+    """`revision` and `model` are the orchestrator's own. The offline planner has no model."""
     router = APIRouter(prefix="/fleet")
 
     @router.get("")
     async def fleet(_: Operator) -> list[dict[str, Any]]:
         """Each expert's health and revision now, this replica's breaker, and recent calls."""
-        # They come from the ledger, so that every replica gives the same figures.
-        recent = Search(since=time.time() - _RECENT_SECONDS, limit=_RECENT_TURNS)
-        turns = await find_turns(database, recent)
+        turns = await find_turns(database, _recent())
         spans = [span for turn in turns for span in turn.trace["spans"]]
         return await asyncio.gather(
             *(_describe(experts, name, spans) for name in experts.manifests)
         )
+
+    @router.get("/orchestrator")
+    async def own(_: Operator) -> dict[str, Any]:
+        """The recent turns of all replicas, their calls to the model, and what they turned away."""
+        turns = planned = await find_turns(database, _recent())
+        if model and len(turns) == _RECENT_TURNS:  # typed tasks must not hide the model's calls
+            planned = await find_turns(database, _recent(ORCHESTRATOR))
+        return {
+            "revision": revision,
+            **of_orchestrator(turns),
+            "turned_away": await turned_away.total(_recent()),
+            "model": {"name": model, **of_model(planned)} if model else None,
+        }
 
     @router.get("/metrics")  # /metrics alone is the server's own
     async def scrape(caller: SignedIn) -> Response:
@@ -60,6 +83,11 @@ def health_routes(experts: ExpertClient, database: Database, metrics: Metrics) -
     return router
 
 
+def _recent(expert: str = "") -> Search:
+    """The figures come from the ledger, so that every replica gives the same."""
+    return Search(since=time.time() - _RECENT_SECONDS, expert=expert, limit=_RECENT_TURNS)
+
+
 def _require_monitor(caller: Caller, what: str) -> None:
     if not {OPERATOR, _MONITOR} & set(caller.roles):
         raise HTTPException(403, f"Only an operator or a monitor may read {what}.")
@@ -71,7 +99,6 @@ async def _describe(
     link, own = experts.link(name), [span for span in spans if span["expert"] == name]
     # A call that was turned away took no time, and would flatter a dead expert. A job is no call.
     calls = [span for span in own if span["status"] != "unavailable" and span["kind"] != "job"]
-    times = sorted(span["ms"] for span in calls)
     return {
         "name": name,
         **await _probe(experts, name),
@@ -79,8 +106,7 @@ async def _describe(
         "in_flight": link.slots.calls,
         "calls": len(own),
         "failures": sum(span["status"] in {*FAILURES, ABANDONED} for span in own),
-        "p50_ms": _percentile(times, 0.5),
-        "p95_ms": _percentile(times, 0.95),
+        **percentiles(span["ms"] for span in calls),
     }
 
 
@@ -96,7 +122,3 @@ async def _probe(experts: ExpertClient, name: str) -> dict[str, str | None]:
         return {"health": "slow", "revision": None}
     except Exception:  # whatever one expert does, the others must show
         return {"health": "down", "revision": None}
-
-
-def _percentile(ordered: list[float], share: float) -> float | None:
-    return ordered[math.ceil(share * len(ordered)) - 1] if ordered else None

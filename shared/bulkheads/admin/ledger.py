@@ -18,9 +18,8 @@ logger = logging.getLogger(__name__)
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database, new = database, database.insert(LedgerRow.__table__)
-        later = {
-            name: new.excluded[name] for name in ("width", "trace", "cost", "status", "experts")
-        }
+        changing = ("width", "trace", "cost", "status", "causes", "experts")
+        later = {name: new.excluded[name] for name in changing}
         self._put = new.on_conflict_do_update(index_elements=["trace_id"], set_=later)
 
     async def record(self, user: str, thread: str, entry: LedgerEntry) -> None:
@@ -31,6 +30,7 @@ class Ledger:
             "trace": trace,
             "cost": entry.cost,
             "status": entry.status,
+            "causes": entry.causes,
             "experts": json.dumps(experts),
         }
         own = {"trace_id": trace["id"], "user_id": user, "thread_id": thread}

@@ -1,6 +1,6 @@
 """What the orchestrator deletes once `BULKHEADS_RETENTION_DAYS` have passed."""
 
-from bulkheads.admin.tables import LedgerRow
+from bulkheads.admin.tables import LedgerRow, TurnedAwayRow
 from bulkheads.orchestrator.settings import OrchestratorSettings
 from bulkheads.orchestrator.writes.states import State
 from bulkheads.orchestrator.writes.table import Work
@@ -13,6 +13,7 @@ async def sweep(database: Database, settings: OrchestratorSettings) -> None:
         return
     seconds = settings.retention_days * DAY_SECONDS
     await prune(database, LedgerRow.started_at, seconds)
+    await prune(database, TurnedAwayRow.minute, seconds)
     # A repeat of a closed write is answered from its expert's own record. Open work always stays,
     # and so does an outcome that its user has not been told.
     await prune(

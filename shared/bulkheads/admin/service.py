@@ -23,11 +23,13 @@ from bulkheads.admin.rollouts.samples import Samples
 from bulkheads.admin.rollouts.transport import RolloutTransport
 from bulkheads.admin.rollouts.watch import Watch
 from bulkheads.admin.trial.running import Trial
+from bulkheads.admin.turned_away import TurnedAwayCounts
 from bulkheads.admin.turns import ledger_routes
 from bulkheads.admin.unknown_writes import unknown_write_routes
 from bulkheads.contract import Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.models.chat import ModelChoice
+from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import Called, Span
 from bulkheads.orchestrator.conversation.views import trace
 from bulkheads.orchestrator.conversation.views.experts import audience_of
@@ -59,11 +61,19 @@ class Admin:
         learner = Learner(rollouts, samples, findings, judge, background)
         self.transport = RolloutTransport(experts, rollouts, learner, background)
         self.watch = Watch(rollouts, findings, review, control)
+        self._turned_away = TurnedAwayCounts(database, background)
         self.sweep = partial(sweep, database, settings)
         self.console = console_routes()
         self.routers = [
-            health_routes(experts, database, self.metrics),
-            ledger_routes(database),
+            health_routes(
+                experts,
+                database,
+                self.metrics,
+                self._turned_away,
+                settings.revision,
+                _name(model, settings),
+            ),
+            ledger_routes(database, self._turned_away, experts.manifests),
             feedback_routes(feedback),
             rollout_routes(experts.manifests, rollouts, findings, review, control, feedback),
             unknown_write_routes(database, experts),
@@ -74,6 +84,9 @@ class Admin:
 
     async def record(self, user: str, thread: str, entry: trace.LedgerEntry) -> None:
         await self._ledger.record(user, thread, entry)
+
+    def note_turned_away(self, user: str | None, cause: Cause) -> None:
+        self._turned_away.count(user, cause)
 
     async def note_overtaken(self, user: str, trace_id: str, status: str) -> None:
         await self._ledger.note_overtaken(user, trace_id, status)
@@ -92,6 +105,7 @@ class Admin:
         async with aclosing(Background()) as loops:
             loops.start(self.watch.keep())
             yield
+        await self._turned_away.save()
 
     def _judge(self, settings: OrchestratorSettings, model: ModelChoice) -> Judge | None:
         """It reads what users wrote, so it runs behind the orchestrator's own middleware."""
@@ -100,3 +114,10 @@ class Admin:
             own.model_options = own.price_input = own.price_cached_input = own.price_output = None
         judging = replace(model, chat=None).build(own)
         return Judge(judging, own, self.metrics.observe_judge) if judging else None
+
+
+def _name(model: ModelChoice, settings: OrchestratorSettings) -> str | None:
+    chat = model.chat or settings.model
+    if chat is None or isinstance(chat, str):
+        return chat
+    return str(getattr(chat, "model_name", None) or getattr(chat, "model", type(chat).__name__))

@@ -1,9 +1,11 @@
-"""The ledger's table. The orchestrator's migrations create it."""
+"""The ledger's tables. The orchestrator's migrations create them."""
 
 from typing import Any
 
+from sqlalchemy import JSON, String
 from sqlalchemy.orm import Mapped, mapped_column
 
+from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.tables import Base
 
 
@@ -23,3 +25,16 @@ class LedgerRow(Base):
     experts: Mapped[str | None]
     """Each [expert, revision] that took part, as JSON text in which SQL can search."""
     feedback: Mapped[str | None] = mapped_column(index=True)
+    causes: Mapped[list[dict[str, Any]] | None] = mapped_column(JSON)
+
+
+class TurnedAwayRow(Base):
+    """How many of a user's requests were refused in one minute for one cause, with no turn."""
+
+    __tablename__ = "turned_away"
+
+    minute: Mapped[float] = mapped_column(primary_key=True)
+    user_id: Mapped[str] = mapped_column(primary_key=True)
+    """It is empty where the user is not known."""
+    code: Mapped[Cause] = mapped_column(String, primary_key=True)
+    requests: Mapped[int]

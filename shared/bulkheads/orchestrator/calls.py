@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bulkheads.contract import Result, Task, fingerprint
 from bulkheads.contract.caps import without_unstorable
+from bulkheads.contract.task import unwanted
 from bulkheads.fleet.experts import ExpertClient, unreported_usage
 from bulkheads.fleet.transport import Principal, Transport
 from bulkheads.identity.tokens import Approval
 from bulkheads.manifest import Manifest
 from bulkheads.orchestrator.conversation import files
+from bulkheads.orchestrator.conversation.causes import Cause, cause_of
 from bulkheads.orchestrator.conversation.events import ABANDONED, Span, SpanKind
 from bulkheads.orchestrator.facts import Facts
 from bulkheads.orchestrator.settings import OrchestratorSettings
@@ -59,15 +62,17 @@ class Calls:
             result = await self.transport.send(task, who, approval)
             result = await then(result) if then else result
         except asyncio.CancelledError:
-            report(Result.of(task, "timeout", usage=unreported_usage(task)), status=ABANDONED)
+            given_up = Result.of(task, "timeout", usage=unreported_usage(task))
+            report(given_up, status=ABANDONED, cause=ABANDONED)
             raise
-        left = who.deadline.timestamp() - started if who.deadline else 0
+        left = who.deadline.timestamp() - started if who.deadline else math.inf
         if result.status == "timeout" and manifest and 0 < left <= manifest.limits.deadline_seconds:
             most = self.settings.request_deadline_seconds
             result.answer = (
                 f"I could wait no longer for {task.expert}: a request may take {most:g} s."
             )
-        report(result, steps=result.steps if manifest and manifest.return_steps else [])
+        steps = result.steps if manifest and manifest.return_steps else []
+        report(result, steps=steps, cause=_cause(task, result, manifest, left))
         return without_unstorable(result).model_copy(update={"steps": [], "error": None})
 
     async def _in_full(self, task: Task, manifest: Manifest, user: str, thread: str) -> Task:
@@ -81,3 +86,14 @@ class Calls:
             async with self.database.read() as db:
                 own["attachments"] = await files.named(db, user, thread, task.attach)
         return task.model_copy(update=own)
+
+
+def _cause(task: Task, result: Result, manifest: Manifest | None, left: float) -> Cause | None:
+    """`left` is the time that the request had when the task was sent."""
+    if manifest is None:
+        return "unknown_expert"
+    if result.status == "timeout" and left <= manifest.limits.deadline_seconds:
+        return "request_timed_out"
+    if result.status == "refused" and unwanted(task, manifest.attachments):
+        return "attachment_not_taken"
+    return cause_of(result)

@@ -17,7 +17,6 @@ from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api import thread
 from bulkheads.orchestrator.api.served import served_run
 from bulkheads.orchestrator.api.state import Input, Output, State
-from bulkheads.orchestrator.conversation.events import Stopped
 from bulkheads.orchestrator.conversation.next_step import next_step
 from bulkheads.orchestrator.nodes.answer import answer
 from bulkheads.orchestrator.nodes.approve import approve
@@ -90,7 +89,7 @@ def _with_run(node: Node) -> Any:
             if run.has_branched and node is not begin and run.view.turn:
                 await news.take_news(run)
                 if fault := guards.too_long(run.log.row, run.settings):
-                    run.add(Stopped(reason=fault))
+                    run.add(fault)
         held: Any = caught_up.pop("messages", [])
         if isinstance(held, Overwrite):
             state = state | {"messages": held.value}

@@ -1,4 +1,4 @@
-"""The limits of one request. Each check returns why it stops, or None."""
+"""The limits of one request. Each check returns the event that stops it, or None."""
 
 import json
 from collections.abc import Mapping
@@ -8,38 +8,45 @@ from bulkheads.contract import Task, fingerprint
 from bulkheads.contract.caps import json_size
 from bulkheads.contract.values import depth, unstorable
 from bulkheads.manifest import Manifest
+from bulkheads.orchestrator.conversation.causes import Cause
+from bulkheads.orchestrator.conversation.events import Stopped
 from bulkheads.orchestrator.conversation.fold import Step, Turn
 from bulkheads.orchestrator.conversation.store import ConversationRow
 from bulkheads.orchestrator.settings import OrchestratorSettings
 
 
-def too_long(conversation: ConversationRow, settings: OrchestratorSettings) -> str | None:
+def too_long(conversation: ConversationRow, settings: OrchestratorSettings) -> Stopped | None:
+    cause: Cause
     if conversation.turns >= settings.max_conversation_turns:
-        limit = f"{settings.max_conversation_turns:,} requests"
+        cause, limit = "conversation_too_long", f"{settings.max_conversation_turns:,} requests"
     elif conversation.size >= settings.max_conversation_bytes:
-        limit = f"{settings.max_conversation_bytes:,} bytes"
+        cause, limit = "conversation_too_large", f"{settings.max_conversation_bytes:,} bytes"
     else:
         return None
-    return f"This conversation has reached its limit of {limit}. Please start a new one."
+    why = f"This conversation has reached its limit of {limit}. Please start a new one."
+    return Stopped(reason=why, cause=cause)
 
 
-def too_many(tasks: int, settings: OrchestratorSettings) -> str | None:
+def too_many(tasks: int, settings: OrchestratorSettings) -> Stopped | None:
     if tasks > settings.max_tasks:
-        return f"That is too many tasks: {tasks}, and the limit is {settings.max_tasks} a request."
+        why = f"That is too many tasks: {tasks}, and the limit is {settings.max_tasks} a request."
+        return Stopped(reason=why, cause="too_many_tasks")
     return None
 
 
-def too_large(tasks: list[Task], settings: OrchestratorSettings) -> str | None:
+def too_large(tasks: list[Task], settings: OrchestratorSettings) -> Stopped | None:
     for task in tasks:
         if fault := unstorable([task.arguments, task.instruction, task.attach, task.account]):
-            return f"Task {task.id!r} holds {fault}."
+            return Stopped(reason=f"Task {task.id!r} holds {fault}.", cause="bad_request")
         if depth(task.arguments) > settings.max_nesting:
-            return f"The arguments of {task.id!r} are nested more than {settings.max_nesting} deep."
+            why = f"The arguments of {task.id!r} are nested more than {settings.max_nesting} deep."
+            return Stopped(reason=why, cause="nested_too_deep")
         size = len(task.instruction or json.dumps(task.arguments, ensure_ascii=False))
         if size > settings.max_message_chars:
-            return (
+            why = (
                 f"Task {task.id!r} is over the limit of {settings.max_message_chars:,} characters."
             )
+            return Stopped(reason=why, cause="message_too_long")
     return None
 
 
@@ -70,14 +77,14 @@ def room_for_data(
     return most - sum(json_size(step.result.data) for step in turn.steps if step.result)
 
 
-def before_planning(turn: Turn, settings: OrchestratorSettings) -> str | None:
+def before_planning(turn: Turn, settings: OrchestratorSettings) -> Stopped | None:
     if turn.rounds >= settings.max_rounds:
         cycle = _cycle([step.task.expert for step in turn.steps if step.round == turn.rounds])
-        return f"I stopped after {turn.rounds} rounds of planning, which kept going: {cycle}."
+        why = f"I stopped after {turn.rounds} rounds of planning, which kept going: {cycle}."
+        return Stopped(reason=why, cause="too_many_rounds")
     if turn.model_calls >= settings.max_model_calls:
-        return (
-            f"I stopped because this request used all its {settings.max_model_calls} model calls."
-        )
+        why = f"I stopped because this request used all its {settings.max_model_calls} model calls."
+        return Stopped(reason=why, cause="too_many_model_calls")
     return None
 
 
@@ -90,21 +97,23 @@ def repeated(turn: Turn, tasks: list[Task]) -> list[Step]:
     return [done[each] for each in asked] if done.keys() >= set(asked) else []
 
 
-def before_tasks(turn: Turn, tasks: list[Task], settings: OrchestratorSettings) -> str | None:
+def before_tasks(turn: Turn, tasks: list[Task], settings: OrchestratorSettings) -> Stopped | None:
     """A plan that asks only for what was already done, with no write since, is a loop."""
     if repeated(turn, tasks):
         cycle = _cycle([f"{task.expert}.{task.operation or 'instruction'}" for task in tasks])
-        return f"I stopped because the plan was repeating itself: {cycle}."
+        why = f"I stopped because the plan was repeating itself: {cycle}."
+        return Stopped(reason=why, cause="loop")
     return too_many(len(turn.steps) + len(tasks), settings) or too_large(tasks, settings)
 
 
 def before_handoff(
     turn: Turn, step: Step, task: Task, settings: OrchestratorSettings
-) -> str | None:
+) -> Stopped | None:
     route = [*step.route, step.task.expert, task.expert]
     hops = list(pairwise(route))
     if hops[-1] in hops[:-1] or len(hops) >= settings.max_rounds:
-        return f"I stopped because the task kept being handed on: {' → '.join(route)}."
+        why = f"I stopped because the task kept being handed on: {' → '.join(route)}."
+        return Stopped(reason=why, cause="loop" if hops[-1] in hops[:-1] else "too_many_rounds")
     return too_many(len(turn.steps) + 1, settings) or too_large([task], settings)
 
 

@@ -2,7 +2,7 @@
 
 from bulkheads.contract import Result
 from bulkheads.orchestrator import guards
-from bulkheads.orchestrator.conversation.events import Assigned, Stopped
+from bulkheads.orchestrator.conversation.events import Assigned
 from bulkheads.orchestrator.conversation.fold import Step
 from bulkheads.orchestrator.conversation.views.experts import audience_of, may_be_steered, may_read
 from bulkheads.orchestrator.planning.tasks import counted, name_tasks
@@ -22,7 +22,7 @@ def follow_handoff(run: Run, step: Step, result: Result) -> Result:
     task = passed.model_copy(update={"id": None, "after": [], "attach": attach})
     name_tasks([task], [each.task.id for each in run.turn.steps])
     if fault := guards.before_handoff(run.turn, step, task, run.settings):
-        run.add(Stopped(reason=fault))
+        run.add(fault)
     else:
         tasks, is_steered = counted(run.turn, [task]), may_be_steered(run.turn, step, manifests)
         run.add(

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -15,6 +15,7 @@ from langgraph.config import get_stream_writer
 from bulkheads.contract import Result, Task
 from bulkheads.contract.attachment import size
 from bulkheads.contract.caps import OnText
+from bulkheads.errors import BulkheadsError
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.fleet.transport import Principal
 from bulkheads.identity.tokens import Caller
@@ -29,7 +30,8 @@ from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.api.own_server import OwnServer
 from bulkheads.orchestrator.calls import Calls
 from bulkheads.orchestrator.conversation import log as logs
-from bulkheads.orchestrator.conversation.events import ABANDONED, Called, Event, Replied, Span
+from bulkheads.orchestrator.conversation.causes import Cause
+from bulkheads.orchestrator.conversation.events import Called, Event, Replied, Span, Stopped
 from bulkheads.orchestrator.conversation.fold import Step, Turn, View
 from bulkheads.orchestrator.conversation.store import Conversations
 from bulkheads.orchestrator.conversation.views import experts, trace
@@ -58,6 +60,9 @@ class Listener(Protocol):
 
     async def record(self, user: str, thread: str, entry: trace.LedgerEntry) -> None:
         """Keep a turn that has paused or ended."""
+
+    def note_turned_away(self, user: str | None, cause: Cause) -> None:
+        """Count a request that was refused, and has left nothing in a turn."""
 
     async def note_overtaken(self, user: str, trace_id: str, status: str) -> None:
         """Note that a later turn has dropped, or asks for, the approval that a turn waited for."""
@@ -94,7 +99,8 @@ class Run:
     def __init__(self, parts: Parts, caller: Caller, log: logs.Log, has_place: bool) -> None:
         self.parts, self.settings, self.caller, self.log = parts, parts.settings, caller, log
         self.user, self.thread = caller.user, log.row.thread_id
-        self.over_share = None if has_place else over_share(self.settings.max_runs_per_user)
+        why = over_share(self.settings.max_runs_per_user)
+        self.over_share = None if has_place else Stopped(reason=why, cause="too_many_runs_for_user")
         """Why this run may not work, if its user's other runs hold their share of the workers."""
         self.draft = Draft()
         self.has_branched = False
@@ -221,7 +227,7 @@ async def running(parts: Parts, caller: Caller, thread: str) -> AsyncIterator[Ru
     """Take a place among the workers, and wait for the conversation. Every way in begins here."""
     seconds, began = parts.settings.request_deadline_seconds, time.time()
     async with parts.lifetime.for_run():
-        with parts.workers.holding(caller.user) as has_place:
+        with _noting_busy(parts, caller.user), parts.workers.holding(caller.user) as has_place:
             times = {"wait_seconds": seconds if has_place else 0, "hold_seconds": 2 * seconds + 60}
             async with logs.opened(parts.conversations, caller.user, thread, **times) as log:
                 run, before = Run(parts, caller, log, has_place), log.row.events
@@ -231,11 +237,24 @@ async def running(parts: Parts, caller: Caller, thread: str) -> AsyncIterator[Ru
                 except BaseException as error:
                     if log.row.events > before:
                         await asyncio.shield(_record_unfinished(run, error))
+                    elif isinstance(error, Exception) and not isinstance(error, BulkheadsError):
+                        parts.listener.note_turned_away(caller.user, "orchestrator_failed")
                     raise
+
+
+@contextmanager
+def _noting_busy(parts: Parts, user: str) -> Iterator[None]:
+    try:
+        yield
+    except logs.ConversationBusy:
+        parts.listener.note_turned_away(user, "conversation_busy")
+        raise
 
 
 async def _record_unfinished(run: Run, error: BaseException) -> None:
     turn = run.view.turn
     if turn and not (turn.events and isinstance(turn.events[-1], Replied)):
-        entry = trace.for_operator(turn, "failed" if isinstance(error, Exception) else ABANDONED)
-        await run.parts.listener.record(run.user, run.thread, entry)
+        cause: Cause = "orchestrator_failed" if isinstance(error, Exception) else "abandoned"
+        if isinstance(error, logs.ConversationLost):
+            cause = "conversation_lost"
+        await run.parts.listener.record(run.user, run.thread, trace.for_operator(turn, cause))

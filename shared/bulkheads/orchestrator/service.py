@@ -22,6 +22,7 @@ from bulkheads.identity.verify import UserVerifier
 from bulkheads.manifest import check_seals
 from bulkheads.models.chat import ModelChoice
 from bulkheads.orchestrator.api.admission.rate import RequestRate
+from bulkheads.orchestrator.api.admission.refusals import NoteRefusals
 from bulkheads.orchestrator.api.admission.requests import Admission
 from bulkheads.orchestrator.api.admission.token_bucket import Lag, Load, TokenBucket
 from bulkheads.orchestrator.api.admission.workers import Workers
@@ -124,7 +125,7 @@ class Service:
         self.auth = make_auth(
             parts.verifier,
             parts.owners,
-            admit=self._admission.admit_run,
+            admit=lambda caller: self._admission.admit_run(caller, admin.note_turned_away),
             on_delete=lambda caller, id: with_the_delete(lambda: erase(parts, caller.user, id)),
             may_take=lambda caller, thread: may_take(parts, caller, thread),
             own_caller=parts.server.caller,
@@ -145,6 +146,7 @@ class Service:
         self.app.include_router(admin.console)  # the page alone needs no token
         self.app.add_middleware(WrappedA2AEvents)
         self.app.add_middleware(ClaimNewThreads, parts.owners)
+        self.app.add_middleware(NoteRefusals, admin.note_turned_away)
         parts.server.app = self.app
 
     @asynccontextmanager

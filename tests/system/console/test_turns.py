@@ -32,7 +32,7 @@ async def test_from_a_customers_name_and_the_hour_to_the_failed_turn_and_its_cau
         await page.get_by_label("Until").fill(f"{since + timedelta(hours=2):%Y-%m-%dT%H:%M}")
         await button(page, "Search").click()
 
-    await page.get_by_label("User").fill("Mei Kovacs")
+    await page.get_by_label("Name").fill("Mei Kovacs")
     await search(hour - timedelta(hours=2))
     await expect(page.get_by_text("No turn matches.")).to_be_visible()
     await search(hour)

@@ -5,12 +5,14 @@ import shutil
 import pytest
 from sqlalchemy import delete, insert, update
 
+from bulkheads import Orchestrator
 from bulkheads.admin.costs import summarise
 from bulkheads.admin.tables import LedgerRow
 from bulkheads.contract import Usage
 from bulkheads.orchestrator.service import _MIGRATIONS
 from bulkheads.settings import Settings
 from bulkheads.storage.database import Database
+from bulkheads.testing import run_orchestrator
 
 PLAN = Usage(model_calls=1, input_tokens=900, cached_tokens=100, output_tokens=30, money=0.0021)
 GUESS = Usage(model_calls=2, input_tokens=3_000_000_000, estimated=True)
@@ -65,6 +67,20 @@ async def test_turns_from_before_and_after_the_migration_are_summed(database_url
     assert (whole["turns"], whole["total"]) == (4, line(4, *[PLAN] * 4, GUESS))
     assert since_2["total"] == line(3, *[PLAN] * 3, GUESS)
     assert nothing == {"turns": 0, "total": line(0), "by_expert": {}, "by_width": {}}
+
+
+async def test_the_total_is_of_all_that_a_search_matches(database_url, tmp_path):
+    settings = {"database_url": database_url}
+    async with run_orchestrator(Orchestrator(), settings=settings, role="operator") as chat:
+        async with chat._service.parts.database.write() as db:
+            for number in range(1, 7):
+                own = turn(number, 1, orchestrator=PLAN, orders=PLAN)
+                await db.execute(own.values(user_id="ann" if number % 2 else "bob"))
+        searches = ["user=ann&limit=1", "user=ann&since=2&until=5", "until=3", "id=4", "user=an"]
+        totals = [(await chat.request("GET", f"/ledger/summary?{s}"))["total"] for s in searches]
+        oldest, *_ = await chat.request("GET", "/ledger")
+    assert totals == [line(turns, *[PLAN] * 2 * turns) for turns in (3, 1, 2, 1, 0)]
+    assert oldest["causes"] == []  # as in each row that an earlier release has stored
 
 
 async def test_no_name_that_a_user_makes_up_keeps_a_turn_out(database_url, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from pydantic import AfterValidator
 from sqlalchemy import MetaData, func, select, update
 
-from bulkheads import Call, Expert, Orchestrator
+from bulkheads import BulkheadsError, Call, Expert, Orchestrator
 from bulkheads.orchestrator.writes.table import Work
 from bulkheads.storage import pruning
 from bulkheads.storage.owners import ThreadOwners
@@ -61,6 +61,9 @@ async def use(fleet):
         assert pending(await chat.send(task("till", "look"), ADD))
         if decision:
             await chat.decide(decision)
+    with pytest.raises(BulkheadsError, match="422"):
+        await fleet.request("POST", "/ag-ui", json={})
+    assert await fleet.chat(role="operator").request("GET", "/ledger/turned-away")
 
 
 async def dollars(fleet):

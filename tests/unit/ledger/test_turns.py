@@ -43,7 +43,7 @@ def do(expert, what, **more):
 @pytest.fixture(scope="module")
 async def fleet():
     async with run_orchestrator(Orchestrator(), desk("post"), desk("post_box")) as chat:
-        chat.ids, chat.operator = {}, chat.chat("olga", "operator")
+        chat.ids, chat.threads, chat.operator = {}, {}, chat.chat("olga", "operator")
         for name, user, revision, tasks in [
             ("good", "mei_kovacs", "v1", [do("post", SECRET)]),
             ("refused", "mei_kovacs", "v1", [do("post_box", "refuse")]),
@@ -52,7 +52,8 @@ async def fleet():
         ]:
             for expert in chat.experts.values():
                 expert._service.settings.revision = revision
-            chat.ids[name] = (await chat.chat(user).send(*tasks))["trace"]["id"]
+            output = await chat.chat(user).send(*tasks)
+            chat.ids[name], chat.threads[name] = output["trace"]["id"], output["thread_id"]
         yield chat
 
 
@@ -84,6 +85,23 @@ async def found(fleet, **search):
 )
 async def test_turns_are_found_by_who_when_and_how(fleet, search, names):
     assert await found(fleet, **search) == names
+    if "limit" not in search:
+        summary = await fleet.operator.request("GET", "/ledger/summary", params=search)
+        assert summary["turns"] == len(names.split())
+
+
+async def test_one_id_finds_a_trace_or_a_conversation(fleet):
+    trace, thread = fleet.ids["crashed"], fleet.threads["waits"]
+    ids = [trace, f" {trace[:8].upper()} ", thread, trace[1:], "%"]
+    assert [await found(fleet, id=id) for id in ids] == ["crashed", "crashed", "waits", "", ""]
+
+
+async def test_only_operators_read_the_experts_names_the_refusals_and_the_models_health(fleet):
+    names = await fleet.operator.request("GET", "/ledger/experts")
+    assert names == ["post", "post_box", "orchestrator"]
+    for path in ("/ledger/experts", "/ledger/turned-away", "/fleet/orchestrator"):
+        with pytest.raises(BulkheadsError, match="403"):
+            await fleet.request("GET", path)
 
 
 async def test_a_failed_turn_has_the_kind_of_its_error_and_no_word_of_it(fleet):
@@ -161,6 +179,20 @@ async def test_a_call_that_its_client_gave_up_on_is_counted_with_the_rest_of_its
     assert (post["calls"], post["failures"]) == (2, 1)
     assert 'calls_total{expert="post",revision="",status="abandoned"} 1' in metrics
     assert SECRET not in str(turn)
+
+
+@pytest.mark.parametrize(
+    ("until", "first_left_out"),
+    [
+        ("2030-03-04 14:00", "2030-03-04 14:01"),
+        ("2030-03-04 14:00+01:00", "2030-03-04 14:01+01:00"),
+        ("2030-03-04 14:00:30", "2030-03-04 14:00:31"),
+        ("2030-03-04", "2030-03-05"),
+        ("9:30", "9:31"),
+    ],
+)
+def test_until_includes_the_minute_second_or_day_that_it_names(until, first_left_out):
+    assert times.end(until) == times.moment(first_left_out)
 
 
 def test_times_are_read_as_people_type_them():

@@ -155,9 +155,10 @@ async def test_a_requests_results_are_limited_in_all_and_charged_for(hat_shop, u
 
 
 async def test_a_run_that_came_by_no_request_counts_too(tmp_path):
-    door = Server(tmp_path, requests_per_minute=1).door
+    door, note = Server(tmp_path, requests_per_minute=1).door, mock.Mock()
     with pytest.raises(Auth.exceptions.HTTPException, match="1 a minute"):
-        await asyncio.gather(*(door.admit_run(Caller(user="a")) for _ in range(3)))
+        await asyncio.gather(*(door.admit_run(Caller(user="a"), note) for _ in range(3)))
+    note.assert_called_with("a", "too_many_requests")
 
 
 async def test_a_user_who_is_far_ahead_of_their_pace_is_refused_while_another_is_about(tmp_path):

@@ -27,6 +27,7 @@ async def served_run(
     async with running(parts, caller, thread) as run:
         # The server has let this run through, so its user is the thread's owner.
         if await parts.owners.claim(thread, caller.owner) != caller.owner:
+            parts.listener.note_turned_away(caller.user, "thread_not_found")
             raise BulkheadsError("Thread not found.")
         run.has_thread, run.is_from_checkpoint = True, bool(given.get("checkpoint_id"))
         run.id = str(given["run_id"]) if given.get("run_id") else None

@@ -7,12 +7,16 @@ a default that a release has had must never change.
 import time
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from bulkheads.contract import Proposal, Question, Result, Task, Usage
+from bulkheads.orchestrator.conversation.causes import Cause, cause_of
 
 Audience = tuple[str, ...] | None
 """The experts that may read an event beside its user. None is open, to the planner as well."""
+
+StoredCause = SkipValidation[Cause | None]
+"""A later release may have stored one that this one does not know."""
 
 SpanKind = Literal["plan", "task", "write", "job", "answer"]
 ABANDONED = "abandoned"
@@ -81,7 +85,8 @@ class Span(Frozen):
     retries: int = 0
     usage: Usage = Usage()
     error: str | None = None
-    """The kind of a fault. Only operators are shown it."""
+    """The kind of a fault. Only operators are shown it, and its cause."""
+    cause: StoredCause = None
     task: dict[str, Any] | None = None
     """What the expert received, but for the content of files."""
     steps: list[dict[str, Any]] = []
@@ -92,6 +97,7 @@ class Span(Frozen):
         return cls(
             kind=kind,
             started_at=started_at,
+            cause=cause_of(result),
             ms=round((time.time() - started_at) * 1000, 1),
             task=task.model_dump(mode="json", exclude={"attachments"}, exclude_defaults=True),
             **result.model_dump(include=cls.model_fields.keys() & Result.model_fields.keys()),
@@ -228,6 +234,8 @@ class TaskEnded(Event):
     """The earlier step that has already begun this very write."""
     is_steered: bool = False
     """Whether a model may have been steered to it. What follows from it is then steered too."""
+    cause: StoredCause = None
+    """Why the orchestrator itself refused it."""
 
 
 class Proposed(Event):
@@ -252,6 +260,8 @@ class WriteEnded(Event):
 
     write: str
     result: Result
+    cause: StoredCause = None
+    """Why the orchestrator itself refused it."""
 
     @property
     def leads_on(self) -> bool:
@@ -271,12 +281,15 @@ class Noted(Event):
     is_outcome: bool = False
     status: str | None = None
     """How the turn has gone for its user, if this note shows that."""
+    cause: StoredCause = None
 
 
 class Stopped(Event):
     """The request ended early."""
 
     reason: str
+    cause: StoredCause = None
+    """It is None if the planner failed, since the span of that call has the cause."""
 
 
 class Replied(Event):

@@ -12,7 +12,8 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bulkheads.contract import Attachment, fingerprint
 from bulkheads.contract.attachment import accepts, size
-from bulkheads.orchestrator.conversation.events import File, Message
+from bulkheads.orchestrator.conversation.causes import Cause
+from bulkheads.orchestrator.conversation.events import File, Message, Noted
 from bulkheads.orchestrator.conversation.log import Log
 from bulkheads.orchestrator.conversation.store import ConversationRow, FileRow
 
@@ -54,9 +55,10 @@ async def with_references(log: Log, message: AnyMessage, *, keep: bool = True) -
 
 def sort_out(
     messages: Collection[AnyMessage], taken: list[str], most_bytes: int
-) -> tuple[list[File], list[str]]:
+) -> tuple[list[File], list[Noted]]:
     """The files that some expert takes, and what to tell the user of all the others."""
-    files, faults = [], []
+    files = []
+    faults: dict[str, Cause] = {}
     able = f" I can take: {', '.join(dict.fromkeys(taken))}." if taken else ""
     for blocks in map(_file_blocks, messages):
         for block in blocks[:_MOST_FILES]:
@@ -64,17 +66,18 @@ def sort_out(
                 why = (
                     "it is a link" if _standard(block).get("url") else "it is broken or has no type"
                 )
-                faults.append(f"I could not take an attachment, because {why}.")
+                faults[f"I could not take an attachment, because {why}."] = "bad_request"
             elif not accepts(taken, file.mime_type):
-                faults.append(f"I cannot read {file.name}: no expert takes {file.mime_type}.{able}")
+                why = f"no expert takes {file.mime_type}.{able}"
+                faults[f"I cannot read {file.name}: {why}"] = "attachment_not_taken"
             elif file.size > most_bytes:
                 limit = f"the limit of {most_bytes:,} bytes"
-                faults.append(f"I cannot read {file.name}: it is over {limit}.")
+                faults[f"I cannot read {file.name}: it is over {limit}."] = "attachment_too_large"
             else:
                 files.append(file)
         if len(blocks) > _MOST_FILES:
-            faults.append(f"I took only the first {_MOST_FILES} attachments.")
-    return list(dict.fromkeys(files)), list(dict.fromkeys(faults))
+            faults[f"I took only the first {_MOST_FILES} attachments."] = "bad_request"
+    return list(dict.fromkeys(files)), [Noted(text=why, cause=faults[why]) for why in faults]
 
 
 def accepted(files: Collection[File], patterns: Collection[str]) -> list[str]:

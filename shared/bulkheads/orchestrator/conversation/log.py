@@ -53,6 +53,14 @@ _RENEWAL = _HELD.where(_CONVERSATIONS.c.held_until > 0)
 _APPEND = insert(_EVENTS)
 
 
+class ConversationBusy(BulkheadsError):
+    pass
+
+
+class ConversationLost(BulkheadsError):
+    pass
+
+
 class Log:
     """Events are folded into `view` as they are added, and stored at the next `save`."""
 
@@ -140,7 +148,7 @@ class Log:
         """It is shielded, so that a run which is stopped leaves no doubt of what was stored."""
         async with self._saving:
             if self._is_broken or self._is_released:
-                raise BulkheadsError(_LOST)
+                raise ConversationLost(_LOST)
             self._is_broken = True
             async with self.store.database.write() as session:
                 db = await session.connection()
@@ -151,7 +159,7 @@ class Log:
                 kept = {name: getattr(self.row, name) for name in _KEPT}
                 kept["held_until"] = 0 if is_last else time.time() + _LEASE_SECONDS
                 if (held := (await db.execute(_HELD, self._own | kept)).first()) is None:
-                    raise BulkheadsError(_LOST)
+                    raise ConversationLost(_LOST)
                 if events:
                     await db.execute(_APPEND, events)
                 for statement in statements:
@@ -208,6 +216,6 @@ async def _lease(
     began = time.monotonic()
     while not (taken := await store.lease(user, thread, holder, _LEASE_SECONDS)):
         if (waited := time.monotonic() - began) >= wait_seconds + _LEASE_SECONDS:
-            raise BulkheadsError(_BUSY)
+            raise ConversationBusy(_BUSY)
         await asyncio.sleep(min(0.02 + waited / 4, _LONGEST_PAUSE_SECONDS))
     return taken

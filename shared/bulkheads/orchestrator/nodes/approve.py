@@ -22,10 +22,13 @@ async def approve(state: State, run: Run) -> State:
         return {}  # it was meant for an earlier card, as a second click is, so ask again
     try:
         if run.over_share:
-            raise BulkheadsError(run.over_share)
+            raise BulkheadsError(run.over_share.reason)
         decisions = read_decisions(answer, turn.waiting)
     except BulkheadsError as error:
         run.resume_error = str(error)
+        run.parts.listener.note_turned_away(
+            run.user, "too_many_runs_for_user" if run.over_share else "bad_decision"
+        )
         return {}
 
     async def carry_out(step: Step, write: Write) -> None:

@@ -29,10 +29,13 @@ from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.writes import news
 from bulkheads.settings import ORCHESTRATOR
 
-_NOTHING = "There is nothing to do: send a message, or a list of tasks."
-_TOO_LATE = (
-    "That question is not open here: it has been answered, or is from another conversation. "
-    "I did nothing with this message."
+_NOTHING = Stopped(
+    reason="There is nothing to do: send a message, or a list of tasks.", cause="bad_request"
+)
+_TOO_LATE = Stopped(
+    reason="That question is not open here: it has been answered, or is from another conversation. "
+    "I did nothing with this message.",
+    cause="question_closed",
 )
 _MOST_UNCUT_BYTES = 48_000
 _TITLE_CHARS = 80
@@ -118,9 +121,9 @@ async def _ask(
     run.log.add(asked, audience, tag=tag)
     row.title = row.title or " ".join(asked.text.replace("\0", " ").split())[:_TITLE_CHARS] or None
     for note in notes:
-        run.log.add(Noted(text=note), audience)
+        run.log.add(note, audience)
     if fault:
-        run.add(Stopped(reason=fault))
+        run.add(fault)
 
 
 def _is_same(first: Message | None, now: Message | None) -> bool:
@@ -138,19 +141,20 @@ async def _is_too_late(run: Run, tries: list[Asked], given: thread.NewMessages) 
     return before is not None and await tags.is_private_question(run.log, before.text)
 
 
-def _sort_files(run: Run, messages: list[AnyMessage]) -> tuple[list[Any], list[str]]:
+def _sort_files(run: Run, messages: list[AnyMessage]) -> tuple[list[Any], list[Noted]]:
     manifests = run.parts.experts.manifests.values() if messages else ()
     own = [each for each in manifests if each.grant(ORCHESTRATOR, run.caller.role)]
     taken = [kind for each in own for kind in each.attachments]
     return files.sort_out(messages, taken, run.settings.max_attachment_bytes)
 
 
-def _fault_of(run: Run, message: Message | None, *, has_files: bool) -> str | None:
+def _fault_of(run: Run, message: Message | None, *, has_files: bool) -> Stopped | None:
     if not (message and (message.text.strip() or has_files)):
         return _NOTHING
     if len(message.text) > (most := run.settings.max_message_chars):
         length = f"{len(message.text):,} characters"
-        return f"That message is too long: {length}, and the limit is {most:,}."
+        why = f"That message is too long: {length}, and the limit is {most:,}."
+        return Stopped(reason=why, cause="message_too_long")
     return None
 
 
@@ -180,10 +184,10 @@ def _take_answer(run: Run) -> None:
 
 def _take_tasks(run: Run, given: Any) -> None:
     if not isinstance(given, list) or not given:
-        run.add(Stopped(reason="`tasks` must be a list of at least one task."))
+        run.add(Stopped(reason="`tasks` must be a list of at least one task.", cause="bad_request"))
         return
     if fault := guards.too_many(len(given), run.settings):
-        run.add(Stopped(reason=fault))
+        run.add(fault)
         return
     tasks: list[Task] = []
     for number, each in enumerate(given, 1):
@@ -191,7 +195,7 @@ def _take_tasks(run: Run, given: Any) -> None:
             tasks.append(Task.model_validate(each).model_copy(update={"account": None}))
         except ValidationError as error:
             wrong = f"task {number} is wrong. {explain(error)}."
-            run.add(Stopped(reason=f"Nothing was run, because {wrong}"))
+            run.add(Stopped(reason=f"Nothing was run, because {wrong}", cause="bad_request"))
             return
     name_tasks(tasks, taken=[])
     if not (fault := guards.too_large(tasks, run.settings) or order_fault(tasks, [], run.settings)):
@@ -200,5 +204,5 @@ def _take_tasks(run: Run, given: Any) -> None:
     bare = tuple(Task(id=task.id, expert=task.expert, instruction="not run") for task in tasks)
     run.add(Assigned(source="caller", tasks=bare))
     for step in run.turn.steps:
-        refusal = Result.of(step.task, "refused", f"Nothing was run. {fault}")
-        run.add(TaskEnded(step=step.key, result=refusal))
+        refusal = Result.of(step.task, "refused", f"Nothing was run. {fault.reason}")
+        run.add(TaskEnded(step=step.key, result=refusal, cause=fault.cause))

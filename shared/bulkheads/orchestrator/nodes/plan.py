@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 async def plan(state: State, run: Run) -> State:
     turn = run.turn
     number, is_objected = len(turn.all(Planned)), any(each.objection for each in turn.all(Decided))
-    made: Planned | str | None = guards.before_planning(turn, run.settings)
+    made: Planned | Stopped | None = guards.before_planning(turn, run.settings)
     if not made and turn.asked.is_retry and not is_objected:
         made = await tags.recorded_plan(run.log, turn.asked, number)
         made = made and made.model_copy(update={"at": 0, "withdraw": False, "cancel": ()})
@@ -34,10 +34,10 @@ async def plan(state: State, run: Run) -> State:
         fault = made.tasks and guards.before_tasks(run.turn, list(made.tasks), run.settings)
         made = fault or made
 
-    if isinstance(made, str):
+    if isinstance(made, Stopped):
         run.add(Planned(planner=run.parts.planner.name))
         if turn.goes_on and not turn.waiting:  # where it only corrects, the refusal says enough
-            run.add(Stopped(reason=made))
+            run.add(made)
     else:
         has_failed = any(step.status in FAILURES for step in turn.steps)
         is_passing = is_objected or made.is_provisional or (has_failed and not made.tasks)
@@ -45,19 +45,19 @@ async def plan(state: State, run: Run) -> State:
     return {}
 
 
-async def _plan(run: Run) -> Planned | str:
+async def _plan(run: Run) -> Planned | Stopped:
     """The planner's next plan, or why there is none."""
     try:
         made = await run.parts.planner.plan(run, run.draft.listen(user.lead(run.turn)))
     except Refused as refusal:  # by the author's middleware
-        return str(refusal)
+        return Stopped(reason=str(refusal))
     except ModelError as error:
-        return f"I could not plan that, because {reason(error)}."
+        return Stopped(reason=f"I could not plan that, because {reason(error)}.")
     except BadPlan:
         logger.warning(
             "The model gave no valid plan in two tries: trace=%s", run.turn.asked.trace_id
         )
-        return "I could not make a valid plan for that. Please put it another way."
+        return Stopped(reason="I could not make a valid plan for that. Please put it another way.")
 
     if run.turn.rounds:  # a later plan has read what experts wrote, so it may do neither
         return made.model_copy(update={"remember": None, "cancel": ()})

@@ -9,6 +9,7 @@ from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api.admission.token_bucket import BYTE_COST
 from bulkheads.orchestrator.api.state import State
 from bulkheads.orchestrator.conversation import files
+from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import Noted, Stopped, TaskEnded
 from bulkheads.orchestrator.conversation.fold import Step, Turn
 from bulkheads.orchestrator.conversation.next_step import ready
@@ -31,7 +32,8 @@ async def run_tasks(state: State, run: Run) -> State:
             continue
         await _Wave(run, steps).run()
         if run.seconds_left() <= 0 and (ready(run.turn) or run.turn.goes_on):
-            run.add(Stopped(reason="I stopped because the request ran out of time."))
+            why = "I stopped because the request ran out of time."
+            run.add(Stopped(reason=why, cause="request_timed_out"))
     return {}
 
 
@@ -99,17 +101,19 @@ class _Wave:
             async with run.parts.database.read() as db:
                 task.attachments = await files.named(db, run.user, run.thread, task.attach)
         most = min(self._room_for_files, run.settings.max_attachment_bytes)
+        cause: Cause
         if missing := [n for n in task.attach if n not in {each.name for each in task.attachments}]:
-            fault: str | None = f"There is no attachment {missing[0][:200]!r}."
+            cause, why = "bad_request", f"There is no attachment {missing[0][:200]!r}."
         elif size(task.attachments) > most:
-            fault = f"Its attachments are over the limit of {most:,} bytes."
+            cause = "attachment_too_large"
+            why = f"Its attachments are over the limit of {most:,} bytes."
+        elif step.key in self._oversized:
+            cause, why = "inputs_too_large", self._oversized[step.key]
         else:
-            fault = self._oversized.get(step.key)
-        if fault:
-            _end(run, step, Result.of(task, "refused", fault))
-            return None
-        self._room_for_files -= size(task.attachments)
-        return task
+            self._room_for_files -= size(task.attachments)
+            return task
+        _end(run, step, Result.of(task, "refused", why), cause)
+        return None
 
     async def _send(self, step: Step, task: Task, budget: int | None, is_heard: bool) -> None:
         run, before = self._run, self._run.draft.sent
@@ -177,8 +181,8 @@ class _Wave:
         in_turn.record_proposals(run, step, made)
 
 
-def _end(run: Run, step: Step, result: Result) -> None:
-    ended = TaskEnded(step=step.key, result=result, occurrence=step.task.occurrence)
+def _end(run: Run, step: Step, result: Result, cause: Cause | None = None) -> None:
+    ended = TaskEnded(step=step.key, result=result, occurrence=step.task.occurrence, cause=cause)
     run.add(ended, step.task.expert)
     run.stream(step.key)
 

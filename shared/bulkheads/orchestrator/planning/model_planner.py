@@ -17,10 +17,19 @@ from bulkheads.contract import Card
 from bulkheads.contract.caps import OnText
 from bulkheads.errors import Refused
 from bulkheads.manifest import is_trusted
-from bulkheads.models.errors import Blocked, is_too_long, name_of, takes_no_tools
+from bulkheads.models.errors import (
+    Blocked,
+    OutOfBudget,
+    is_declined,
+    is_too_long,
+    kind,
+    name_of,
+    takes_no_tools,
+)
 from bulkheads.models.meter import Meter
 from bulkheads.models.recording import recording
 from bulkheads.models.today import today
+from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import ABANDONED, Entry, Listed, Planned, Span
 from bulkheads.orchestrator.conversation.views import planner as transcript
 from bulkheads.orchestrator.planning import prompts, shortlist
@@ -171,11 +180,12 @@ def _shortlist(run: Run, cards: list[Card]) -> list[tuple[str, str]] | None:
 
 
 @asynccontextmanager
-async def _metered(run: Run, kind: Literal["plan", "answer"]) -> AsyncIterator[Meter]:
+async def _metered(run: Run, purpose: Literal["plan", "answer"]) -> AsyncIterator[Meter]:
     """Keep the block within the request's budget and deadline, and add its span to the turn."""
     meter = Meter(run.settings, run.settings.max_model_calls - run.turn.model_calls)
     trace_id = run.turn.asked.trace_id
     started, status, error = time.time(), "failed", None
+    cause: Cause | None = None
     try:
         async with asyncio.timeout(run.seconds_left()):
             with (
@@ -186,22 +196,22 @@ async def _metered(run: Run, kind: Literal["plan", "answer"]) -> AsyncIterator[M
                 yield meter
         status = "ok"
     except asyncio.CancelledError:
-        status = ABANDONED
+        status, cause = ABANDONED, "abandoned"
         raise
     except TimeoutError:
-        error = ModelTimeoutError.__name__
+        error, cause = ModelTimeoutError.__name__, "request_timed_out"
         raise ModelTimeoutError from None
     except (ModelError, BadPlan, Refused) as fault:
-        error = name_of(fault)
+        error, cause = name_of(fault), _cause(fault)
         logger.warning("The model's call ended in %s: trace=%s", error, trace_id)
         raise
     except Exception as fault:  # the run must still end in a reply
-        error = name_of(fault)
+        error, cause = name_of(fault), "orchestrator_failed"
         logger.exception("The instructions or middleware broke: trace=%s", trace_id)
         raise Blocked("the assistant ran into a problem") from None
     finally:
         span = Span(
-            kind=kind,
+            kind=purpose,
             expert=ORCHESTRATOR,
             revision=run.settings.revision,
             status=status,
@@ -210,5 +220,18 @@ async def _metered(run: Run, kind: Literal["plan", "answer"]) -> AsyncIterator[M
             retries=max(meter.usage.model_calls - 1, 0),
             usage=meter.usage,
             error=error,
+            cause=cause,
         )
         run.add_span(span)
+
+
+def _cause(fault: ModelError | BadPlan | Refused) -> Cause:
+    if isinstance(fault, Refused | Blocked):
+        return "refused_by_middleware"
+    if isinstance(fault, BadPlan):
+        return "no_valid_plan"
+    if isinstance(fault, OutOfBudget):
+        return "too_many_model_calls"
+    if is_declined(fault):
+        return "model_declined"
+    return "model_timed_out" if kind(fault) is ModelTimeoutError else "model_failed"

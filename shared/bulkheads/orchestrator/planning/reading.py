@@ -65,8 +65,8 @@ class Reader:
         name_tasks(plan.tasks, earlier)
         for task in plan.tasks:
             self._check(task)
-        if fault := order_fault(plan.tasks, earlier, self.settings):
-            raise BadPlan(fault)
+        if stop := order_fault(plan.tasks, earlier, self.settings):
+            raise BadPlan(stop.reason)
         return plan
 
     def _check(self, task: Task) -> None:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import count
 
 from bulkheads.contract import Task, fingerprint
+from bulkheads.orchestrator.conversation.events import Stopped
 from bulkheads.orchestrator.conversation.fold import Turn
 from bulkheads.orchestrator.conversation.views.planner import PLANNED_FIELDS
 from bulkheads.orchestrator.settings import OrchestratorSettings
@@ -29,25 +30,30 @@ def rename_reused(tasks: list[Task], earlier: Collection[str | None]) -> None:
 
 def order_fault(
     tasks: list[Task], earlier: Collection[str | None], settings: OrchestratorSettings
-) -> str | None:
+) -> Stopped | None:
     """What is wrong with the ids and `after` of new tasks, if anything."""
     ids = Counter([*earlier, *(task.id for task in tasks)])
     for task in tasks:
         if ids[task.id] > 1:
-            return f"There is a duplicate id: more than one task is called {task.id!r}."
+            why = f"There is a duplicate id: more than one task is called {task.id!r}."
+            return Stopped(reason=why, cause="bad_request")
         if missing := [name for name in task.after if name not in ids]:
-            return f"Task {task.id!r} comes after {missing[0]!r}, but no task has that id."
+            why = f"Task {task.id!r} comes after {missing[0]!r}, but no task has that id."
+            return Stopped(reason=why, cause="bad_request")
     if (links := sum(len(task.after) for task in tasks)) > (most := 5 * settings.max_tasks):
-        return f"The tasks' `after` lists name {links:,} results, and the limit is {most:,}."
+        why = f"The tasks' `after` lists name {links:,} results, and the limit is {most:,}."
+        return Stopped(reason=why, cause="too_many_tasks")
     needs = {str(task.id): task.after for task in tasks}
     depth: dict[str, int] = {}
     try:
         for name in TopologicalSorter(needs).static_order():
             depth[name] = 1 + max((depth[other] for other in needs.get(name, [])), default=0)
     except CycleError as cycle:
-        return f"There is a cycle in `after`: {' → '.join(cycle.args[1])}."
+        why = f"There is a cycle in `after`: {' → '.join(cycle.args[1])}."
+        return Stopped(reason=why, cause="bad_request")
     if max(depth.values(), default=0) > settings.max_nesting:
-        return f"`after` chains more than {settings.max_nesting} tasks, which is the limit."
+        why = f"`after` chains more than {settings.max_nesting} tasks, which is the limit."
+        return Stopped(reason=why, cause="nested_too_deep")
     return None
 
 

@@ -13,6 +13,7 @@ from bulkheads.contract import Proposal, Result, Task
 from bulkheads.contract.unknown import with_warning
 from bulkheads.orchestrator import guards
 from bulkheads.orchestrator.api.interrupt import Decision
+from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import Proposed, Replied, WriteEnded
 from bulkheads.orchestrator.conversation.fold import MISSED, Step, Write
 from bulkheads.orchestrator.conversation.views import user
@@ -109,7 +110,7 @@ async def decide(run: Run, step: Step, write: Write, decision: Decision) -> None
         await run.parts.listener.note_rejection(run.user, step.task, revision)
         await decline(run, step, write, row, wording.declined(shown.effect))
     elif run.caller.received_at > _expires_at(run, row):
-        await decline(run, step, write, row, wording.too_old(shown.effect))
+        await decline(run, step, write, row, wording.too_old(shown.effect), "approval_expired")
     elif decision.type != "approve":
         await _edit(run, step, write, row, decision)
     elif shown.digest != row.proposal["digest"]:
@@ -118,24 +119,28 @@ async def decide(run: Run, step: Step, write: Write, decision: Decision) -> None
         await _approve(run, step, write, row, Proposal.model_validate(row.proposal))
 
 
-async def decline(run: Run, step: Step, write: Write, row: Work, why: str | Result) -> None:
+async def decline(
+    run: Run, step: Step, write: Write, row: Work, why: str | Result, cause: Cause | None = None
+) -> None:
     """End a proposal that was never approved, unless somebody has decided it first."""
     result = Result.of(row.task, "rejected", why) if isinstance(why, str) else why
     if row.state == State.PROPOSED:
         await run.parts.runner.close(row, result)
-    await conclude(run, step, write)
+    await conclude(run, step, write, cause if row.state == State.PROPOSED else None)
 
 
-async def conclude(run: Run, step: Step, write: Write) -> None:
+async def conclude(run: Run, step: Step, write: Write, cause: Cause | None = None) -> None:
     """Record how a row stands now, after finishing what another run may have died in."""
     row = await _row(run, write)
     if row and (row.state == State.UNKNOWN or (row.state == State.APPROVED and not row.opened_at)):
         await _advance(run, step, row)
         row = await _row(run, write)
-    await record(run, step, write, row)
+    await record(run, step, write, row, cause)
 
 
-async def record(run: Run, step: Step, write: Write, row: Work | None) -> None:
+async def record(
+    run: Run, step: Step, write: Write, row: Work | None, cause: Cause | None = None
+) -> None:
     if row and row.state == State.PROPOSED:
         await show(run, step, row)
         return
@@ -147,7 +152,8 @@ async def record(run: Run, step: Step, write: Write, row: Work | None) -> None:
     # Of a write that may yet be settled, the next turn says whether it is still in doubt.
     is_news = result.status == "unknown" and result.code != "cannot_tell" and not step.is_carried
     taking = [run.parts.writes.taking_news(row)] if row and not is_news else []
-    ended = WriteEnded(write=write.id, result=result.model_copy(update={"task_id": step.task.id}))
+    own = result.model_copy(update={"task_id": step.task.id})
+    ended = WriteEnded(write=write.id, result=own, cause=cause)
     following = await propose_next(run, row, result) if row and ended.leads_on else ()
     run.add_to(step, ended, also=taking)
     record_proposals(run, step, following)
@@ -163,11 +169,13 @@ async def _edit(run: Run, step: Step, write: Write, row: Work, decision: Decisio
     task = await _task(run, step, row, arguments)
     fault = guards.too_large([task.model_copy(update={"id": "edited"})], run.settings)
     checked = (
-        Result.of(task, "refused", fault) if fault else await run.send(step, task, edited=True)
+        Result.of(task, "refused", fault.reason)
+        if fault
+        else await run.send(step, task, edited=True)
     )
     if checked.status != "needs_approval" or not checked.proposals:
         if decision.type == "edit" and checked.status not in MISSED:
-            await decline(run, step, write, row, checked)
+            await decline(run, step, write, row, checked, fault.cause if fault else None)
             return
         reason = f"The edit was not taken. {checked.answer}"
         refused = {"args": {} if fault else arguments, "reason": reason}
@@ -199,7 +207,7 @@ async def _approve(
         most = run.settings.max_waiting_per_user
         if not (moved := await writes.move_to_approver(row, change | kept, most)):
             refusal = Result.of(task, "refused", wording.too_many(most, proposal.effect))
-            await decline(run, step, write, row, refusal)
+            await decline(run, step, write, row, refusal, "too_many_waiting")
             return
     else:
         is_models = step.task.instruction or step.is_models

@@ -16,7 +16,7 @@ from bulkheads_tools.cli.prompts import check_recorded, show_prompts, with_promp
 from bulkheads_tools.cli.talking import thread_id
 from bulkheads_tools.cli.terminal import AsJson, as_operator, local_fleet, out, print_json
 from bulkheads_tools.cli.turns import colour, plain
-from bulkheads_tools.cli.waterfall import draw
+from bulkheads_tools.cli.waterfall import cause_in_words, draw
 from bulkheads_tools.conversation import Conversation
 
 _SHORT_ID = 8
@@ -27,11 +27,13 @@ def _only(help: str) -> Any:
 
 
 def turns(
-    trace: Annotated[str, typer.Argument(help="A turn's id, or its beginning, to draw it.")] = "",
-    user: Annotated[str, _only("The user's id.")] = "",
+    id: Annotated[
+        str, typer.Argument(help="A trace's id, or its beginning; or a conversation's id.")
+    ] = "",
+    user: Annotated[str, _only("The user's exact id.")] = "",
     name: Annotated[str, _only("Words that the user's id holds, in any letter case.")] = "",
     since: Annotated[str, _only("Such as 2h, 14:00 or 2030-03-04 14:00.")] = "",
-    until: Annotated[str, _only("In the same forms.")] = "",
+    until: Annotated[str, _only("In the same forms. Its whole minute is included.")] = "",
     expert: Annotated[str, _only("One that took part.")] = "",
     revision: Annotated[str, _only("One that answered, or its beginning.")] = "",
     status: Annotated[str, _only("Such as ok or refused. `failed` finds every fault.")] = "",
@@ -40,39 +42,54 @@ def turns(
     as_json: AsJson = False,
 ) -> None:
     """Find turns in the ledger. It holds no message or payload."""
-    search: dict[str, Any] = {"trace": trace, "user": user, "name": name, "limit": limit}
+    search: dict[str, Any] = {"id": id, "user": user, "name": name, "limit": limit}
     search |= {"expert": expert, "revision": revision, "status": status, "feedback": feedback}
-    search |= {"since": since and times.moment(since), "until": until and times.moment(until)}
+    search |= {"since": since and times.moment(since), "until": until and times.end(until)}
     found = _search(**search)
-    if as_json:
-        print_json({"turns": found})
-    elif not found:
-        out.print("No turn matches.")
-    elif trace and len(found) == 1:
+    if id and len(found) == 1 and not as_json:
         draw(found[0])
-    else:
+        return
+    total, turned_away = _get("/summary", search)["total"], _get("/turned-away", search)
+    if as_json:
+        print_json({"turns": found, "total": total, "turned_away": turned_away})
+        return
+    if found:
         out.print(_listed(found))
+        out.print(usage_table("", {"all that match": total}))
         _show_thumbs(search["since"] or 0, expert)
         out.print("Open one with `bulkheads turns ID`.", style="dim")
+    else:
+        out.print("No turn matches.")
+        if expert and expert not in (known := _get("/experts", {})):
+            out.print(plain(f"There is no expert {expert!r}. There are: {', '.join(known)}."))
+    for each in turned_away:
+        who, when = each["user"] or "unknown users", times.shown(each["last_minute"])[:-3]
+        what = f"Turned away {each['requests']:,}× for {who}, last at {when}"
+        out.print(plain(f"{what}: {cause_in_words(each)}"), style="yellow", soft_wrap=True)
+
+
+def _get(path: str, search: dict[str, Any]) -> Any:
+    return as_operator("GET", f"/ledger{path}", params={k: v for k, v in search.items() if v})
 
 
 def _search(**search: Any) -> list[dict[str, Any]]:
-    return list(as_operator("GET", "/ledger", params={k: v for k, v in search.items() if v}))
+    return list(_get("", search))
 
 
 def _listed(found: list[dict[str, Any]]) -> Table:
     table = Table("id", "time", "user", "experts", "status", "thumb", box=None, pad_edge=False)
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
-    table.columns[2].overflow = "fold"
+    table.columns[2].overflow = table.columns[4].overflow = "fold"
     for turn in found:
         traced, status = turn["trace"], turn["status"] or ""
         experts = dict.fromkeys(s["expert"] for s in traced["spans"] if s["expert"] != ORCHESTRATOR)
+        codes = dict.fromkeys(cause["code"] for cause in turn.get("causes", []))
         table.add_row(
             plain(traced["id"][:_SHORT_ID]),
             times.shown(traced["started_at"]),
             plain(turn["user"]),
             plain(", ".join(experts)),
-            Text(status.replace("_", " "), colour(status)),
+            Text("\n".join([status.replace("_", " "), *codes]), colour(status)),
             turn["feedback"] or "",
         )
     return table

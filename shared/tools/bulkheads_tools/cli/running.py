@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -13,12 +14,14 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.settings import ORCHESTRATOR
 from bulkheads_tools.cli.terminal import (
     AsJson,
+    as_operator,
     errors,
     exit_on_signals,
     local_fleet,
     out,
     print_json,
 )
+from bulkheads_tools.cli.turns import plain
 from bulkheads_tools.local import dev_server
 from bulkheads_tools.local.environment import OWN_SECRETS
 from bulkheads_tools.local.fleet import LocalFleet
@@ -27,6 +30,8 @@ from bulkheads_tools.local.logs import service_of
 from bulkheads_tools.local.process import Process
 from bulkheads_tools.local.reloading import Edits
 from bulkheads_tools.local.settings import Runtime
+
+_ASK_SECONDS = 10
 
 
 def up(
@@ -163,10 +168,13 @@ def down(
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show which services are ready."""
-    rows = local_fleet().status()
+    """Show which services are ready, and how the orchestrator and its model fare."""
+    rows, own = local_fleet().status(), None
+    if any(row["ready"] and service_of(row["name"]) == ORCHESTRATOR for row in rows):
+        with suppress(BulkheadsError):  # who may not ask as an operator still sees the rest
+            own = as_operator("GET", "/fleet/orchestrator", timeout=_ASK_SECONDS)
     if as_json:
-        print_json({"services": rows})
+        print_json({"services": rows, "orchestrator": own})
         return
     table = Table("service", "state", "revision", "url", "pid", box=None)
     for row in rows:
@@ -174,3 +182,17 @@ def status(as_json: AsJson = False) -> None:
         cells = (row["name"], state, row["revision"], row["url"], row["pid"])
         table.add_row(*(str(cell or "") for cell in cells), style=None if row["ready"] else "red")
     out.print(table)
+    if own and own["health"] != "up":
+        _show_health("The orchestrator", own)
+    if own and own["model"]:
+        _show_health(f"The orchestrator's model, {own['model']['name']},", own["model"])
+
+
+def _show_health(subject: str, part: dict[str, Any]) -> None:
+    line = f"{subject} is {part['health']}."
+    if is_unwell := part["health"] in ("failing", "unsteady"):
+        last = part["last_failure"]
+        line += f" It has lately failed {part['failures']} of {part['calls']} times,"
+        line += f" last with {last['error'] or last['code']}."
+        line += f" See `bulkheads turns {last['trace'][:8]}`."
+    out.print(plain(line), style="red" if is_unwell else None, soft_wrap=True)

@@ -2,7 +2,8 @@
 
 import re
 import time
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from datetime import time as clock
 
 from bulkheads.errors import BulkheadsError
@@ -30,6 +31,16 @@ def moment(text: str) -> float:
     except (ValueError, OverflowError):
         how = "Write 2h for two hours ago, 14:30, or 2030-03-04 14:30."
         raise BulkheadsError(f"{text!r} is no time. {how}") from None
+
+
+def end(text: str) -> float:
+    """The first moment after a time. So `14:30` takes in its whole minute, and a date its day."""
+    at, text = moment(text), text.strip()
+    if (found := _LENGTH.fullmatch(text.lower())) and found[2]:
+        return at
+    with suppress(ValueError, OverflowError):
+        return datetime.combine(date.fromisoformat(text) + timedelta(days=1), clock()).timestamp()
+    return at + (1 if re.search(r"\d:\d\d:\d\d", text) else 60)
 
 
 def shown(at: float) -> str:

@@ -39,11 +39,19 @@ def draw(turn: dict[str, Any]) -> None:
         who = "@".join(filter(None, [span["expert"], span["revision"]]))
         table.add_row(plain(who), plain(_what(span)), bar, f"{span['ms']:,.0f}", ", ".join(notes))
     out.print(table if traced["spans"] else "No expert and no model was called.")
+    for each in turn.get("causes", []):  # a user's own view of a turn has none
+        out.print(plain(f"Cause: {cause_in_words(each)}"), style="red", soft_wrap=True)
     for span in (each for each in traced["spans"] if each["status"] in FAULTS):
         cause = f"{span['expert']}: {span.get('error') or span['status']}."
         where = f"Look for trace={traced['id']} in {_where_logged(span)}"
         out.print(plain(f"{cause} {where}"), style="red", soft_wrap=True)
     out.print()
+
+
+def cause_in_words(cause: dict[str, Any]) -> str:
+    where = f" at {cause['expert']}" if cause.get("expert") else ""
+    limit = f" The limit is {cause['limit']}." if cause["limit"] else ""
+    return f"{cause['code']}{where}.{limit}"
 
 
 def _what(span: dict[str, Any]) -> str:

@@ -4,15 +4,17 @@ import { get } from "./api.js";
 import { badge, fill, form, h, problem, table } from "./dom.js";
 import { PATIENCE_MS } from "./panel.js";
 import { waterfall } from "./waterfall.js";
-import { FAULTS, moment, tone } from "./words.js";
+import { cause, cost, count, FAULTS, moment, tone } from "./words.js";
 
 const SHOWN = 50;
 const STATUSES = ["failed", "refused", "denied", "rejected", "needs_input", "needs_approval"];
 const FIELDS = {
-  name: ["User", { placeholder: "Any part of their id" }],
+  id: ["Trace or conversation", { placeholder: "Its id" }],
+  user: ["User", { placeholder: "Their exact id" }],
+  name: ["Name", { placeholder: "Any part of a user's id" }],
   since: ["From", { type: "datetime-local" }],
   until: ["Until", { type: "datetime-local" }],
-  expert: ["Expert"],
+  expert: ["Expert", []],
   revision: ["Revision"],
   status: ["Status", [...STATUSES, "pending", "abandoned", "ok"]],
   feedback: ["Thumb", ["up", "down"]],
@@ -21,9 +23,10 @@ const FIELDS = {
 export function showTurns(main, address) {
   const found = h("div", { role: "status" });
   const fields = Object.entries(FIELDS).map(([name, [label, kind]]) => {
-    const options = Array.isArray(kind) && ["", ...kind].map(option);
-    const field = options ? h("select", { name }, options) : h("input", { name, ...kind });
-    field.value = address.get(name) ?? "";
+    const field = Array.isArray(kind) ? h("select", { name }) : h("input", { name, ...kind });
+    const value = address.get(name) ?? "";
+    if (Array.isArray(kind)) offer(field, kind, value);
+    else field.value = value;
     return h("label", label, field);
   });
   const search = form(".search", look, fields, h("button.primary", "Search"));
@@ -33,60 +36,100 @@ export function showTurns(main, address) {
     const given = [...new FormData(search)].filter(([, value]) => value.trim());
     history.replaceState(null, "", `#${["turns", new URLSearchParams(given)].join("&")}`);
     const query = new URLSearchParams([["limit", SHOWN], ...given.map(forServer)]);
-    const paths = [`ledger?${query}`, `ledger/feedback?since=${query.get("since") ?? 0}`];
+    const paths = ["", "/summary", "/turned-away"].map((path) => `ledger${path}?${query}`);
+    paths.push(`ledger/feedback?since=${query.get("since") ?? 0}`, "ledger/experts");
     const asked = (latest = Promise.all(paths.map((path) => get(path, PATIENCE_MS))));
     fill(found, h("p.working", "Loading…"));
-    const shown = await asked.then(results, (error) => problem(error.message));
+    const shown = await asked.then(show, (error) => problem(error.message));
     if (asked === latest) fill(found, shown);
+  }
+
+  function show([turns, { total }, turnedAway, thumbs, experts]) {
+    offer(search.elements.expert, experts, search.elements.expert.value);
+    return [...turnList(turns, total), turnedAwayList(turnedAway), thumbTable(thumbs)];
   }
 
   fill(main, h("div.page", h("section.panel", h("h2", "Turns"), search, found)));
   look();
 }
 
-const option = (value) => h("option", { value }, value.replace("_", " ") || "any");
-
-function forServer([name, value]) {
-  return [name, ["since", "until"].includes(name) ? new Date(value) / 1000 : value.trim()];
+/** The chosen value stays on offer, since old turns may name an expert that has been removed. */
+function offer(select, values, chosen) {
+  const words = (value) => (select.name === "status" ? value.replace("_", " ") : value) || "any";
+  const all = [...new Set(["", ...values, chosen])];
+  fill(select, all.map((value) => h("option", { value }, words(value))));
+  select.value = chosen;
 }
 
-function results([turns, thumbs]) {
-  const counts = thumbs.map(({ expert, revision, up, down }) => [expert, revision, up, down]);
+function forServer([name, value]) {
+  if (name === "since") return [name, new Date(value) / 1000];
+  if (name === "until") return [name, new Date(value) / 1000 + 60]; // the end of that minute
+  return [name, value.trim()];
+}
+
+function turnList(turns, total) {
+  if (!turns.length) return [h("p.card.none", "No turn matches.")];
   return [
-    turns.length
-      ? h("ul.card.found", { "aria-label": "Turns found" }, turns.reverse().map(row))
-      : h("p.card.none", "No turn matches."),
-    turns.length === SHOWN && h("p.quiet", `These are the latest ${SHOWN}. Narrow the search.`),
-    counts.length > 0 && [
-      h("h3", "All users' thumbs"),
-      h("div.card", table(["Expert", "Revision", "Up", "Down"], counts)),
-    ],
+    h("p.total", h("b", count(total.turns, "turn")), ` · ${cost(total)}`),
+    h("ul.card.found", { "aria-label": "Turns found" }, turns.reverse().map(row)),
+    turns.length === SHOWN &&
+      total.turns > SHOWN &&
+      h("p.quiet", `These are the latest ${SHOWN}, and the total is of all. Narrow the search.`),
   ];
 }
 
+function turnedAwayList(counts) {
+  const item = (each) =>
+    h(
+      "li",
+      h("b", each.user ?? "Unknown users"),
+      " ",
+      h("span.quiet", `${count(each.requests, "request")}, last on ${moment(each.last_minute)}`),
+      h("p", cause(each)),
+    );
+  return (
+    counts.length > 0 && [
+      h("h3", "Turned away before a turn began"),
+      h("ul.card.turned-away", { "aria-label": "Turned away" }, counts.map(item)),
+    ]
+  );
+}
+
+function thumbTable(thumbs) {
+  const counts = thumbs.map(({ expert, revision, up, down }) => [expert, revision, up, down]);
+  return (
+    counts.length > 0 && [
+      h("h3", "All users' thumbs"),
+      h("div.card", table(["Expert", "Revision", "Up", "Down"], counts)),
+    ]
+  );
+}
+
 function row(turn) {
-  const { user, status, feedback, trace, thread_id } = turn;
+  const { user, status, causes, feedback, trace, thread_id } = turn;
   const experts = new Set(trace.spans.map((span) => span.expert));
   experts.delete("orchestrator");
   const summary = h(
     "summary",
     h("span.who", h("b", user), " ", h("span.quiet", [...experts].join(", "))),
     feedback && badge(`thumb ${feedback}`, feedback === "up" ? "good" : "bad"),
+    causes.length > 0 && h("code", causes[0].code),
     status && badge(status, tone(status)),
     h("span.quiet", moment(trace.started_at)),
   );
   const faults = trace.spans.filter((span) => FAULTS.includes(span.status));
   const opened = h(
     "div.opened",
-    faults.map((span) => cause(span, trace.id)),
+    causes.map((each) => h("div.problem", h("p", `Cause: ${cause(each)}`))),
+    faults.map((span) => fault(span, trace.id)),
     waterfall(turn, () => (status === "needs_approval" ? status : "proposed")),
-    h("p.quiet", `trace ${trace.id} · thread ${thread_id}`),
+    h("p.quiet", `trace ${trace.id} · conversation ${thread_id}`),
   );
   return h("li", h("details", summary, opened));
 }
 
 /** With no reply from the expert, only the orchestrator is sure to have logged the call. */
-function cause({ expert, revision, status, error }, trace) {
+function fault({ expert, revision, status, error }, trace) {
   const log = revision ? `${expert}, revision ${revision}` : "orchestrator";
   const what = `${expert}: ${error ?? status}. Look for trace=${trace} in the log of ${log}.`;
   return h("div.problem", h("p", what));

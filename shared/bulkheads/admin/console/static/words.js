@@ -27,6 +27,12 @@ export function cost({ model_calls, input_tokens, output_tokens, money, estimate
   return parts.join(" · ");
 }
 
+/** Why something was refused or has failed, and the setting that would change that. */
+export function cause({ code, expert, error, limit }) {
+  const what = [code, expert && `at ${expert}`, error && `(${error})`].filter(Boolean).join(" ");
+  return limit ? `${what}. The limit is ${limit}.` : `${what}.`;
+}
+
 export function tone(status) {
   if (status === "ok") return "good";
   if (FAULTS.includes(status)) return "bad";

@@ -16,6 +16,7 @@ from starlette.requests import Request
 from bulkheads.identity.tokens import Caller
 from bulkheads.orchestrator.api.admission import bodies
 from bulkheads.orchestrator.api.admission.rate import RequestRate
+from bulkheads.orchestrator.api.admission.refusals import STARTS_A_RUN, OnTurnedAway, OverLimit
 from bulkheads.orchestrator.api.admission.token_bucket import (
     BYTE_COST,
     MESSAGE_COST,
@@ -26,12 +27,9 @@ from bulkheads.orchestrator.api.admission.token_bucket import (
 )
 from bulkheads.orchestrator.api.admission.workers import Workers
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.server.limits import Body, TurnedAway
+from bulkheads.server.limits import Body
 
-_WORK = re.compile(
-    r"POST .*/(runs(/stream|/wait|/batch)?|commands|ag-ui|mcp|a2a/[^/]+)/?"
-    r"|\w+ .*/(memory|audit|facts)/?"
-)
+_WORK = re.compile(STARTS_A_RUN + r"|\w+ .*/(memory|audit|facts)/?")
 """The requests that start a run, call the experts or lock a user's memory."""
 _OTHERS_PER_RUN = 4
 """How many other requests, such as joins and reads of a thread, go with a user's share of runs."""
@@ -66,20 +64,25 @@ class Admission:
             return
         is_work = _WORK.fullmatch(f"{request.method} {request.scope['path']}")
         account: Account = (caller.user, "work" if is_work else "other")
-        with self._within_share(account):
-            await self._take_turn(account, body)
-            _serving.set(serving := {caller.user})
-            try:
-                yield
-            finally:
-                serving.clear()  # the connection's next request may inherit this context
+        try:
+            with self._within_share(account):
+                await self._take_turn(account, body)
+                _serving.set(serving := {caller.user})
+                try:
+                    yield
+                finally:
+                    serving.clear()  # the connection's next request may inherit this context
+        except OverLimit as refusal:
+            request.state.cause = refusal.cause
+            raise
 
-    async def admit_run(self, caller: Caller) -> None:
+    async def admit_run(self, caller: Caller, note: OnTurnedAway) -> None:
         """For the auth handler: counts a run that came by no HTTP request, as over a WebSocket."""
         try:
             if caller.user not in _serving.get(()):
                 await self._count(caller.user)
-        except TurnedAway as refusal:
+        except OverLimit as refusal:
+            note(caller.user, refusal.cause)
             raise Auth.exceptions.HTTPException(429, str(refusal), refusal.headers) from None
 
     @contextmanager
@@ -87,9 +90,10 @@ class Admission:
         user, kind = account
         share, own = self._settings.max_runs_per_user, self._open[kind]
         if kind == "work" and max(own[user], self._workers.count(user)) >= share:
-            raise TurnedAway(429, over_share(share), retry_after=1)
+            raise OverLimit("too_many_runs_for_user", 429, over_share(share), retry_after=1)
         if own[user] >= share * _OTHERS_PER_RUN:
-            raise TurnedAway(429, "You have too many connections open.", retry_after=1)
+            why = "You have too many connections open."
+            raise OverLimit("too_many_runs_for_user", 429, why, retry_after=1)
         own[user] += 1
         try:
             yield
@@ -99,13 +103,14 @@ class Admission:
     async def _take_turn(self, account: Account, body: Body) -> None:
         user, kind = account
         if (wait := self._bucket.wait(account, time.monotonic())) > _LONGEST_WAIT_SECONDS:
-            raise TurnedAway(429, "You have asked for a lot at once.", math.ceil(wait))
+            raise OverLimit("throttled", 429, "You have asked for a lot at once.", math.ceil(wait))
         cost: float = REQUEST_COST
         try:
             value = await body.read()
             messages = bodies.count_messages(value)
             if messages > (most := self._settings.max_messages):
-                raise TurnedAway(413, f"That is {messages:,} messages, and the limit is {most:,}.")
+                why = f"That is {messages:,} messages, and the limit is {most:,}."
+                raise OverLimit("too_many_messages", 413, why)
             batch = len(value) if isinstance(value, list) else 0
             runs = max(1, batch) if kind == "work" else 0
             if runs:
@@ -122,18 +127,22 @@ class Admission:
     def _check_room(self, runs: int, value: Any) -> None:
         """A quarter of the workers are kept for requests of typed tasks, which need no model."""
         if runs > (share := self._settings.max_runs_per_user):
-            raise TurnedAway(413, f"That is {runs:,} runs in one batch, and the limit is {share}.")
+            why = f"That is {runs:,} runs in one batch, and the limit is {share}."
+            raise OverLimit("too_many_runs_for_user", 413, why)
         most = self._settings.max_runs
         if not bodies.is_typed(value):
             most -= most // 4
         if max(self._open["work"].total() - 1, self._workers.count()) + runs > most:
-            raise TurnedAway(503, "The assistant is too busy right now.", retry_after=2)
+            raise OverLimit(
+                "too_many_runs", 503, "The assistant is too busy right now.", retry_after=2
+            )
 
     async def _count(self, user: str) -> None:
         most = self._settings.requests_per_minute
         if await self._rate.count(user) > most:
             wait = 60 - int(time.time() % 60)
-            raise TurnedAway(429, f"Too many requests: the limit is {most} a minute.", wait)
+            why = f"Too many requests: the limit is {most} a minute."
+            raise OverLimit("too_many_requests", 429, why, wait)
 
 
 def over_share(share: int) -> str:
