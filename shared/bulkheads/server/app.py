@@ -1,6 +1,7 @@
 """The web app that every service mounts beside its graph."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Annotated
@@ -12,6 +13,7 @@ from bulkheads.identity.verify import BadToken, ProviderDown, Verifier
 from bulkheads.logs import marking_turns
 from bulkheads.server.exchanges import Exchanges
 from bulkheads.server.limits import Admit, RequestLimits
+from bulkheads.server.placement import check_placement
 from bulkheads.server.readiness import Readiness
 from bulkheads.server.workarounds import DeletesWithoutAPause, WithoutDevRoutes
 from bulkheads.settings import Settings
@@ -41,6 +43,7 @@ def make_app(
     admit: Admit | None = None,
 ) -> FastAPI:
     """`/health` and `/ready` are open. Each route of `routers` needs a token, asked for or not."""
+    check_placement(service, os.environ)
     readiness = Readiness(settings)
 
     @asynccontextmanager
