@@ -201,17 +201,31 @@ async def test_reports_follow_orders_back_to_a_restored_backup(fleet, tmp_path):
     await assert_reports_follow(fleet)
 
 
+async def crash_and_restart(fleet, server):
+    process = fleet.backing.process(server)
+    # Postgres's own way to end at once, with its children, as if it had crashed.
+    process.handle().send_signal(signal.SIGQUIT if server == "postgres" else signal.SIGKILL)
+    await eventually(lambda: not process.handle())
+    await asyncio.sleep(1)
+    await asyncio.to_thread(Accounts.load(fleet.home).open_servers, fleet.settings)
+    assert fleet.backing.process(server).pid != process.pid
+
+
+async def test_the_first_runs_after_postgres_restarts_succeed_with_no_retry(fleet):
+    """A task in words is a run at its expert too, and several of them reach every replica."""
+    await crash_and_restart(fleet, "postgres")
+    in_words = {"expert": "orders", "instruction": "List my orders"}
+    replicas = ["orchestrator", "orchestrator.2"] * 3
+    chats = [chat_with(fleet, replica, next(unused_users)) for replica in replicas]
+    outputs = await asyncio.gather(*(chat.send(in_words) for chat in chats))
+    assert [statuses(output) for output in outputs] == [["ok"]] * len(chats)
+
+
 async def test_service_resumes_by_itself_after_redis_or_postgres_restarts(fleet):
     pids = {row["name"]: row["pid"] for row in fleet.status()}
     async with under_load(fleet) as load:
         for server in ("redis", "postgres"):
-            process = fleet.backing.process(server)
-            # Postgres's own way to end at once, with its children, as if it had crashed.
-            process.handle().send_signal(signal.SIGQUIT if server == "postgres" else signal.SIGKILL)
-            await eventually(lambda process=process: not process.handle())
-            await asyncio.sleep(1)
-            await asyncio.to_thread(Accounts.load(fleet.home).open_servers, fleet.settings)
-            assert fleet.backing.process(server).pid != process.pid
+            await crash_and_restart(fleet, server)
             await load.progress()
     assert {row["name"]: row["pid"] for row in fleet.status()} == pids
 
