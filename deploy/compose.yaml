@@ -4,13 +4,13 @@ services:
   orchestrator:
     image: bulkheads-orchestrator:${TAG:-latest}
     env_file:
-    - secrets/orchestrator.env
-    - secrets/orchestrator.server.env
+    - ./secrets/orchestrator.env
+    - ./secrets/orchestrator.server.env
     environment:
       BULKHEADS_ENV: production
+      HOME: /tmp
       BULKHEADS_MANIFESTS: '{"knowledge_base":{"url":"http://expert-knowledge-base:8000","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
       BULKHEADS_REDIS_URL: redis://redis-orchestrator:6379/1
-      HOME: /tmp
       LANGGRAPH_NO_VERSION_CHECK: 'true'
       BULKHEADS_REVISION: ${TAG:-latest}
       REDIS_URI: redis://redis-orchestrator:6379/0
@@ -72,12 +72,12 @@ services:
   expert-knowledge-base:
     image: bulkheads-knowledge-base:${TAG:-latest}
     env_file:
-    - secrets/knowledge_base.env
-    - secrets/knowledge_base.server.env
+    - ./secrets/knowledge_base.env
+    - ./secrets/knowledge_base.server.env
     environment:
       BULKHEADS_ENV: production
-      BULKHEADS_MANIFESTS: '{"knowledge_base":{"url":"http://expert-knowledge-base:8000","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]}}'
       HOME: /tmp
+      BULKHEADS_MANIFESTS: '{"knowledge_base":{"url":"http://expert-knowledge-base:8000","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]}}'
       LANGGRAPH_NO_VERSION_CHECK: 'true'
       BULKHEADS_REVISION: ${TAG:-latest}
       REDIS_URI: redis://redis-knowledge-base:6379/0
@@ -135,12 +135,12 @@ services:
   expert-orders:
     image: bulkheads-orders:${TAG:-latest}
     env_file:
-    - secrets/orders.env
-    - secrets/orders.server.env
+    - ./secrets/orders.env
+    - ./secrets/orders.server.env
     environment:
       BULKHEADS_ENV: production
-      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
       HOME: /tmp
+      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
       LANGGRAPH_NO_VERSION_CHECK: 'true'
       BULKHEADS_REVISION: ${TAG:-latest}
       REDIS_URI: redis://redis-orders:6379/0
@@ -199,12 +199,12 @@ services:
   expert-reports:
     image: bulkheads-reports:${TAG:-latest}
     env_file:
-    - secrets/reports.env
-    - secrets/reports.server.env
+    - ./secrets/reports.env
+    - ./secrets/reports.server.env
     environment:
       BULKHEADS_ENV: production
-      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
       HOME: /tmp
+      BULKHEADS_MANIFESTS: '{"orders":{"url":"http://expert-orders:8000","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://expert-reports:8000","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
       LANGGRAPH_NO_VERSION_CHECK: 'true'
       BULKHEADS_REVISION: ${TAG:-latest}
       REDIS_URI: redis://redis-reports:6379/0
@@ -265,9 +265,9 @@ services:
     command:
     - postgres
     - -c
-    - max_connections=600
+    - max_connections=828
     env_file:
-    - secrets/postgres/passwords.env
+    - ./secrets/postgres/passwords.env
     volumes:
     - postgres:/var/lib/postgresql/data
     - ./postgres.sql:/docker-entrypoint-initdb.d/postgres.sql:ro
@@ -277,7 +277,7 @@ services:
     security_opt:
     - no-new-privileges:true
     cpus: 1
-    mem_limit: 2g
+    mem_limit: 3508m
     restart: unless-stopped
     healthcheck:
       test:

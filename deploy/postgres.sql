@@ -24,6 +24,9 @@ REVOKE ALL ON DATABASE bulkheads_knowledge_base FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_knowledge_base OWNER bulkheads_knowledge_base'
   WHERE 'langgraph_knowledge_base' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_knowledge_base FROM PUBLIC;
+SELECT 'CREATE DATABASE candidate_knowledge_base OWNER bulkheads_knowledge_base'
+  WHERE 'candidate_knowledge_base' NOT IN (SELECT datname FROM pg_database) \gexec
+REVOKE ALL ON DATABASE candidate_knowledge_base FROM PUBLIC;
 
 \getenv password PASSWORD_OF_ORDERS
 SELECT 'CREATE ROLE bulkheads_orders' WHERE to_regrole('bulkheads_orders') IS NULL \gexec
@@ -36,6 +39,9 @@ REVOKE ALL ON DATABASE bulkheads_orders FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_orders OWNER bulkheads_orders'
   WHERE 'langgraph_orders' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_orders FROM PUBLIC;
+SELECT 'CREATE DATABASE candidate_orders OWNER bulkheads_orders'
+  WHERE 'candidate_orders' NOT IN (SELECT datname FROM pg_database) \gexec
+REVOKE ALL ON DATABASE candidate_orders FROM PUBLIC;
 
 \getenv password PASSWORD_OF_REPORTS
 SELECT 'CREATE ROLE bulkheads_reports' WHERE to_regrole('bulkheads_reports') IS NULL \gexec
@@ -48,3 +54,6 @@ REVOKE ALL ON DATABASE bulkheads_reports FROM PUBLIC;
 SELECT 'CREATE DATABASE langgraph_reports OWNER bulkheads_reports'
   WHERE 'langgraph_reports' NOT IN (SELECT datname FROM pg_database) \gexec
 REVOKE ALL ON DATABASE langgraph_reports FROM PUBLIC;
+SELECT 'CREATE DATABASE candidate_reports OWNER bulkheads_reports'
+  WHERE 'candidate_reports' NOT IN (SELECT datname FROM pg_database) \gexec
+REVOKE ALL ON DATABASE candidate_reports FROM PUBLIC;

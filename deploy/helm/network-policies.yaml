@@ -149,3 +149,33 @@ spec:
           bulkheads/service: reports
     ports:
     - port: 6379
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bulkheads-orchestrator
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bulkheads-knowledge-base
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bulkheads-orders
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bulkheads-reports
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bulkheads.redis
+automountServiceAccountToken: false

@@ -14,7 +14,8 @@ studio:
 apiServer:
   containerPort: 8000
   serviceAccount:
-    automountServiceAccountToken: false
+    create: false
+    name: bulkheads-orchestrator
   pdb:
     enabled: true
   deployment:
@@ -27,12 +28,12 @@ apiServer:
     extraEnv:
     - name: BULKHEADS_ENV
       value: production
+    - name: HOME
+      value: /tmp
     - name: BULKHEADS_MANIFESTS
       value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
     - name: BULKHEADS_REDIS_URL
       value: redis://bulkheads-orchestrator-redis:6379/1
-    - name: HOME
-      value: /tmp
     - name: LANGGRAPH_NO_VERSION_CHECK
       value: 'true'
     terminationGracePeriodSeconds: 200
@@ -79,67 +80,15 @@ apiServer:
   service:
     type: ClusterIP
 queue:
-  containerPort: 8000
-  serviceAccount:
-    automountServiceAccountToken: false
-  pdb:
-    enabled: true
-  deployment:
-    replicaCount: 2
-    labels:
-      bulkheads/service: orchestrator
-    envFrom:
-    - secretRef:
-        name: bulkheads-orchestrator
-    extraEnv:
-    - name: BULKHEADS_ENV
-      value: production
-    - name: BULKHEADS_MANIFESTS
-      value: '{"knowledge_base":{"url":"http://bulkheads-knowledge-base-api-server","roles":{"customer":["knowledge_base:read"],"staff":["knowledge_base:read"]},"facts":["language"]},"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]},"reports":{"url":"http://bulkheads-reports-api-server","roles":{"customer":["reports:own"],"staff":["reports:own","reports:shop"]},"limits":{"deadline_seconds":15.0,"data_bytes":2000000}}}'
-    - name: BULKHEADS_REDIS_URL
-      value: redis://bulkheads-orchestrator-redis:6379/1
-    - name: HOME
-      value: /tmp
-    - name: LANGGRAPH_NO_VERSION_CHECK
-      value: 'true'
-    terminationGracePeriodSeconds: 200
-    startupProbe:
-      timeoutSeconds: 5
-      failureThreshold: 30
-    readinessProbe:
-      httpGet:
-        path: /ok
-        port: 8000
-      timeoutSeconds: 5
-      failureThreshold: 2
-    livenessProbe:
-      httpGet:
-        path: /ok?check_db=0
-        port: 8000
-      timeoutSeconds: 5
-      failureThreshold: 6
-    podSecurityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      seccompProfile:
-        type: RuntimeDefault
-    securityContext:
-      allowPrivilegeEscalation: false
-      capabilities:
-        drop:
-        - ALL
-    resources:
-      requests:
-        cpu: 250m
-        memory: 512Mi
-      limits:
-        cpu: 1000m
-        memory: 1Gi
+  enabled: false
 postgres:
   external:
     enabled: true
     existingSecretName: bulkheads-orchestrator
 redis:
+  serviceAccount:
+    create: false
+    name: bulkheads.redis
   deployment:
     labels:
       bulkheads/redis-of: orchestrator

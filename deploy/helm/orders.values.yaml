@@ -14,7 +14,8 @@ studio:
 apiServer:
   containerPort: 8000
   serviceAccount:
-    automountServiceAccountToken: false
+    create: false
+    name: bulkheads-orders
   pdb:
     enabled: true
   deployment:
@@ -27,10 +28,10 @@ apiServer:
     extraEnv:
     - name: BULKHEADS_ENV
       value: production
-    - name: BULKHEADS_MANIFESTS
-      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
     - name: HOME
       value: /tmp
+    - name: BULKHEADS_MANIFESTS
+      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
     - name: LANGGRAPH_NO_VERSION_CHECK
       value: 'true'
     terminationGracePeriodSeconds: 200
@@ -79,7 +80,8 @@ apiServer:
 queue:
   containerPort: 8000
   serviceAccount:
-    automountServiceAccountToken: false
+    create: false
+    name: bulkheads-orders
   pdb:
     enabled: true
   deployment:
@@ -92,10 +94,10 @@ queue:
     extraEnv:
     - name: BULKHEADS_ENV
       value: production
-    - name: BULKHEADS_MANIFESTS
-      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
     - name: HOME
       value: /tmp
+    - name: BULKHEADS_MANIFESTS
+      value: '{"orders":{"url":"http://bulkheads-orders-api-server","roles":{"customer":["orders:read","orders:write"],"staff":["orders:read","orders:write"]},"callers":{"reports":["orders:feed"]},"facts":["tier","language","preferences"],"handoffs":["knowledge_base"]}}'
     - name: LANGGRAPH_NO_VERSION_CHECK
       value: 'true'
     terminationGracePeriodSeconds: 200
@@ -136,6 +138,9 @@ postgres:
     enabled: true
     existingSecretName: bulkheads-orders
 redis:
+  serviceAccount:
+    create: false
+    name: bulkheads.redis
   deployment:
     labels:
       bulkheads/redis-of: orders

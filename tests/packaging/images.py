@@ -23,16 +23,22 @@ def dockerfile(config, folder):
     return (folder / "Dockerfile").read_text()
 
 
+def copy_context(checkout, source, target):
+    """Copy a file or a folder, less what `.dockerignore` keeps from a build."""
+    ignored = GitIgnoreSpec.from_lines((checkout / ".dockerignore").read_text().splitlines())
+    assert (checkout / source).exists(), f"The Dockerfile copies {source}, which is not there."
+    for path in [checkout / source, *(checkout / source).rglob("*")]:
+        if path.is_file() and not ignored.match_file(path.relative_to(checkout)):
+            copy = target / path.relative_to(checkout / source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+
+
 def build(checkout, config, image, shell):
     """Leaves the service in `image/venv`, and the config that the Dockerfile sets in `image`."""
     text = dockerfile(config, image)
-    ignored = GitIgnoreSpec.from_lines((checkout / ".dockerignore").read_text().splitlines())
     for source, target in _COPIES.findall(text):
-        for path in [checkout / source, *(checkout / source).rglob("*")]:
-            if path.is_file() and not ignored.match_file(path.relative_to(checkout)):
-                copy = image / target / path.relative_to(checkout / source)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, copy)
+        copy_context(checkout, source, image / target)
 
     shell = shell | dict(re.findall(r"^ENV (UV_\w+)=(\w+)$", text, re.M))
     make_venv(image / "venv")

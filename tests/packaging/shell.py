@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 from tests.fleets import ROOT, SHELL, UV
@@ -36,11 +35,11 @@ def make_venv(folder):
     return folder
 
 
-def lend_bytecode(venv):
+def lend_bytecode(venv, lender=Path(sys.prefix)):
     """Spare it compiling the packages that we have too. Python checks each against its source."""
-    ours = Path(sysconfig.get_path("purelib"))
-    theirs = venv / ours.relative_to(sys.prefix)
-    for file in ours.rglob(f"*.{sys.implementation.cache_tag}.pyc"):
+    (ours,) = lender.glob("lib/*/site-packages")
+    theirs = venv / ours.relative_to(lender)
+    for file in ours.rglob("*.cpython-???.pyc"):
         link = theirs / file.relative_to(ours)
         if (
             link.parent.parent / f"{file.name.partition('.')[0]}.py"

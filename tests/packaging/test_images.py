@@ -1,18 +1,11 @@
 """The fleet as deployed: each service alone with its own secrets, in production mode."""
 
-import json
 import re
 import shutil
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import jwt
 import psycopg
 import pytest
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from bulkheads_tools.local.backing import program
 from bulkheads_tools.local.environment import read_dotenv
@@ -21,25 +14,11 @@ from bulkheads_tools.scaffold.deploy.secrets import write_secrets
 from tests.fleets import ROOT, SHOP, Fleet, need, statuses, task
 from tests.packaging.images import add_server, build, command_line_code, dockerfile, shared_bytecode
 from tests.packaging.shell import OUTSIDE, QUIET, copy_checkout, run
+from tests.packaging.sign_in import sign_in, token  # noqa: F401
 from tests.sdk_chat import SdkChat
 from tests.system.production.conftest import servers  # noqa: F401
 
 SERVICES = ["orchestrator", *SHOP]
-KEY = Ed25519PrivateKey.generate()
-
-
-@pytest.fixture(scope="module")
-def sign_in(tmp_path_factory):
-    """An OIDC provider's keys, and the settings that name it."""
-    folder = tmp_path_factory.mktemp("oidc")
-    key = jwt.algorithms.OKPAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
-    (folder / "jwks").write_text(json.dumps({"keys": [key | {"kid": "one"}]}))
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/jwks"
-        yield {"BULKHEADS_OIDC_ISSUER": "provider", "BULKHEADS_OIDC_JWKS_URL": url}
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +66,9 @@ def test_the_roots_config_builds_the_orchestrator_alone(tmp_path):
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_an_image_holds_one_service_with_its_imports_and_no_secret_or_command(
-    deployed, service, sign_in
+    deployed,
+    service,
+    sign_in,  # noqa: F811
 ):
     image, _, env = deployed[service]
     assert [path.name for path in image.glob("deps/workspace/services/*")] == [service]
@@ -108,7 +89,7 @@ def test_no_services_role_opens_another_services_databases(deployed):
 
 
 @pytest.fixture
-def orchestrator(deployed, sign_in, tmp_path):
+def orchestrator(deployed, sign_in, tmp_path):  # noqa: F811
     processes = []
     try:
         for name, (image, port, secrets) in deployed.items():
@@ -117,7 +98,7 @@ def orchestrator(deployed, sign_in, tmp_path):
             command += ["--host", "127.0.0.1", "--port", str(port), "--n-jobs-per-worker", "4"]
             env = secrets | sign_in | QUIET | {"BULKHEADS_EMBEDDINGS": "none", "HOME": str(image)}
             env |= {"LANGSMITH_TRACING": "false"}
-            del env["POSTGRES_URI"]  # the licensed server's
+            del env["POSTGRES_URI"], env["DATABASE_URL"]  # the development server has no Postgres
             url = f"http://127.0.0.1:{port}"
             processes.append(Process.start(name, url, command, image, env, image / "log"))
         Fleet(tmp_path, runtime="dev").wait(processes)
@@ -127,8 +108,7 @@ def orchestrator(deployed, sign_in, tmp_path):
 
 
 async def test_the_services_start_alone_and_answer_a_signed_in_user(orchestrator):
-    claims = {"iss": "provider", "aud": "orchestrator", "sub": "ann", "exp": time.time() + 3600}
-    chat = SdkChat(orchestrator, jwt.encode(claims, KEY, "EdDSA", {"kid": "one"}))
+    chat = SdkChat(orchestrator, token("ann"))
     output = await chat.send(
         task("orders", "get_customer"),
         task("knowledge_base", "search", query="returns"),

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from bulkheads.manifest import manifests_setting, read_manifests
 from bulkheads.revision import imported
 from bulkheads_tools.scaffold.project import write_project
-from tests.packaging import images
+from tests.packaging import aegra_images, images
 from tests.packaging.shell import attempt, contents, differences, run
 
 TOP_LEVEL = {
@@ -103,6 +104,23 @@ def test_an_image_builds_from_what_its_dockerfile_copies(project, service, shell
     code = f"from bulkheads.revision import source_revision as of; print(of({service!r}))"
     here, there = (each / "bin/python" for each in (project / ".venv", image / "venv"))
     assert run(here, "-c", code) == run(there, "-c", code, env=env)
+
+
+def test_an_image_for_aegra_builds_with_either_pin(project, shell, tmp_path):
+    dockerfile, arguments = project / "deploy/aegra/Dockerfile", {"SERVICE": "shipping"}
+    image = aegra_images.build(project, dockerfile, tmp_path / "image", arguments, shell)
+    assert [path.name for path in image.root.glob("app/services/*")] == ["shipping"]
+    assert list(image.root.rglob("bulkheads_tools*")) == []
+    code = "import aegra_api, house, shipping.expert as module; print(module.__file__)"
+    assert aegra_images.python_says(image, code).startswith(str(image.path()))
+    code = "from bulkheads.revision import source_revision as of; print(of('shipping'))"
+    assert aegra_images.python_says(image, code) == run(project / ".venv/bin/python", "-c", code)
+
+
+def test_no_lock_of_it_can_take_an_older_server(project, shell):
+    older = f"langgraph-api<{version('langgraph-api')}"
+    done = attempt("uv", "lock", "--dry-run", "--upgrade-package", older, env=shell, cwd=project)
+    assert "No solution found" in done.stderr
 
 
 def test_its_own_command_says_that_it_cannot_update(project, shell):

@@ -1,6 +1,5 @@
 """An expert in a repository of its own, from `new-expert --standalone` to its rollout."""
 
-import json
 import shutil
 import tomllib
 from contextlib import contextmanager
@@ -8,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from bulkheads_tools.local.process import Process, free_ports, stop
-from tests.fleets import Fleet
-from tests.packaging import images
+from tests.fleets import Fleet, eventually
+from tests.packaging import aegra_images, images
 from tests.packaging.shell import append, attempt, contents, differences, edit, run
 
 CLASHING = "humanize"
@@ -93,7 +92,14 @@ def test_its_image_builds_from_what_its_dockerfile_copies(own, shell, image_fold
     run(image / "venv/bin/python", "-c", "import billing", cwd=image, env=shell)
 
 
-def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(written, own, shell):
+def test_its_own_dockerfile_puts_it_on_aegra(own, shell, tmp_path):
+    image = aegra_images.build(own, own / "Dockerfile", tmp_path / "image", shell=shell)
+    assert list(image.root.rglob("bulkheads_tools*")) == list(image.root.rglob(".env")) == []
+    assert image.path(image.env["AEGRA_CONFIG"]).is_file()
+    aegra_images.python_says(image, f"import aegra_api, billing.expert, {CLASHING}")
+
+
+async def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(written, own, shell):
     fleet, port = Fleet(written[0]), free_ports(3)
     edit(written[0] / "deploy/experts/billing.toml", ":2025", f":{port + 1}")
     fleet.cli("keys", "--standalone", own)
@@ -106,6 +112,12 @@ def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(written, o
         ci = {"BULKHEADS_URL": fleet.urls()["orchestrator"]}
         ci["BULKHEADS_TOKEN"] = fleet.token("ci", "monitor")
         return attempt("bulkheads", "check-card", "billing", env=changed_env | ci, cwd=changed)
+
+    def says_the_new_words():
+        """An operation stays on stable until it is compared, and its difference is accepted."""
+        fleet.cli("rollout", "accept", check=False)
+        said = fleet.json("call", "billing", "list_notes", "--user", "ann")
+        return said["answer"] == "Nothing is noted."
 
     try:
         fleet.up(port=port)
@@ -125,7 +137,6 @@ def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(written, o
                 assert started["revision"] != started["stable_revision"]
                 while fleet.json("rollout", "promote", "--force")["stage"] != 100:
                     pass
-                said = fleet.cli("call", "billing", "list_notes", "--user", "ann", "--json").stdout
-                assert json.loads(said)["answer"] == "Nothing is noted."
+                await eventually(says_the_new_words)
     finally:
         fleet.discard()

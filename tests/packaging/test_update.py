@@ -2,12 +2,14 @@
 
 import json
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 from bulkheads import BulkheadsError
 from bulkheads.testing import ScriptedModel
+from bulkheads_tools.scaffold.experts import add_expert
 from bulkheads_tools.scaffold.project import write_project
 from bulkheads_tools.scaffold.update import update_project
 from tests.fleets import UV
@@ -79,12 +81,35 @@ def test_a_persona_and_redaction_reach_every_model_call_and_outlast_an_update(
     said = run("bulkheads", "update", **options)
     changed = differences(before, contents(tmp_path))
     assert all(name in said for name in changed)
-    generated = {"pyproject.toml", "shared/pyproject.toml", "uv.lock", "deploy/compose.yaml"}
+    generated = {"pyproject.toml", "shared/pyproject.toml", "uv.lock"}
+    generated |= {"deploy/compose.yaml", "deploy/aegra/compose.yaml"}
     assert {name for name in changed if not name.startswith(".wheels/")} == generated
     run(tmp_path / ".venv/bin/python", "-c", "from bulkheads.errors import NEWER")
     assert_persona_and_redaction(model_requests(tmp_path, shell))
     run("make", "lint", env=shell | {"CI": "1"}, cwd=tmp_path)
     assert "Nothing has changed" in run("bulkheads", "update", **options)
+
+
+def test_every_config_gets_the_locked_servers_version(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(UV).parent}{os.pathsep}{os.environ['PATH']}")
+    write_project(tmp_path, empty=False)
+    configs = [tmp_path / "langgraph.json", *tmp_path.glob("services/*/langgraph.json")]
+    before = [json.loads(path.read_text()) for path in configs]
+    line = f'"api_version": "{version("langgraph-api")}",'
+    edit(configs[0], line, "")
+    edit(configs[1], line, '"api_version": "0.9.1",')
+    changed = update_project(tmp_path).changes.keys() & configs
+    assert changed == set(configs[:2])
+    assert [json.loads(path.read_text()) for path in configs] == before
+
+
+def test_a_new_expert_gets_the_locked_servers_version(tmp_path):
+    write_project(tmp_path, empty=True)
+    locked = 'name = "langgraph-api"\nversion = "{}"'
+    edit(tmp_path / "uv.lock", locked.format(version("langgraph-api")), locked.format("0.99.1"))
+    add_expert(tmp_path, "shipping")
+    config = json.loads((tmp_path / "services/shipping/langgraph.json").read_text())
+    assert config["api_version"] == "0.99.1"
 
 
 @pytest.mark.parametrize(
@@ -94,6 +119,7 @@ def test_a_persona_and_redaction_reach_every_model_call_and_outlast_an_update(
         ("shared/pyproject.toml", "dependencies = [", 'dependencies = ["pydantic<1", ', "uv lock"),
         ("pyproject.toml", "[tool.uv]", "[tool.uv", "Cannot edit"),
         ("pyproject.toml", "[tool.uv.workspace]", "[tool.other]", "workspace"),
+        ("services/reports/langgraph.json", "{", "", "reports/langgraph.json is not valid JSON"),
     ],
 )
 def test_an_update_that_fails_changes_nothing(tmp_path, monkeypatch, file, old, new, why):
@@ -101,6 +127,7 @@ def test_an_update_that_fails_changes_nothing(tmp_path, monkeypatch, file, old, 
     write_project(tmp_path, empty=False)
     (wheel,) = tmp_path.glob(".wheels/bulkheads-core/*.whl")
     wheel.rename(wheel.with_name("an_earlier_build.whl"))
+    edit(tmp_path / "langgraph.json", version("langgraph-api"), "0.9.1")
     edit(tmp_path / file, old, new)
     before = contents(tmp_path)
     with pytest.raises(BulkheadsError, match=f"(?s){why}.*Nothing was changed"):

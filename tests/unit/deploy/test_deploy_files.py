@@ -28,6 +28,12 @@ def all_values():
     }
 
 
+def applied(kind):
+    """The objects of one kind that the manual has `kubectl apply` create."""
+    objects = yaml.safe_load_all((ROOT / "deploy/helm/network-policies.yaml").read_text())
+    return [each for each in objects if each["kind"] == kind]
+
+
 def test_the_committed_files_match_the_manifests():
     assert stale_deploy_files(ROOT) == [], "Run `bulkheads deploy-files`."
 
@@ -39,6 +45,7 @@ def test_a_changed_manifest_fails_the_check_and_a_removed_expert_loses_its_value
     done = Fleet(tmp_path).cli("deploy-files", "--check", check=False)
     assert done.returncode == 1
     assert "deploy/compose.yaml" in done.stderr
+    assert "deploy/aegra/compose.yaml" in done.stderr
 
     assert tmp_path / "deploy/helm/knowledge_base.values.yaml" in write_deploy_files(tmp_path)
     kept = {path.name.split(".")[0] for path in tmp_path.glob("deploy/helm/*.values.yaml")}
@@ -58,6 +65,9 @@ def test_every_config_and_the_template_pin_the_server_that_the_tests_run_on():
     template = ROOT / "shared/tools/bulkheads_tools/scaffold/files/expert/langgraph.json.tmpl"
     for path in [ROOT / "langgraph.json", *ROOT.glob("services/*/langgraph.json"), template]:
         assert json.loads(path.read_text())["api_version"] == version, path
+    # With no floor, `uv lock --upgrade` goes back to a server that allows a newer OpenTelemetry.
+    tools = tomllib.loads((ROOT / "shared/tools/pyproject.toml").read_text())
+    assert f"langgraph-api>={version}" in tools["project"]["dependencies"]
 
 
 def containers():
@@ -113,7 +123,7 @@ def test_the_network_policies_allow_only_the_manifests_edges():
     for name, values in all_values().items():
         pods[name] = values["apiServer"]["deployment"]["labels"]
         pods[f"redis-{name}"] = values["redis"]["deployment"]["labels"]
-    policies = list(yaml.safe_load_all((ROOT / "deploy/helm/network-policies.yaml").read_text()))
+    policies = applied("NetworkPolicy")
 
     def may(source, target):
         rules = [p["spec"] for p in policies if selects(p["spec"]["podSelector"], pods[target])]

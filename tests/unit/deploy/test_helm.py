@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.fleets import ROOT
-from tests.unit.deploy.test_deploy_files import DRAIN_SECONDS, SERVICES, all_values
+from tests.unit.deploy.test_deploy_files import DRAIN_SECONDS, SERVICES, all_values, applied
 
 CHART = os.environ.get("TEST_HELM_CHART")
 PROBES = {
@@ -36,8 +36,25 @@ def test_the_command_sets_our_image_alone_and_a_host_where_there_is_an_ingress(s
     }
 
 
+def accounts_with_no_token():
+    accounts = applied("ServiceAccount")
+    return {one["metadata"]["name"] for one in accounts if not one["automountServiceAccountToken"]}
+
+
 @pytest.mark.parametrize("service", SERVICES)
-def test_queue_pods_are_set_up_as_api_pods_are_but_for_the_routes_they_lack(service):
+def test_pods_use_our_accounts_since_the_charts_own_always_mount_a_token(service):
+    for part in ("apiServer", "redis"):
+        account = all_values()[service][part]["serviceAccount"]
+        assert account["create"] is False
+        assert account["name"] in accounts_with_no_token()
+
+
+def test_the_orchestrator_has_no_queue_pods():
+    assert all_values()["orchestrator"]["queue"] == {"enabled": False}
+
+
+@pytest.mark.parametrize("service", SERVICES[1:])
+def test_an_experts_queue_pods_are_set_up_as_its_api_pods_but_for_the_routes_they_lack(service):
     values = all_values()[service]
     api, queue = values["apiServer"], values["queue"]
     for probe, paths in PROBES.items():
@@ -59,8 +76,9 @@ def test_a_pod_has_time_to_pause_and_drain_and_redis_has_room(service):
 
 
 @pytest.mark.skipif(not (CHART and shutil.which("helm")), reason="Needs helm and TEST_HELM_CHART.")
-@pytest.mark.parametrize("queue", [False, True])
-@pytest.mark.parametrize("service", ["orders", "orchestrator"])
+@pytest.mark.parametrize(
+    ("service", "queue"), [("orchestrator", False), ("orders", False), ("orders", True)]
+)
 def test_helm_renders_the_command(service, queue):
     release, _, *rest = documented_arguments(service)
     command = ["helm", "template", release, CHART, *rest, "--set", f"queue.enabled={queue}"]
@@ -69,6 +87,7 @@ def test_helm_renders_the_command(service, queue):
         for each in yaml.safe_load_all(subprocess.check_output(command, cwd=ROOT))
         if each and each["kind"] == "Deployment"
     }
+    assert {pod["spec"]["serviceAccountName"] for pod in pods.values()} <= accounts_with_no_token()
     (redis,) = pods.pop("redis")["spec"]["containers"]
     assert re.fullmatch(r"(docker\.io/)?redis:[\w.-]+", redis["image"])
     assert set(pods) == ({"api-server", "queue"} if queue else {"api-server"})

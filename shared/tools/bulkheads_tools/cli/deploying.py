@@ -19,7 +19,7 @@ def deploy_files(
         bool, typer.Option("--check", help="Write nothing, and fail if any is out of date.")
     ] = False,
 ) -> None:
-    """Generate the Compose file, Helm values and network policies from the manifests."""
+    """Generate the Dockerfile, Compose files, Helm values and policies from the manifests."""
     fleet = local_fleet()
     fleet.check_service(ORCHESTRATOR)
     root = fleet.settings.root

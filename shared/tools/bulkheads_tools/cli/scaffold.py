@@ -35,7 +35,7 @@ def init(
 
 
 def update() -> None:
-    """Move this project to the installed version of Bulkheads. Your own files stay as they are."""
+    """Move this project to the installed version of Bulkheads. Your own code stays as it is."""
     fleet = local_fleet()
     if not standalone_name(fleet.settings.root):
         fleet.services()

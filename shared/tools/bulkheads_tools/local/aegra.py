@@ -13,11 +13,16 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.settings import WORKERS
 from bulkheads_tools.local.dev_server import local_config
 
+DRAIN_SECONDS = 180  # as on LangGraph Platform
 ENVIRONMENT = {
     "AEGRA_CONFIG": "langgraph.json",
     "REDIS_BROKER_ENABLED": "true",
     "N_JOBS_PER_WORKER": str(WORKERS),
-    "WORKER_DRAIN_TIMEOUT": "180",  # as on LangGraph Platform
+    "WORKER_DRAIN_TIMEOUT": str(DRAIN_SECONDS),
+    # After Postgres restarts, this pool waits twice as long for each dead connection as for the
+    # last. The checkpointer uses only one at a time.
+    "LANGGRAPH_MIN_POOL_SIZE": "1",
+    "LANGGRAPH_MAX_POOL_SIZE": "2",
     "CRON_ENABLED": "false",
     "ENV_MODE": "PRODUCTION",  # JSON logs, with no local variables in tracebacks
 }

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from bulkheads.errors import BulkheadsError
 from bulkheads.manifest import check_name, read_manifests
+from bulkheads_tools.scaffold.api_version import pin_api_version
 from bulkheads_tools.scaffold.builds import CORE
 from bulkheads_tools.scaffold.deploy import write_deploy_files
 from bulkheads_tools.scaffold.files import FILES
@@ -54,6 +55,7 @@ def add_expert(root: Path, name: str) -> list[Path]:
         with undone_on_failure(root, "pyproject.toml", "deploy"):
             for source, place in places.items():
                 write_filled(f"expert/{source}", place, values, has_house=has_house)
+            pin_api_version(root, places["langgraph.json"])
             list_service(root, name, listed=True)
             write_deploy_files(root)
     except BaseException:

@@ -21,14 +21,14 @@ WHEELS = ".wheels"
 _SHARED = "shared/pyproject.toml"
 # LangGraph's Dockerfile copies workspace members, and refuses a source that is a path to a wheel.
 # So the library's wheel lies in a member whose build backend only hands that wheel over.
-_CORE_MEMBER = f"{WHEELS}/{CORE}"
+CORE_MEMBER = f"{WHEELS}/{CORE}"
 _BACKEND = '{ requires = [], build-backend = "backend", backend-path = ["."] }'
 _OURS = re.compile(r"(bulkheads-(?:core|tools))(\[.*?\])?(?![\w.-])")
 
 
 def write_pin(root: Path, template: Path) -> None:
     """Replace the pin in `pyproject.toml`, `shared/pyproject.toml` and `.wheels/`."""
-    for folder in (root / _CORE_MEMBER, root / WHEELS / TOOLS):
+    for folder in (root / CORE_MEMBER, root / WHEELS / TOOLS):
         if folder.exists():
             shutil.rmtree(folder)
     if origin := builds.installed_origin():
@@ -62,7 +62,7 @@ def _apply(root: Path, pins: dict[str, str], sources: dict[str, str]) -> None:
         for group in project["dependency-groups"].values():
             _pin(group, pins)
         uv = project["tool"]["uv"]
-        set_listed(uv["workspace"]["members"], _CORE_MEMBER, listed=CORE in sources)
+        set_listed(uv["workspace"]["members"], CORE_MEMBER, listed=CORE in sources)
         for name in (CORE, TOOLS):
             if name in sources:
                 uv["sources"][name] = tomlkit.value(sources[name])

@@ -12,7 +12,9 @@ from bulkheads.manifest import read_manifests
 from bulkheads.settings import ORCHESTRATOR, Settings
 from bulkheads.text import read_text
 from bulkheads_tools.scaffold import builds
+from bulkheads_tools.scaffold.api_version import pin_api_version
 from bulkheads_tools.scaffold.deploy import write_deploy_files
+from bulkheads_tools.scaffold.deploy.dockerfile import standalone_dockerfile
 from bulkheads_tools.scaffold.experts import manifest_path, new_values, write_filled
 from bulkheads_tools.scaffold.pin import copy_pin, write_pin
 from bulkheads_tools.scaffold.project import filling, require_template
@@ -43,6 +45,8 @@ def write_standalone(settings: Settings, name: str, folder: Path) -> None:
             write_filled(f"expert/{source}", folder / "src" / name / source, values)
         write_filled("expert/test_expert.py", folder / f"tests/test_{name}.py", values)
         _write_config(folder / "langgraph.json", values)
+        pin_api_version(root, folder / "langgraph.json")
+        (folder / "Dockerfile").write_text(standalone_dockerfile(name))
         if (root / "uv.lock").exists():  # only a start, for versions that are known to work
             shutil.copyfile(root / "uv.lock", folder / "uv.lock")
         if builds.pinned_build(root):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bulkheads.errors import BulkheadsError
 from bulkheads_tools.scaffold import builds
+from bulkheads_tools.scaffold.api_version import pin_api_version, server_configs
 from bulkheads_tools.scaffold.deploy import write_deploy_files
 from bulkheads_tools.scaffold.pin import WHEELS, write_pin
 from bulkheads_tools.scaffold.project import require_template
@@ -33,12 +34,16 @@ def update_project(root: Path) -> Update:
     if builds.is_template(root):
         raise BulkheadsError(f"{root} is the template itself, not a project. Update it with git.")
     old_build = builds.pinned_build(root)
+    configs = server_configs(root)
+    places = [*_GENERATED, *(str(path.relative_to(root)) for path in configs)]
     try:
-        with undone_on_failure(root, *_GENERATED) as snapshot:
+        with undone_on_failure(root, *places) as snapshot:
             write_pin(root, template)
             if not standalone_name(root):
                 write_deploy_files(root)
             locked = run_uv(root, "lock")
+            for path in configs:
+                pin_api_version(root, path)
     except BulkheadsError as error:
         raise BulkheadsError(f"{error}\nNothing was changed.") from None
     new_build = builds.installed_build(template)

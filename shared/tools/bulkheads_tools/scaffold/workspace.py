@@ -66,12 +66,16 @@ def set_listed(items: list[str], item: str, *, listed: bool) -> None:
 
 def locked(root: Path, source: str) -> set[str]:
     """The packages in `uv.lock` of one kind: `registry`, or `editable` for workspace members."""
+    return {package["name"] for package in locked_packages(root) if source in package["source"]}
+
+
+def locked_packages(root: Path) -> list[dict[str, Any]]:
+    """The entries of `uv.lock`, or none if there is no lock."""
     path = root / "uv.lock"
     try:
-        packages = tomllib.loads(read_text(path)).get("package", []) if path.exists() else []
+        return tomllib.loads(read_text(path)).get("package", []) if path.exists() else []
     except tomllib.TOMLDecodeError as error:
         raise BulkheadsError(f"{path} is not valid TOML: {error}. Restore or delete it.") from None
-    return {package["name"] for package in packages if source in package["source"]}
 
 
 def run_uv(root: Path, command: str, folder: Path | None = None) -> bool:

@@ -5,9 +5,11 @@ from typing import Any
 
 import yaml
 
-from bulkheads_tools.scaffold.deploy.compose import compose, postgres_script
-from bulkheads_tools.scaffold.deploy.helm import network_policies, values
+from bulkheads_tools.scaffold.deploy.compose import aegra_compose, langgraph_compose
+from bulkheads_tools.scaffold.deploy.dockerfile import workspace_dockerfile
+from bulkheads_tools.scaffold.deploy.helm import network_policies, service_accounts, values
 from bulkheads_tools.scaffold.deploy.plan import Plan
+from bulkheads_tools.scaffold.deploy.postgres import postgres_script
 
 _NOTICE = "Generated from deploy/experts/ by `bulkheads deploy-files`. Override it; do not edit it."
 
@@ -34,9 +36,12 @@ def _changes(root: Path) -> dict[Path, str | None]:
     wanted: dict[Path, str | None] = {
         path: None for path in folder.glob("helm/*.values.yaml") if _NOTICE in (_read(path) or "")
     }
-    wanted[folder / "compose.yaml"] = _yaml(compose(plan))
+    wanted[folder / "aegra/Dockerfile"] = f"# {_NOTICE}\n{workspace_dockerfile(root)}"
+    wanted[folder / "aegra/compose.yaml"] = _yaml(aegra_compose(plan))
+    wanted[folder / "compose.yaml"] = _yaml(langgraph_compose(plan))
     wanted[folder / "postgres.sql"] = f"-- {_NOTICE}\n{postgres_script(plan)}"
-    wanted[folder / "helm/network-policies.yaml"] = _yaml(*network_policies(plan))
+    access = [*network_policies(plan), *service_accounts(plan)]
+    wanted[folder / "helm/network-policies.yaml"] = _yaml(*access)
     for service in plan.services:
         wanted[folder / f"helm/{service}.values.yaml"] = _yaml(values(plan, service))
     return {path: text for path, text in wanted.items() if text != _read(path)}

@@ -1,4 +1,4 @@
-"""Values for the `langgraph-cloud` chart, one release per service, and the network policies."""
+"""Values for the `langgraph-cloud` chart, one release per service, and what its pods may do."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from bulkheads_tools.scaffold.deploy.plan import GRACE_SECONDS, PORT, READY, USE
 
 _SERVER = "bulkheads/service"
 _REDIS = "bulkheads/redis-of"
+_REDIS_ACCOUNT = "bulkheads.redis"
 _PAUSE_SECONDS = 5
 """A pod that is to stop serves for this long, while the cluster stops sending it requests."""
 
@@ -23,9 +24,13 @@ def values(plan: Plan, service: str) -> dict[str, Any]:
         "ingress": {"enabled": service == ORCHESTRATOR},
         "studio": {"enabled": False},
         "apiServer": _api_server(name, settings),
-        "queue": _queue(name, settings),
+        # The orchestrator refuses to start with its runs in other pods than its routes.
+        "queue": {"enabled": False} if service == ORCHESTRATOR else _queue(name, settings),
         "postgres": {"external": {"enabled": True, "existingSecretName": release}},
-        "redis": {"deployment": {"labels": {_REDIS: name}, **_confined(999, "256Mi", "1Gi")}},
+        "redis": {
+            "serviceAccount": {"create": False, "name": _REDIS_ACCOUNT},
+            "deployment": {"labels": {_REDIS: name}, **_confined(999, "256Mi", "1Gi")},
+        },
     }
 
 
@@ -48,7 +53,7 @@ def _pods(name: str, settings: dict[str, str], *, ready: str, alive: str) -> dic
     """What a service's API and queue pods share. The label gives both its network policies."""
     return {
         "containerPort": PORT,
-        "serviceAccount": {"automountServiceAccountToken": False},
+        "serviceAccount": {"create": False, "name": f"bulkheads-{name}"},
         "pdb": {"enabled": True},
         "deployment": {
             "replicaCount": 2,
@@ -83,6 +88,20 @@ def _confined(user: int, memory: str, most_memory: str) -> dict[str, Any]:
             "limits": {"cpu": "1000m", "memory": most_memory},
         },
     }
+
+
+def service_accounts(plan: Plan) -> list[dict[str, Any]]:
+    """The chart's own accounts give each pod a token for the cluster, whatever the values say."""
+    names = [f"bulkheads-{hyphenated(service)}" for service in plan.services]
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": name},
+            "automountServiceAccountToken": False,
+        }
+        for name in (*names, _REDIS_ACCOUNT)
+    ]
 
 
 def network_policies(plan: Plan) -> list[dict[str, Any]]:

@@ -12,6 +12,28 @@ USER = 10001
 READY = "/ready"
 GRACE_SECONDS = 200
 """How long a server may take to stop. LangGraph's drains its runs for up to 180 seconds."""
+PRODUCTION = {
+    "BULKHEADS_ENV": "production",
+    "HOME": "/tmp",  # the user is not root, and has no other folder to write in
+}
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """A service's stable revision, or the candidate that runs beside it during a rollout."""
+
+    service: str
+    is_candidate: bool = False
+
+    @property
+    def server_database(self) -> str:
+        """Threads and runs are kept apart, since the server's tables and ours share some names."""
+        return f"{'candidate' if self.is_candidate else 'langgraph'}_{self.service}"
+
+    @property
+    def server_secrets(self) -> str:
+        """The file in `deploy/secrets/` that has the URL of that database."""
+        return f"{self.service}.{'candidate' if self.is_candidate else 'server'}.env"
 
 
 @dataclass(frozen=True)
@@ -26,6 +48,13 @@ class Plan:
         here = [name for name in manifests if (root / "services" / name).is_dir()]
         return cls(manifests, [ORCHESTRATOR, *here])
 
+    @property
+    def deployments(self) -> list[Deployment]:
+        """Every service, and then a candidate of each expert."""
+        experts = [name for name in self.services if name != ORCHESTRATOR]
+        candidates = [Deployment(name, is_candidate=True) for name in experts]
+        return [*map(Deployment, self.services), *candidates]
+
     def callers(self, service: str) -> list[str]:
         """The deployed services that may call this one."""
         manifest = self.manifests.get(service)
@@ -38,11 +67,9 @@ class Plan:
             for name, manifest in self.manifests.items()
             if name in self.services
         }
-        return {
-            "BULKHEADS_ENV": "production",
+        return PRODUCTION | {
             "BULKHEADS_MANIFESTS": manifests_setting(self.manifests | moved, service),
             **({"BULKHEADS_REDIS_URL": f"{redis}/1"} if service == ORCHESTRATOR else {}),
-            "HOME": "/tmp",  # the user is not root, and has no other folder to write in
             "LANGGRAPH_NO_VERSION_CHECK": "true",
         }
 
@@ -55,11 +82,6 @@ def hyphenated(service: str) -> str:
 def own_database(service: str) -> str:
     """The name of a service's database, and of its role."""
     return f"bulkheads_{service}"
-
-
-def server_database(service: str) -> str:
-    """Threads and runs are kept apart, since the server's tables and ours share some names."""
-    return f"langgraph_{service}"
 
 
 def password_variable(service: str) -> str:

@@ -16,15 +16,12 @@ from bulkheads.identity.keys import new_private_key, public_half
 from bulkheads.manifest import check_name, check_seals, manifests_setting
 from bulkheads.settings import ORCHESTRATOR, WORKERS
 from bulkheads.text import read_text
-from bulkheads_tools.scaffold.deploy.plan import (
-    Plan,
-    own_database,
-    password_variable,
-    server_database,
-)
+from bulkheads_tools.scaffold.deploy.plan import Plan, own_database, password_variable
 
 FOLDER = "deploy/secrets"
 _TO_FILL_IN = ("BULKHEADS_OIDC_ISSUER", "BULKHEADS_OIDC_JWKS_URL", "BULKHEADS_REDIS_URL")
+_SERVER_DATABASE = ("DATABASE_URL", "POSTGRES_URI", "postgres_connection_url")
+"""What Aegra, LangGraph's image and its Helm chart each call the same setting."""
 
 
 class Signer(BaseModel):
@@ -87,10 +84,9 @@ def write_secrets(
     files = {folder / f"{name}.env": _settings(name, plan, vault) for name in names}
     passwords = ["POSTGRES_PASSWORD", *map(password_variable, plan.services)]
     files[folder / "postgres/passwords.env"] = {name: vault.password(name) for name in passwords}
-    for name in plan.services:
-        url = vault.database_url(name, server_database(name))
-        # The image reads the first, and the Helm chart looks for the second.
-        files[folder / f"{name}.server.env"] = {"POSTGRES_URI": url, "postgres_connection_url": url}
+    for each in plan.deployments:
+        url = vault.database_url(each.service, each.server_database)
+        files[folder / each.server_secrets] = dict.fromkeys(_SERVER_DATABASE, url)
 
     _write(folder / ".gitignore", "*\n")
     _write(folder / "vault.json", vault.model_dump_json(indent=2))
