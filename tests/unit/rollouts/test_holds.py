@@ -56,7 +56,8 @@ async def test_a_figure_that_is_wrong_for_one_user_beside_a_clock_never_reaches_
         await rollout.start(stages=[100])
         assert [(await answer(rollout, user=user))[1] for user in USERS[:3]] == ["v1", "v2", "v2"]
         assert "$244.00" in (await answer(rollout, user="zed"))[0]
-        assert (await answer(rollout))[1] == "v1"
+        (anns,) = (await rollout.chat("ann").send(TOTAL))["results"]
+        assert (anns["revision"], anns["retries"]) == ("v1", 0)
 
 
 async def test_two_refusals_or_two_empty_lists_are_no_comparison():
@@ -93,15 +94,23 @@ async def test_a_write_whose_proposal_differs_is_proposed_and_applied_once_by_st
 async def test_a_stable_revision_that_hangs_does_not_hold_up_the_candidates_users(monkeypatch):
     monkeypatch.setattr(learning, "CHECK_SECONDS", 0.01)
 
+    go_on, ended = asyncio.Event(), []
+
     async def hang(call):
         if call.user == "bob":
-            await asyncio.Event().wait()
+            try:
+                await go_on.wait()
+            finally:
+                ended.append(call.user)
 
     async with rolling(till(), till(first=hang)) as rollout:
         await rollout.start(stages=[100])
         await answer(rollout)
         assert (await rollout.chat("bob").send(TOTAL))["results"][0]["revision"] == "v2"
-        assert rollout.admin.background.tasks
+        assert not ended
+        go_on.set()
+        await rollout.status()
+    assert ended == ["bob"]
 
 
 async def test_a_streamed_answer_stops_before_a_figure_that_is_not_checked_yet():
