@@ -51,6 +51,7 @@ async def test_the_models_row_is_red_while_it_fails_and_leads_to_the_turn(fleet,
     await expect(models).to_have_text("failing")
     await expect(models).to_have_class("badge bad")
     await expect(own).to_have_text("up")
+    await expect(panel.locator("[data-label=Failed] .bad")).to_have_text("100%")
     await expect(panel).to_contain_text("model_failed (ModelAuthenticationError)")
     assert await fits(page)
     status = (await asyncio.to_thread(fleet.cli, "status")).stdout

@@ -7,6 +7,7 @@ from typing import get_args
 
 import pytest
 from langchain.agents.middleware import before_model
+from langchain_core.exceptions import ModelTimeoutError
 
 from bulkheads import Call, Expert, Handoff, Orchestrator, Refused
 from bulkheads.manifest import Limits, Manifest
@@ -161,9 +162,18 @@ async def test_a_full_expert_names_its_slots():
         assert ("expert_busy", "limits.max_in_flight", "post") in await causes(chat)
 
 
+async def test_a_request_that_has_used_its_model_calls_names_that_limit(model):
+    model.script({"tasks": [do("x")], "then": "plan"})
+    settings = {"max_model_calls": 1}
+    async with run_orchestrator(Orchestrator(), post(), model=model, settings=settings) as chat:
+        await chat.say("Hello")
+        assert await causes(chat) == [("too_many_model_calls", "BULKHEADS_MAX_MODEL_CALLS", None)]
+
+
 @before_model
 def doorman(state, runtime):
-    if error := {"refuse": Refused, "crash": KeyError}.get(state["messages"][-1].text):
+    errors = {"refuse": Refused, "crash": KeyError, "wait": ModelTimeoutError}
+    if error := errors.get(state["messages"][-1].text):
         raise error(SECRET)
 
 
@@ -179,6 +189,7 @@ async def test_the_planner_gives_its_cause_and_a_refusal_that_it_gets_round_has_
         ("Hello", [looking("a"), looking("a")], "loop"),
         ("Hello", [*map(looking, "abc")], "too_many_rounds"),
         ("refuse", [], "refused_by_middleware"),
+        ("wait", [], "model_timed_out"),
         ("crash", [], "orchestrator_failed"),
         ("Hello", [{"tasks": [do("refuse")]}, {"tasks": [do("x")]}], None),
     ]

@@ -54,6 +54,18 @@ async def test_each_is_counted_under_its_user_with_its_code_and_limit(path):
         }
 
 
+async def test_the_limits_on_load_are_told_apart():
+    settings = {"max_runs_per_user": 3, "max_runs": 2, "requests_per_minute": 1}
+    async with run_orchestrator(Orchestrator(), settings=settings) as fleet:
+        for runs in (4, 3, 2, 2):  # the minute may turn once
+            await in_process(fleet).post("/runs/batch", json=[{}] * runs)
+        assert {key[1:] for key in await turned_away(fleet)} >= {
+            ("too_many_runs_for_user", "BULKHEADS_MAX_RUNS_PER_USER"),
+            ("too_many_runs", "BULKHEADS_MAX_RUNS"),
+            ("too_many_requests", "BULKHEADS_REQUESTS_PER_MINUTE"),
+        }
+
+
 async def test_they_are_found_by_user_and_time_and_by_nothing_that_only_a_turn_has():
     async with run_orchestrator(Orchestrator(), settings=SETTINGS) as fleet:
         began = time.time()

@@ -176,6 +176,7 @@ async def test_a_call_that_its_client_gave_up_on_is_counted_with_the_rest_of_its
     calls = [(span["operation"], span["status"]) for span in turn["trace"]["spans"]]
     first = ("send", "needs_approval") if is_write else ("do", "ok")
     assert calls == [first, (first[0], "abandoned")]
+    assert [cause["code"] for cause in turn["causes"]] == ["abandoned"]
     assert (post["calls"], post["failures"]) == (2, 1)
     assert 'calls_total{expert="post",revision="",status="abandoned"} 1' in metrics
     assert SECRET not in str(turn)

@@ -22,7 +22,9 @@ export function showFleet(main, signal) {
 const health = (part) => badge(part.health, TONES[part.health] ?? "bad");
 
 function figures({ calls, failures, p50_ms, p95_ms }) {
-  return [calls, percent(calls ? failures / calls : null), duration(p50_ms), duration(p95_ms)];
+  const share = calls ? failures / calls : null;
+  const failed = share >= 0.5 ? badge(percent(share), "bad") : percent(share);
+  return [calls, failed, duration(p50_ms), duration(p95_ms)];
 }
 
 function drawOrchestrator(own) {

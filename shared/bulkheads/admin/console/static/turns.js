@@ -12,9 +12,9 @@ const FIELDS = {
   id: ["Trace or conversation", { placeholder: "Its id" }],
   user: ["User", { placeholder: "Their exact id" }],
   name: ["Name", { placeholder: "Any part of a user's id" }],
+  expert: ["Expert", []],
   since: ["From", { type: "datetime-local" }],
   until: ["Until", { type: "datetime-local" }],
-  expert: ["Expert", []],
   revision: ["Revision"],
   status: ["Status", [...STATUSES, "pending", "abandoned", "ok"]],
   feedback: ["Thumb", ["up", "down"]],
@@ -36,17 +36,18 @@ export function showTurns(main, address) {
     const given = [...new FormData(search)].filter(([, value]) => value.trim());
     history.replaceState(null, "", `#${["turns", new URLSearchParams(given)].join("&")}`);
     const query = new URLSearchParams([["limit", SHOWN], ...given.map(forServer)]);
-    const paths = ["", "/summary", "/turned-away"].map((path) => `ledger${path}?${query}`);
+    const paths = [`ledger?${query}`, `ledger/turned-away?${query}`];
     paths.push(`ledger/feedback?since=${query.get("since") ?? 0}`, "ledger/experts");
     const asked = (latest = Promise.all(paths.map((path) => get(path, PATIENCE_MS))));
     fill(found, h("p.working", "Loading…"));
-    const shown = await asked.then(show, (error) => problem(error.message));
+    const shown = await asked.then((all) => show(query, all), (error) => problem(error.message));
     if (asked === latest) fill(found, shown);
   }
 
-  function show([turns, { total }, turnedAway, thumbs, experts]) {
+  function show(query, [turns, turnedAway, thumbs, experts]) {
     offer(search.elements.expert, experts, search.elements.expert.value);
-    return [...turnList(turns, total), turnedAwayList(turnedAway), thumbTable(thumbs)];
+    const isOpen = !turns.length || search.elements.status.value === "refused";
+    return [turnedAwayList(turnedAway, isOpen), turnList(turns, query), thumbTable(thumbs)];
   }
 
   fill(main, h("div.page", h("section.panel", h("h2", "Turns"), search, found)));
@@ -67,18 +68,27 @@ function forServer([name, value]) {
   return [name, value.trim()];
 }
 
-function turnList(turns, total) {
-  if (!turns.length) return [h("p.card.none", "No turn matches.")];
+function turnList(turns, query) {
+  if (!turns.length) return h("p.card.none", "No turn matches.");
   return [
-    h("p.total", h("b", count(total.turns, "turn")), ` · ${cost(total)}`),
+    totalOf(query),
     h("ul.card.found", { "aria-label": "Turns found" }, turns.reverse().map(row)),
     turns.length === SHOWN &&
-      total.turns > SHOWN &&
       h("p.quiet", `These are the latest ${SHOWN}, and the total is of all. Narrow the search.`),
   ];
 }
 
-function turnedAwayList(counts) {
+/** The turns do not wait for it, since a sum over a long ledger may take seconds. */
+function totalOf(query) {
+  const line = h("p.total", h("span.working", "Adding up the cost…"));
+  get(`ledger/summary?${query}`).then(
+    ({ total }) => fill(line, h("b", count(total.turns, "turn")), ` · ${cost(total)}`),
+    (error) => fill(line, `There is no total. ${error.message}`),
+  );
+  return line;
+}
+
+function turnedAwayList(counts, isOpen) {
   const item = (each) =>
     h(
       "li",
@@ -88,10 +98,13 @@ function turnedAwayList(counts) {
       h("p", cause(each)),
     );
   return (
-    counts.length > 0 && [
-      h("h3", "Turned away before a turn began"),
+    counts.length > 0 &&
+    h(
+      "details",
+      { open: isOpen },
+      h("summary", "Some requests were turned away before a turn began"),
       h("ul.card.turned-away", { "aria-label": "Turned away" }, counts.map(item)),
-    ]
+    )
   );
 }
 
