@@ -117,7 +117,7 @@ async def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(writ
         """An operation stays on stable until it is compared, and its difference is accepted."""
         fleet.cli("rollout", "accept", check=False)
         said = fleet.json("call", "billing", "list_notes", "--user", "ann")
-        return said["answer"] == "Nothing is noted."
+        return said["answer"] == "Noted: Pay"
 
     try:
         fleet.up(port=port)
@@ -129,9 +129,11 @@ async def test_it_passes_verify_refuses_a_breaking_change_and_is_rolled_out(writ
             assert refused.returncode == 1
             assert "add_note has a new required argument due" in refused.stderr
             edit(source, "due: str", 'due: str = ""')
-            edit(source, "You have no billing notes yet.", "Nothing is noted.")
+            edit(source, "Reply(answer,", 'Reply(f"Noted: {answer}",')
             assert "It takes every call" in check_card().stdout
 
+            note = ("--user", "ann", "--args", '{"note": "Pay"}', "--yes")
+            fleet.cli("call", "billing", "add_note", *note)  # an empty list is no comparison
             with served(fleet, changed, port + 2, changed_env) as url:
                 started = fleet.json("rollout", "start", "billing", "--url", url)
                 assert started["revision"] != started["stable_revision"]
