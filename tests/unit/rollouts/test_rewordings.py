@@ -56,7 +56,7 @@ async def test_accepting_new_words_does_not_accept_amounts_on_the_wrong_lines():
 
 async def test_words_are_shown_once_they_have_changed_alike_for_three_users():
     async with rolling(saying("You have paid ${paid}."), saying("You have spent ${paid}.")) as it:
-        await it.start()
+        await it.start(stages=[1, 100])  # users who are not moved count too
         status = await it.use(TOTAL, users=USERS[:2], times=3)
         assert shown(status) == ([], 1)
         async with it.admin.findings._database.read() as db:

@@ -91,7 +91,7 @@ class Learner:
         # Calls of one request queue behind each other, so only the first one's time is evidence.
         numbers = self._call_numbers(revisions.who.trace_id, task.expert, operation)
         sample.is_timed = next(numbers) == 0
-        wants_pairs = side == "candidate" or sample.is_uncompared
+        wants_pairs = side == "candidate" or sample.is_held
         wants_pairs = wants_pairs and not self._has_plenty(rollout, side, operation)
         if not is_approved and (sample.copy_is_counted or wants_pairs):
             other = "stable" if side == "candidate" else "candidate"
