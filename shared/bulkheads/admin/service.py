@@ -58,7 +58,7 @@ class Admin:
         self.findings = findings = Findings(database)
         judge, review = self._judge(settings, model), Review(experts, samples, findings)
         control = Control(experts, rollouts, review, Trial(experts, judge))
-        learner = Learner(rollouts, samples, findings, judge, background)
+        learner = Learner(rollouts, samples, findings, judge, background, settings.default_role)
         self.transport = RolloutTransport(experts, rollouts, learner, background)
         self.watch = Watch(rollouts, findings, review, control)
         self._turned_away = TurnedAwayCounts(database, background)

@@ -128,6 +128,8 @@ class Proposal(BaseModel):
     """False where its expert takes no arguments that a user has edited."""
     may_repeat: bool = False
     """True if an equal write has an unknown outcome. `effect` then ends with a warning."""
+    revision: str = Field(default="", max_length=200)
+    """During a rollout, the revision that proposed it. The orchestrator sets it."""
 
     @property
     def whom(self) -> str | None:

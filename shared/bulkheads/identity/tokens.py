@@ -29,6 +29,8 @@ class Approval(BaseModel):
     """Who has approved it as well as its user, their roles, and the claims that they must share."""
     origin: str | None = None
     """A hash of the task that proposed it. The expert keeps it, to know a repeat of that task."""
+    revision: str = ""
+    """As in `Proposal`."""
 
     def is_by(self, approver: str | None, role: str | None, *, user: str) -> bool:
         """Whether that approver, or a holder of that role, gave it. `user` never counts."""

@@ -104,7 +104,7 @@ async def test_an_approval_that_waits_across_a_change_is_applied_once(fleet, ope
         aborted = await back.decide("approve")
 
     revisions = [each["trace"]["spans"][-1]["revision"] for each in (promoted, proposed, aborted)]
-    assert revisions == [new, new, old]
+    assert revisions == [old, new, old]
     counts = await asyncio.gather(call(fleet, ann), call(fleet, bob))
     assert [each[0]["data"] for each in counts] == [{"coins": 1}] * 2
 

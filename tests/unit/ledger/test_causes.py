@@ -5,11 +5,13 @@ import base64
 import re
 from typing import get_args
 
+import httpx
 import pytest
 from langchain.agents.middleware import before_model
 from langchain_core.exceptions import ModelTimeoutError
 
 from bulkheads import Call, Expert, Handoff, Orchestrator, Refused
+from bulkheads.fleet.connection import Connection
 from bulkheads.manifest import Limits, Manifest
 from bulkheads.orchestrator.conversation.causes import LIMITS, Cause
 from bulkheads.orchestrator.settings import OrchestratorSettings
@@ -160,6 +162,30 @@ async def test_a_full_expert_names_its_slots():
     async with run_orchestrator(Orchestrator(), post(), manifests=manifests) as chat:
         await chat.send(do("hang"), do("hang"))
         assert ("expert_busy", "limits.max_in_flight", "post") in await causes(chat)
+
+
+async def test_an_expert_that_is_down_and_then_its_open_breaker_give_theirs(monkeypatch):
+    async def refuse(*_, **__):
+        raise httpx.ConnectError("refused")
+
+    manifests = {"post": {"limits": {"breaker_failures": 1, "breaker_reset_seconds": 3600}}}
+    async with run_orchestrator(Orchestrator(), post(), manifests=manifests) as chat:
+        await chat.send(do("x"))
+        with monkeypatch.context() as patch:
+            patch.setattr(Connection, "send_task", refuse)
+            await chat.send(do("y"))
+            assert await causes(chat) == [("expert_unavailable", None, "post")]
+            await chat.send(do("z"))
+            assert await causes(chat) == [("breaker_open", "limits.breaker_failures", "post")]
+
+
+async def test_a_conversation_of_too_many_bytes_names_that_limit():
+    settings = {"max_conversation_bytes": 100}
+    async with run_orchestrator(Orchestrator(), post(), settings=settings) as chat:
+        for _ in range(2):
+            await chat.send(do("x"))
+        limit = "BULKHEADS_MAX_CONVERSATION_BYTES"
+        assert await causes(chat) == [("conversation_too_large", limit, None)]
 
 
 async def test_a_request_that_has_used_its_model_calls_names_that_limit(model):

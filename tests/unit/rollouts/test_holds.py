@@ -1,18 +1,23 @@
 """An operation stays on stable until it has been compared, and while a difference waits."""
 
 import asyncio
+import itertools
+import time
 
 import pytest
 from langchain_openai import ChatOpenAI
 
 from bulkheads import BulkheadsError, Call, Expert, Refused, Reply, Task
 from bulkheads.admin.rollouts import learning
+from bulkheads.admin.rollouts.pairs import Pair
+from bulkheads.admin.rollouts.revisions import Revisions
 from bulkheads.fleet.transport import Principal
 from bulkheads.testing import ScriptedModel
 from tests.fleets import reply, statuses, task
+from tests.unit.rollouts.test_judge import talking
 from tests.unit.rollouts.tills import ASK, AUTO, REFUND, TOTAL, USERS, rolling, till
 
-REFUNDS = task("till", "refunds")
+REFUNDS, CREDIT = task("till", "refunds"), task("till", "credit")
 
 
 async def answer(rollout, asked=TOTAL, user="ann"):
@@ -64,7 +69,7 @@ async def test_two_refusals_or_two_empty_lists_are_no_comparison():
     async def nothing_yet(call):
         if call.user == "ann":
             raise Refused("Who are you?")
-        return Reply("Nothing.", {"bills": []}) if call.user == "bob" else None
+        return Reply("Nothing.", {"bills": [], "stale": False}) if call.user == "bob" else None
 
     async with rolling(till(first=nothing_yet), till(first=nothing_yet)) as rollout:
         await rollout.start(stages=[100])
@@ -111,6 +116,103 @@ async def test_a_stable_revision_that_hangs_does_not_hold_up_the_candidates_user
         go_on.set()
         await rollout.status()
     assert "bob" in ended
+
+
+async def test_a_check_that_runs_out_of_time_gives_stables_answer(monkeypatch):
+    async with rolling(till()) as rollout:
+        await rollout.start(stages=[100])
+        await answer(rollout)
+        monkeypatch.setattr(learning, "CHECK_SECONDS", 2)
+        monkeypatch.setattr(Pair, "is_in_doubt", lambda _: asyncio.Event().wait())
+        assert (await answer(rollout))[1] == "v1"
+
+
+async def test_a_clock_hides_no_wrong_total_from_a_task_in_words():
+    async def wrong_for_zed(call):
+        data = {"total": "244.00", "as_of": 1}
+        return Reply("You have spent $999.00, as of 1.", data) if call.user == "zed" else None
+
+    asked = ASK | {"instruction": "Sum what I have spent, total"}
+    async with rolling(till(first=wrong_for_zed)) as rollout:
+        await rollout.start(stages=[100])
+        assert [(await answer(rollout, asked, user))[1] for user in USERS[:2]] == ["v1", "v2"]
+        assert "$244.00" in (await answer(rollout, asked, "zed"))[0]
+
+
+async def test_where_a_models_figures_are_noise_one_that_stable_never_gave_reaches_nobody():
+    first = [f"It is $90.25 for {n} days." for n in range(3)]
+    stable, candidate = (
+        talking(first[0], first[2], "$90.25"),
+        talking(first[1], "$90.25", "$902.50"),
+    )
+    async with rolling(candidate, stable) as rollout:
+        await rollout.start(stages=[100])
+        await answer(rollout, ASK)
+        assert "instructions: figures in answer" in (await rollout.status())["evidence"]["noise"]
+        told = [await answer(rollout, ASK, user) for user in USERS[:2]]
+    assert [revision for _, revision in told] == ["v2", "v1"]
+    assert "902" not in str(told)
+
+
+def crediting(amount, *, required=False, clock=False):
+    expert = Expert("till", "Counts money.")
+
+    @expert.write(scope="till:write")
+    async def credit(call: Call) -> str:
+        """Give a credit."""
+        given = amount(call.user)
+        await call.confirm(f"Credit ${given} {time.time_ns() if clock else ''}", required=required)
+        return f"Credited ${given}."
+
+    return expert
+
+
+@pytest.mark.parametrize("required", [False, True])
+async def test_the_candidate_applies_only_what_it_has_proposed(required):
+    tries = itertools.count()
+
+    def wrong_for_zed(user):
+        if user == "zed" and next(tries) == 0:
+            raise KeyError
+        return 180 if user == "zed" else 18
+
+    stable, candidate = (crediting(it, required=required) for it in (lambda _: 18, wrong_for_zed))
+    async with rolling(candidate, stable) as rollout:
+        await rollout.start(stages=[100])
+        for user, revision in (("ann", "v1"), ("bob", "v2"), ("zed", "v1")):
+            output = await (chat := rollout.chat(user)).send(CREDIT)
+            await rollout.status()
+            (done,) = (await chat.decide("approve") if required else output)["results"]
+            assert (done["answer"], done["revision"]) == ("Credited $18.", revision)
+
+
+async def test_a_clock_in_the_effect_of_a_write_that_asks_nobody_is_noise():
+    async with rolling(*(crediting(lambda _: 18, clock=True) for _ in range(2))) as rollout:
+        await rollout.start()
+        evidence = (await rollout.use(CREDIT))["evidence"]
+    assert (evidence["unaccepted"], "credit: proposal" in evidence["noise"]) == ([], True)
+
+
+async def test_a_copy_that_only_repeats_stables_write_is_no_comparison(monkeypatch):
+    is_done, copy = asyncio.Event(), Revisions.copy
+
+    async def late(*given):
+        await is_done.wait()
+        return await copy(*given)
+
+    monkeypatch.setattr(Revisions, "copy", late)
+    async with rolling(crediting(lambda _: 180), crediting(lambda _: 18)) as rollout:
+        await rollout.start()
+        await rollout.chat("ann").send(CREDIT)
+        is_done.set()
+        assert "credit" in (await rollout.status())["evidence"]["uncompared"]
+
+
+async def test_once_it_is_deployed_the_candidate_is_not_compared_with_itself():
+    async with rolling(till()) as rollout:
+        await rollout.start(stages=[100])
+        rollout.stable.settings.revision = "v2"
+        assert "total" in (await rollout.use(TOTAL, users=["ann"]))["evidence"]["uncompared"]
 
 
 async def test_a_streamed_answer_stops_before_a_figure_that_is_not_checked_yet():

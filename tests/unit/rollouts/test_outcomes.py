@@ -59,6 +59,7 @@ async def test_a_crash_that_the_candidate_has_mended_asks_nobody():
 async def test_rejected_proposals_count_while_both_revisions_have_users(stages, state):
     async with rolling(till()) as rollout:
         await rollout.start(stages=stages)
+        await rollout.use(REFUND, users=["user-0"])
         moved = await rollout.moved(4)
         for user in dict.fromkeys([*moved, *(f"user-{n}" for n in range(8))]):
             chat = rollout.chat(user)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from bulkheads import Result, Task
+from bulkheads import Call, Expert, Result, Task
 from bulkheads.admin.rollouts.differences import unlike
+from tests.fleets import task
 from tests.unit.rollouts.tills import REFUND, TOTAL, USERS, rolling, till
 
 LINES = "Spent: $244.00\nRefunded: $18.00"
@@ -22,6 +23,22 @@ LINES = "Spent: $244.00\nRefunded: $18.00"
         (LINES, "Refunded: $244.00\nPaid: $18.00", True),
         ("Net: $9; tax: $2", "Tax $9; net $2", True),
         ("We refund $5 of $50.", "You get back $50 of $5.", True),
+        ("$179 in 2 orders", "2 orders, $179", False),
+        (
+            "Order #W1 is here. It left on 2030-03-04.",
+            "#W1 is here. The order left 2030-03-04",
+            False,
+        ),
+        (
+            "- open: $9 in 1 order\n- paid: $2 in 1 order",
+            "paid: $9 in 1 order\nopen: $2 in 1 order",
+            True,
+        ),
+        (
+            "- Lamp (big, red), $9\n- Desk (low, red), $2",
+            "Desk (big, red), $9\nLamp (low, red), $2",
+            True,
+        ),
         ("#W1 $9\n#W2 $2", "Order #W1: $2\nOrder #W2: $9", True),
     ],
 )
@@ -87,6 +104,26 @@ async def test_a_figure_that_has_changed_alike_for_everyone_is_shown_and_a_users
         status = await rollout.use(TOTAL)
     expected = (["Within[- 30-][+ 14+] days you get back"], len(USERS))
     assert shown(status, "total: figures in answer") == expected
+
+
+async def test_one_customers_record_is_not_shown_because_three_members_of_staff_have_read_it():
+    def desk(words):
+        expert = Expert("till", "Counts money.")
+
+        @expert.read(scope="till:read")
+        async def debt(call: Call, customer: str) -> str:
+            """Say what a customer owes."""
+            return f"{customer} {words} $5."
+
+        return expert
+
+    async with rolling(desk("must pay"), desk("owes")) as rollout:
+        await rollout.start()
+        found = []
+        for user, customer in zip(USERS, ["Dana"] * 4 + ["Eve", "Finn"], strict=True):
+            await rollout.chat(user, "staff").send(task("till", "debt", customer=customer))
+            found.append(shown(await rollout.status(), "debt: answer"))
+    assert found == [([], 1)] * 5 + [(["[- owes-][+ must pay+]"], 0)]
 
 
 async def test_a_proposals_words_are_shown_too():

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 TOKEN = re.compile(r"[-$€£¥]*\w+(?:[-+.,:/]\w+)*%?|\S")
 """A word, a sign, or one whole amount, time or id."""
 _CLAUSE_END = re.compile(r"[\n;]|[.,!?]\s|\band\b")
+_LINE_END = re.compile(r"\n")
 _LONG_WORD = 5
 
 
@@ -18,29 +19,42 @@ def figures_in(text: str) -> list[str]:
 
 
 def are_reordered(old: str, new: str) -> bool:
-    """Whether the figures that both texts hold come in another order."""
+    """Whether figures of one form, such as two amounts, come in another order."""
     before, after = figures_in(old), figures_in(new)
     had, has = Counter(before), Counter(after)
-    return [f for f in before if had[f] == has[f]] != [f for f in after if had[f] == has[f]]
+    orders = [sorted((f for f in each if had[f] == has[f]), key=_form) for each in (before, after)]
+    return orders[0] != orders[1]
 
 
 def are_relabelled(old: str, new: str) -> bool:
-    """Whether words that stood beside some figures now stand beside others.
+    """Whether a word has left its figures, and stands beside another figure of their form."""
+    had, has = Counter(figures_in(old)), Counter(figures_in(new))
+    unique = {figure for figure in had if had[figure] == has[figure] == 1}
+    for ends in (_LINE_END, _CLAUSE_END):
+        before, after = (_labels(ends.split(text), unique) for text in (old, new))
+        moved = [
+            word
+            for word in before.keys() & after.keys()
+            if not before[word] & after[word]
+            and set(map(_form, before[word])) & set(map(_form, after[word]))
+        ]
+        # A harmless rewording may move one short word, such as "you" or "on".
+        origins = {frozenset(before[word]) for word in moved}
+        if len(origins) > 1 or any(len(word) >= _LONG_WORD for word in moved):
+            return True
+    return False
 
-    One short word is not enough, since a harmless rewording moves words such as "you" and "on".
-    """
-    shared = set(figures_in(old)) & set(figures_in(new))
-    before, after = _labels(old, shared), _labels(new, shared)
-    moved = [word for word in before.keys() & after.keys() if not before[word] & after[word]]
-    origins = {frozenset(before[word]) for word in moved}
-    return len(origins) > 1 or any(len(word) >= _LONG_WORD for word in moved)
+
+def _form(figure: str) -> str:
+    """It is the same for figures that a reader could take for each other."""
+    return re.sub(r"[\w,.]+", lambda run: "a" if re.search(r"[^\d,.]", run[0]) else "0", figure)
 
 
-def _labels(text: str, wanted: set[str]) -> dict[str, set[str]]:
-    """For each word, the wanted figures that share a clause with it."""
+def _labels(passages: list[str], wanted: set[str]) -> dict[str, set[str]]:
+    """For each word, the wanted figures that share a passage with it."""
     labels: dict[str, set[str]] = defaultdict(set)
-    for clause in _CLAUSE_END.split(text):
-        tokens = set(TOKEN.findall(clause))
+    for passage in passages:
+        tokens = set(TOKEN.findall(passage))
         figures = wanted & tokens
         for word in filter(str.isalpha, tokens) if figures else ():
             labels[word.lower()] |= figures

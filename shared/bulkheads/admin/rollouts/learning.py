@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -22,13 +23,14 @@ from bulkheads.admin.rollouts.tally import (
     was_passed_over,
 )
 from bulkheads.contract import Result, Task
+from bulkheads.identity.tokens import Approval
 
 TAIL = 4
 """A call is very slow at this many times `max_slowdown` times the stable revision's usual time."""
 PLENTY = 20
 """Past this many times `min_samples`, no more is spent on copies that only compare, or a judge."""
 CHECK_SECONDS = 2
-"""The longest that a user waits, once the candidate has answered, for stable's copy."""
+"""The longest that a user waits, once the candidate has answered, for that to be checked."""
 
 
 @dataclass
@@ -69,23 +71,26 @@ class Learner:
         findings: Findings,
         judge: Judge | None,
         background: Background,
+        default_role: str,
     ) -> None:
         self._rollouts, self._samples, self._findings = rollouts, samples, findings
-        self._judge, self._background = judge, background
+        self._judge, self._background, self._default_role = judge, background, default_role
         self._call_numbers = lru_cache(maxsize=1024)(lambda *_: itertools.count())
 
     async def begin(
-        self, rollout: Rollout, revisions: Revisions, task: Task, *, is_approved: bool
+        self, rollout: Rollout, revisions: Revisions, task: Task, approval: Approval | None
     ) -> ShadowSample:
         """The copy starts with the call, since a write that follows would change its answer."""
         is_moved = await self._rollouts.is_moved(rollout, revisions.who.user)
         holds, name = await self._findings.holds(rollout), operation_of(task)
+        # An approved write is never copied, so the candidate makes only what it has proposed.
+        is_stables = approval is not None and approval.revision != rollout.revision
         sample = ShadowSample(
             *(rollout, revisions, task),
             is_moved=is_moved,
-            is_held=name in holds,
+            is_held=is_stables or name in holds,
             is_uncompared=name in holds.uncompared,
-            is_approved=is_approved,
+            is_approved=approval is not None,
         )
         side, operation = sample.side, sample.operation
         # Calls of one request queue behind each other, so only the first one's time is evidence.
@@ -93,19 +98,22 @@ class Learner:
         sample.is_timed = next(numbers) == 0
         wants_pairs = side == "candidate" or sample.is_held
         wants_pairs = wants_pairs and not self._has_plenty(rollout, side, operation)
-        if not is_approved and (sample.copy_is_counted or wants_pairs):
+        if not approval and (sample.copy_is_counted or wants_pairs):
             other = "stable" if side == "candidate" else "candidate"
             sample.copy = self._background.start(revisions.copy(other, task))
         return sample
 
-    async def doubts(self, sample: ShadowSample, candidates: Try) -> bool:
-        """Whether the candidate's answer departs from stable's, in a way that nobody accepted."""
-        if sample.copy is None:
-            return False
-        if not (await asyncio.wait([sample.copy], timeout=CHECK_SECONDS))[0]:
-            return False
-        pair = self._pair(sample, {"stable": sample.copy.result(), "candidate": candidates})
-        return pair is not None and await pair.is_in_doubt()
+    async def overruling(self, sample: ShadowSample, candidates: Try) -> Try | None:
+        """Stable's copy, if the candidate's answer departs from it in a way that is not allowed."""
+        overruling = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CHECK_SECONDS):
+                stables = await asyncio.shield(sample.copy) if sample.copy else None
+                pair = stables and self._pair(sample, {"stable": stables, "candidate": candidates})
+                overruling = stables if pair else None  # it stands if the check runs out of time
+                if pair and not await pair.is_in_doubt():
+                    return None
+        return overruling
 
     async def learn(self, sample: ShadowSample, real: Try) -> None:
         """A doubt is on record before its sample, so no stage passes while it is looked into."""
@@ -114,8 +122,6 @@ class Learner:
             await self._count(sample, tries)
             return
         suspects = await pair.suspects()
-        if sample.is_uncompared and pair.has_an_answer:
-            await self._findings.note_compared(sample.rollout, operation_of(sample.task))
         if judge := self._judge_for(pair):
             await self._add(sample, {JUDGED: Tally(calls=1, unlike=int(not pair.is_alike))})
             if not (pair.is_alike or judge.is_busy):
@@ -127,9 +133,12 @@ class Learner:
         else:
             await self._count(sample, tries)
             differing = await pair.settle(suspects)
+        if sample.is_uncompared and (differing or pair.counts_as_compared):
+            await self._findings.note_compared(sample.rollout, operation_of(sample.task))
         if differing:
             user = await self._rollouts.user(sample.rollout, sample.revisions.who.user)
-            await pair.note_rewordings(differing, user.number)
+            is_staff = sample.revisions.who.role not in (self._default_role, (self._default_role,))
+            await pair.note_rewordings(differing, user.number, is_staff=is_staff)
 
     async def learn_abandonment(self, sample: ShadowSample, waited_ms: float) -> None:
         """The copy counts as abandoned too, if it took as long as its user would wait."""

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from bulkheads.admin.rollouts import differences
 from bulkheads.admin.rollouts.differences import FIGURES, Parts, departs, words_of
+from bulkheads.admin.rollouts.figures import figures_in
 from bulkheads.admin.rollouts.findings import Findings
 from bulkheads.admin.rollouts.judge import Judge
 from bulkheads.admin.rollouts.record import Rollout, operation_of
 from bulkheads.admin.rollouts.revisions import Revisions
 from bulkheads.admin.rollouts.rewordings import changes_between
 from bulkheads.admin.rollouts.tally import Tally, has_failed, shortfall, was_passed_over
-from bulkheads.contract import Result, Task
+from bulkheads.contract import Result, Task, fingerprint
+from bulkheads.contract.caps import compact
 
 _AGAIN = ("stable", "candidate", "stable", "stable", "stable")
 """Whom to ask again, in order, for as long as a new difference holds up. The candidate's answer
@@ -45,10 +47,12 @@ class Pair:
         return old.status == new.status and old.answer == new.answer
 
     @property
-    def has_an_answer(self) -> bool:
+    def counts_as_compared(self) -> bool:
         """Two refusals or two empty lists show nothing of an operation's figures."""
-        is_lacking = _says_nothing(self.stable) and _says_nothing(self.candidate)
-        return not (is_lacking or has_failed(self.candidate))
+        old, new = self.stable, self.candidate
+        is_lacking = _says_nothing(old) and _says_nothing(new)
+        is_one_revision = self.rollout.is_candidate(old.revision)
+        return old.status == new.status and not (is_lacking or is_one_revision)
 
     async def is_in_doubt(self) -> bool:
         """Whether the candidate's answer may be wrong, as far as a user can wait to find out."""
@@ -57,10 +61,11 @@ class Pair:
         known = await self.findings.differences(self.rollout)
         if not all((row := known.get(self._kind(name))) and row.is_unsteady for name in suspects):
             return True
-        if self.task.instruction:  # asking a model again takes too long
-            return False
-        again = (await self.revisions.copy("stable", self.task)).result
-        if not is_comparable("stable", again):
+        if self.stable.usage.model_calls:  # asking a model again takes too long
+            sources = f"{self.task.in_words()} {words_of(self.stable)} {compact(self.stable.data)}"
+            is_new = set(figures_in(words_of(self.candidate))) - set(figures_in(sources))
+            return bool(is_new) and any(name.startswith(FIGURES) for name in suspects)
+        if not is_comparable("stable", again := await self._ask_again("stable")):
             return False
         new, *old = map(self._parts, (self.candidate, self.stable, again))
         return any(departs(name, new[name], [each[name] for each in old]) for name in suspects)
@@ -93,14 +98,17 @@ class Pair:
             await self._keep_example(self._kind(name))
         return real
 
-    async def note_rewordings(self, names: set[str], user: int) -> None:
+    async def note_rewordings(self, names: set[str], user: int, *, is_staff: bool) -> None:
         """`names` are parts that do differ, and `user` is the user's number."""
+        # Several members of staff may read one customer's record, and then count as one.
+        record = [self.task.arguments, words_of(self.stable)] if is_staff else user
+        witness = [str(user), fingerprint(self.rollout.id, record)]
         for name in sorted(names):
             if self.is_sealed or name.removeprefix(f"{FIGURES} ") not in ("answer", "proposal"):
                 continue
             texts, of_figures = map(words_of, (self.stable, self.candidate)), FIGURES in name
             if found := await asyncio.to_thread(changes_between, *texts, of_figures=of_figures):
-                await self.findings.rewordings.note(self.rollout, self._kind(name), user, found)
+                await self.findings.rewordings.note(self.rollout, self._kind(name), witness, found)
 
     async def judged(self, judge: Judge) -> Tally:
         tally = await judge.weigh(self.task, self.stable, self.candidate)
@@ -111,10 +119,9 @@ class Pair:
     async def _confirm(self, names: set[str], doubtful: set[str]) -> dict[str, str]:
         """Ask again, and give each part its column in `Difference`. Nothing, if that fails."""
         answers = {"stable": [self._parts(self.stable)], "candidate": [self._parts(self.candidate)]}
-        both_propose = self.stable.status == self.candidate.status == "needs_approval"
         for side in _AGAIN:
-            again = (await self.revisions.copy(side, self.task)).result
-            if both_propose and again.status in ("ok", "refused"):  # its user has had it done
+            again = await self._ask_again(side)
+            if self._both_propose and again.status in ("ok", "refused"):  # its user has had it done
                 break
             if not is_comparable(side, again):
                 return {}
@@ -122,6 +129,15 @@ class Pair:
             if not any(_column(name, **answers) == "differed" for name in doubtful):
                 break
         return {name: _column(name, **answers) for name in names}
+
+    async def _ask_again(self, side: str) -> Result:
+        """Under the request's key, a write that has been made since would repeat its result."""
+        task = self.task.model_copy(update={"request_key": None} if self._both_propose else {})
+        return (await self.revisions.copy(side, task)).result
+
+    @property
+    def _both_propose(self) -> bool:
+        return self.stable.status == self.candidate.status == "needs_approval"
 
     def _kind(self, name: str) -> str:
         if name == "status":
@@ -147,8 +163,9 @@ class Pair:
 
 
 def _says_nothing(result: Result) -> bool:
-    fields = list(result.data.values()) if isinstance(result.data, dict) else []
-    return bool(shortfall(result) or (fields and all(each in ([], {}, None) for each in fields)))
+    fields = result.data.values() if isinstance(result.data, dict) else []
+    lists = [each for each in fields if isinstance(each, list)]
+    return bool(shortfall(result) or (lists and not any(lists) and not figures_in(result.answer)))
 
 
 def _column(name: str, stable: list[Parts], candidate: list[Parts]) -> str:

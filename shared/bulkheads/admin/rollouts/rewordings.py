@@ -6,6 +6,7 @@ Such words come from the code, and are nobody's data. Until then only their hash
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import chain
 
 from sqlalchemy import func, select
 
@@ -54,8 +55,13 @@ class Rewordings:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def note(self, rollout: Rollout, kind: str, user: int, changes: list[Change]) -> None:
-        """Count each change with its context and without, since the context may be the user's."""
+    async def note(
+        self, rollout: Rollout, kind: str, witness: list[str], changes: list[Change]
+    ) -> None:
+        """Count each change with its context and without, since the context may be the user's.
+
+        A witness is a user and what they have read. It counts if both are new to the change.
+        """
         forms = {
             (
                 fingerprint(rollout.id, form.old, form.new),
@@ -71,12 +77,12 @@ class Rewordings:
             rows = {(row.change, row.context): row for row in await db.scalars(alike)}
             for (change, context), form in forms.items():
                 if row := rows.get((change, context)):
-                    if user not in row.users and not row.words:
-                        row.users = [*row.users, user]
+                    if not row.words and set(witness).isdisjoint(chain(*row.users)):
+                        row.users = [*row.users, witness]
                         row.words = form.model_dump() if len(row.users) >= SEVERAL_USERS else None
                 elif count < _ROWS_OF_A_KIND:
                     key = {"rollout_id": rollout.id, "change": change, "context": context}
-                    db.add(Rewording(**key, kind=kind, users=[user]))
+                    db.add(Rewording(**key, kind=kind, users=[witness]))
 
     async def diffs(self, rollout: Rollout) -> dict[str, Diff]:
         own = select(Rewording).filter_by(rollout_id=rollout.id)

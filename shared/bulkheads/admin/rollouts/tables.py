@@ -104,8 +104,8 @@ class Rewording(Base):
     """A hash of the words that went and came."""
     context: Mapped[str] = mapped_column(primary_key=True)
     """A hash of the words around them. Each change also has a row without those."""
-    users: Mapped[list[int]] = mapped_column(JSON)
-    """The numbers of the first users who met it."""
+    users: Mapped[list[list[str]]] = mapped_column(JSON)
+    """For the first users who met it: their number, and a hash of what they had read."""
     words: Mapped[dict[str, Any] | None]
 
 

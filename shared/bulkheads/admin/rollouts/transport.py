@@ -31,22 +31,23 @@ class RolloutTransport:
             side = "candidate" if await self._rollouts.is_moved(rollout, who.user) else "stable"
             return (await revisions.ask(side, task, approval)).result
 
-        sample = await self._learner.begin(rollout, revisions, task, is_approved=bool(approval))
+        sample = await self._learner.begin(rollout, revisions, task, approval)
         first = last = await self._ask(sample, approval)
         try:
-            if sample.side == "candidate" and await self._needs_stable(sample, first):
-                # With no stream, since the candidate may have begun its answer.
-                last = await revisions.ask("stable", task, approval, on_text=None)
+            if sample.side == "candidate":
+                last = await self._stables_instead(sample, first, approval) or first
         finally:  # failing on both says nothing against the candidate
             if last is first or not (has_failed(first.result) and has_failed(last.result)):
                 self._background.start(self._learner.learn(sample, first))
-        if last is first:
-            return first.result.model_copy()  # the turn changes its own
-        if last.result.code == "not_delivered" and first.result.code != "not_delivered":
-            last.result.code = None
-        last.result.usage += first.result.usage
-        last.result.retries += first.result.retries + 1
-        return last.result
+        result = last.result.model_copy()  # the turn changes its own
+        signed = {"revision": result.revision}
+        result.proposals = [each.model_copy(update=signed) for each in result.proposals]
+        if last is not first:
+            if result.code == "not_delivered" and first.result.code != "not_delivered":
+                result.code = None
+            result.usage = result.usage + first.result.usage
+            result.retries += first.result.retries + 1
+        return result
 
     async def poll(
         self, expert: str, ticket: str, who: Principal, *, cancel: bool = False
@@ -80,12 +81,18 @@ class RolloutTransport:
             self._background.start(self._learner.learn_abandonment(sample, waited))
             raise
 
-    async def _needs_stable(self, sample: ShadowSample, candidates: Try) -> bool:
+    async def _stables_instead(
+        self, sample: ShadowSample, candidates: Try, approval: Approval | None
+    ) -> Try | None:
+        """Stable's result, where the candidate's has failed or may be wrong."""
         result = candidates.result
         if not has_failed(result):
-            return await self._learner.doubts(sample, candidates)
+            return await self._learner.overruling(sample, candidates)
         # An approved write may have used up its key, so it is sent again only if it never arrived.
-        return result.code == "not_delivered" if sample.is_approved else result.status != "unknown"
+        if result.code == "not_delivered" if approval else result.status != "unknown":
+            # With no stream, since the candidate may have begun its answer.
+            return await sample.revisions.ask("stable", sample.task, approval, on_text=None)
+        return None
 
 
 def _until_a_figure(on_text: OnText) -> OnText:

@@ -81,6 +81,7 @@ class Work(Base):
     @property
     def approval(self) -> Approval:
         of = {"key": self.proposal["key"], "digest": self.proposal["digest"]}
+        of["revision"] = self.proposal.get("revision", "")
         return Approval(**of, at=self.approved_at or 0, origin=self.task_key, **self.decision or {})
 
     @property
