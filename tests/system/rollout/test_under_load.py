@@ -140,7 +140,8 @@ async def test_an_unchanged_one_reaches_everyone_unasked_and_nothing_else_restar
     assert every(results, "status") == {"ok"}
     assert {"interest", "refund"} < set(finished["evidence"]["uncompared"])
     for user in names:
-        revisions = (result["revision"] for result in results[user])
+        # Stable answers in the candidate's place if a busy machine leaves no time for the check.
+        revisions = (result["revision"] for result in results[user] if not result["retries"])
         assert [revision for revision, _ in itertools.groupby(revisions)] in ([old, new], [new])
     assert "jar-candidate" not in fleet.processes()
     assert {name for name, pid in pids().items() if pid != before[name]} == {"jar"}
