@@ -146,7 +146,7 @@ async def test_cancelling_stops_the_work(fleet, begun):
     await eventually(lambda: is_at_work(0))
 
 
-async def test_an_approval_waits_across_a_rollout(fleet, begun):
+async def test_an_approval_that_waits_across_a_rollout_is_applied_by_stable(fleet, begun):
     """It follows the jobs' tests, since a job that the candidate took up would stop with it."""
     own, operator = begun["rolled"], fleet.chat("olga", "operator")
     with candidate(fleet, "office") as url:
@@ -160,7 +160,7 @@ async def test_an_approval_waits_across_a_rollout(fleet, begun):
     audit = await own.chat.request("GET", "/audit", params={"user": own.user})
     (record,) = audit["writes"]["office"]
     assert (record["user_id"], record["approved_by"]) == (own.user, "maria")
-    assert record["revision"] == revision != fleet.health(fleet.urls()["office"])["revision"]
+    assert record["revision"] == fleet.health(fleet.urls()["office"])["revision"] != revision
 
 
 async def test_a_program_waits_for_a_job_with_no_orchestrator(fleet):

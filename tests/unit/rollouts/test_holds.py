@@ -14,6 +14,7 @@ from bulkheads.admin.rollouts.revisions import Revisions
 from bulkheads.fleet.transport import Principal
 from bulkheads.testing import ScriptedModel
 from tests.fleets import reply, statuses, task
+from tests.stand_ins.office_users import decide, ticket_of
 from tests.unit.rollouts.test_judge import talking
 from tests.unit.rollouts.tills import ASK, AUTO, REFUND, TOTAL, USERS, rolling, till
 
@@ -154,14 +155,15 @@ async def test_where_a_models_figures_are_noise_one_that_stable_never_gave_reach
     assert "902" not in str(told)
 
 
-def crediting(amount, *, required=False, clock=False):
+def crediting(amount, *, required=False, clock=False, **terms):
     expert = Expert("till", "Counts money.")
 
     @expert.write(scope="till:write")
     async def credit(call: Call) -> str:
         """Give a credit."""
         given = amount(call.user)
-        await call.confirm(f"Credit ${given} {time.time_ns() if clock else ''}", required=required)
+        effect = f"Credit ${given} {time.time_ns() if clock else ''}"
+        await call.confirm(effect, required=required, **terms)
         return f"Credited ${given}."
 
     return expert
@@ -184,6 +186,22 @@ async def test_the_candidate_applies_only_what_it_has_proposed(required):
             await rollout.status()
             (done,) = (await chat.decide("approve") if required else output)["results"]
             assert (done["answer"], done["revision"]) == ("Credited $18.", revision)
+
+
+async def test_an_approvers_yes_goes_to_the_revision_that_proposed_the_write():
+    revisions = (crediting(lambda _: 18, required=True, approver="maria") for _ in range(2))
+    async with rolling(*revisions) as rollout:
+        await rollout.start(stages=[100])
+        tickets = []
+        for user in USERS[:2]:
+            tickets.append(await ticket_of(rollout.chat(user), CREDIT))
+            await rollout.status()
+        for ticket in tickets:
+            await decide(rollout.chat("maria"), ticket)
+        audits = [
+            await rollout.chat(user).request("GET", f"/audit?user={user}") for user in USERS[:2]
+        ]
+    assert [[row["revision"] for row in it["writes"]["till"]] for it in audits] == [["v1"], ["v2"]]
 
 
 async def test_a_clock_in_the_effect_of_a_write_that_asks_nobody_is_noise():
