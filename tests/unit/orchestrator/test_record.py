@@ -189,6 +189,23 @@ async def test_a_kept_decision_can_be_taken_back(office, chat):
     assert ("$60" in reply(await chat.news()), office.of(chat)) == (True, [])
 
 
+async def test_a_try_to_send_it_meanwhile_does_not_make_that_too_late(office, chat):
+    await chat.send(repay(60))
+    office.down = {"office"}
+    ticket = (await chat.decide("approve"))["results"][0]["ticket"]
+    move, raced = Writes.move, []
+
+    async def after_a_try(writes, row, change, **how):
+        if "state" in change and row.id == ticket and not raced:
+            raced.append(await move(writes, row, {"sends": row.sends + 1}))
+        return await move(writes, row, change, **how)
+
+    with mock.patch.object(Writes, "move", after_a_try):
+        await cancel(chat, ticket)
+    office.down = set()
+    assert ((await ended(chat, ticket))["status"], office.of(chat)) == ("failed", [])
+
+
 async def test_an_edit_that_cannot_be_checked_keeps_the_card(office, chat):
     await chat.send(repay(60))
     office.down = {"office"}

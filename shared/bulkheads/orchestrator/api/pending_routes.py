@@ -82,10 +82,8 @@ def pending_routes(runner: WriteRunner) -> APIRouter:
         """Withdraw a request from its approver, or stop a job. An operator may, for any user."""
         row = await writes.ticket(ticket)
         if row and row.user_id != caller.user and OPERATOR in caller.roles:
-            while not await runner.cancel(row, caller.user):  # it may just have been sent again
-                row = await writes.ticket(ticket)
-                if not (row and for_operator(row)["can_cancel"]):
-                    raise HTTPException(409, "That has ended or been sent, so it is too late.")
+            if not await runner.cancel(row, caller.user):
+                raise HTTPException(409, "That has ended or been sent, so it is too late.")
             return for_operator(await writes.ticket(ticket) or row)
         is_stopped = await runner.cancel(await own(ticket, caller))
         row = await own(ticket, caller)

@@ -81,8 +81,15 @@ class WriteRunner:
 
     async def cancel(self, row: Work, operator: str | None = None) -> bool:
         """Withdraw a request, or stop a job. It is False if it is too late for that."""
-        if not views.can_cancel(row, by_operator=bool(operator)):
-            return row.state == State.CANCELLING
+        while views.can_cancel(row, by_operator=bool(operator)):
+            if await self._cancel_as_read(row, operator):
+                return True
+            if (now := (await self.writes.find(row.user_id, [row.id])).get(row.id)) is None:
+                return False
+            row = now  # a poller may only have tried to send it again
+        return row.state == State.CANCELLING
+
+    async def _cancel_as_read(self, row: Work, operator: str | None) -> bool:
         by = {"decision": (row.decision or {}) | {"withdrawn_by": operator}} if operator else {}
         if row.state in UNDECIDED or (row.state == State.APPROVED and not row.sends):
             withdrawn = Result.of(row.task, "rejected", wording.withdrawn(row, operator))
