@@ -89,11 +89,13 @@ class Settings(EnvSettings):
     model: str | None = None
     """`provider:name`, or a bare name at an OpenAI-compatible endpoint."""
     model_options: dict[str, Any] | None = Field(default=None, repr=False)
+    model_traits: dict[str, Any] | None = None
     openai_base_url: str | None = Field(default=None, validation_alias="OPENAI_BASE_URL")
     openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
     model_timeout_seconds: float = Field(default=60, gt=0)
     price_input: float | None = Field(default=None, ge=0)
     price_cached_input: float | None = Field(default=None, ge=0)
+    price_cache_write: float | None = Field(default=None, ge=0)
     price_output: float | None = Field(default=None, ge=0)
 
     otel: bool = False

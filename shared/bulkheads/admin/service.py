@@ -29,6 +29,7 @@ from bulkheads.admin.unknown_writes import unknown_write_routes
 from bulkheads.contract import Task
 from bulkheads.fleet.experts import ExpertClient
 from bulkheads.models.chat import ModelChoice
+from bulkheads.models.providers import model_name
 from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import Called, Span
 from bulkheads.orchestrator.conversation.views import trace
@@ -111,13 +112,12 @@ class Admin:
         """It reads what users wrote, so it runs behind the orchestrator's own middleware."""
         own = settings.model_copy(update={"model": settings.judge_model})
         if settings.judge_model != settings.model:  # these are another model's
-            own.model_options = own.price_input = own.price_cached_input = own.price_output = None
+            own.model_options = own.model_traits = own.price_input = own.price_output = None
+            own.price_cached_input = own.price_cache_write = None
         judging = replace(model, chat=None).build(own)
         return Judge(judging, own, self.metrics.observe_judge) if judging else None
 
 
 def _name(model: ModelChoice, settings: OrchestratorSettings) -> str | None:
     chat = model.chat or settings.model
-    if chat is None or isinstance(chat, str):
-        return chat
-    return str(getattr(chat, "model_name", None) or getattr(chat, "model", type(chat).__name__))
+    return chat if chat is None or isinstance(chat, str) else model_name(chat)

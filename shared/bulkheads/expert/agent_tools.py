@@ -14,6 +14,7 @@ from bulkheads.models.brief import brief
 
 _RESULT_CHARS = 16_000
 _OWN_TOOLS = ("ask_user", "hand_over", "hand_back", "verdict")
+_ANY_PLAIN = [{"type": each} for each in ("string", "number", "boolean")]
 
 Work = Callable[[dict[str, Any]], Awaitable[str]]
 Run = Callable[[str, dict[str, Any]], Awaitable[Result]]
@@ -61,7 +62,17 @@ def _tool_name(name: str) -> str:
 
 
 def _portable(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Providers refuse a pattern with Unicode classes. The operation still checks it."""
+    """Providers refuse a pattern with Unicode classes, and an array with no `items`.
+
+    The operation still checks its arguments as its author wrote them.
+    """
     if isinstance(pattern := keywords.get("pattern"), str) and re.search(r"\\[pP]\{", pattern):
         del keywords["pattern"]
+    kinds, items = keywords.get("type"), keywords.get("items")
+    is_array = "array" in (kinds if isinstance(kinds, list) else [kinds])
+    if is_array and not (items and isinstance(items, dict)):
+        members = keywords.get("prefixItems") or items  # a tuple's, in either draft of the standard
+        typed = filter(None, members) if isinstance(members, list) else ()
+        options = list({json.dumps(each): each for each in typed}.values()) or _ANY_PLAIN
+        keywords["items"] = options[0] if len(options) == 1 else {"anyOf": options}
     return keywords

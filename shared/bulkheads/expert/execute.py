@@ -140,8 +140,8 @@ async def _work(attempt: Attempt) -> Result:
     if not attempt.card.operations:
         return Result.of(task, "denied", f"You may not use {service.name}.")
     async with attempt.deadline():
-        if service.model:
+        if service.model and service.has_agent:
             return await work_with_model(attempt, service.model)
-        from bulkheads.offline.agent import work_offline  # a service with a model never loads it
+        from bulkheads.offline.agent import work_offline  # a service with an agent never loads it
 
         return await work_offline(attempt)

@@ -107,13 +107,17 @@ class Service:
                 logger.warning("%s cannot reach %s.", self.name, error)
             yield
 
+    @property
+    def has_agent(self) -> bool:
+        return bool(self.model and self.model.traits.tool_calling)
+
     @asynccontextmanager
     async def _opened(self) -> AsyncIterator[None]:
         blueprint, settings = self.blueprint, self.settings
-        if blueprint.card.policy and self.model is None:
+        if blueprint.card.policy and not self.has_agent:
             raise BulkheadsError(
-                f"{self.name} has a policy, and needs a model to check its writes against it. "
-                "Set BULKHEADS_MODEL, or give the expert a `model`."
+                f"{self.name} has a policy, and needs a model that calls tools to check its writes "
+                "against it. Set BULKHEADS_MODEL, or give the expert a `model`."
             )
         database, wanted = self.database, settings.sample_data and not settings.production
         async with database.opened(), telemetry.exporting(self.name, settings):

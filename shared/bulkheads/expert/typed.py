@@ -59,7 +59,7 @@ def denied_to_user(attempt: Attempt, operation: Operation) -> Result | None:
     if attempt.envelope.from_user and attempt.is_for_models_only(operation):
         if attempt.task.operation:
             return Result.of(attempt.task, "denied", NOT_FOR_USERS)
-        if operation.for_models and attempt.service.model is None:
+        if operation.for_models and not attempt.service.has_agent:
             return Result.of(attempt.task, "denied", "I need a model for that, and none is set.")
     return None
 

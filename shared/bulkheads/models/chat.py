@@ -10,6 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
 from bulkheads.errors import BulkheadsError, explain
+from bulkheads.models.traits import METADATA_KEY
 from bulkheads.settings import Settings
 
 if TYPE_CHECKING:
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
 
     from bulkheads.models.model import Model
 
-_EXTRAS = ("anthropic", "google_genai", "ollama")
+_EXTRAS = {
+    "anthropic": "anthropic",
+    "bedrock": "aws",
+    "bedrock_converse": "aws",
+    "google_genai": "google-genai",
+    "ollama": "ollama",
+}
 _OLLAMA_CONTEXT_TOKENS = 32_768
 """Room for the planner's history, a longest message and a few answers, at their default limits."""
 
@@ -51,7 +58,10 @@ def _from_settings(name: str, provider: str, settings: Settings) -> BaseChatMode
     if provider == "openai":
         key = settings.openai_api_key or SecretStr("unused")  # local servers want none
         options |= {"base_url": settings.openai_base_url, "api_key": key}
-    return _make(name, provider, options | (settings.model_options or {}))
+    chat = _make(name, provider, options | (settings.model_options or {}))
+    if settings.model_traits:
+        chat.metadata = (chat.metadata or {}) | {METADATA_KEY: settings.model_traits}
+    return chat
 
 
 def _make(name: str, provider: str | None, options: dict[str, Any]) -> BaseChatModel:
@@ -97,7 +107,7 @@ def _why(error: Exception, provider: str) -> str:
     if isinstance(error, ValidationError):  # its own text quotes the options, keys and all
         return explain(error)
     if isinstance(error, ImportError) and provider in _EXTRAS:
-        extra = f"bulkheads-core[{provider.replace('_', '-')}]"
+        extra = f"bulkheads-core[{_EXTRAS[provider]}]"
         return f"the service must depend on {extra}. Add that extra, and run `make setup`."
     return str(error)
 

@@ -44,6 +44,10 @@ class BrokenCall(Unusable):
     advice = "A tool call's arguments were not a JSON object, so no call ran. Make them all again."
 
 
+class CallInText(Unusable):
+    advice = "You wrote a tool call as text, so it did not run. Make the call, or answer in words."
+
+
 class _NoQuota(ModelError):
     pass
 
@@ -55,6 +59,7 @@ _REASONS: dict[type[ModelError], str] = {
     CutOff: "the model's reply was cut off at its length limit",
     Empty: "the model gave no answer",
     BrokenCall: "the model's tool call could not be read",
+    CallInText: "the model's tool call could not be read",
     _NoQuota: "the model provider's quota is used up",
     errors.ContextOverflowError: "the request is too long for the model",
     errors.ModelRefusalError: "the model's content filter declined the request",
@@ -131,13 +136,6 @@ def is_refusal(reply: BaseMessage | None) -> bool:
 
 def is_too_long(error: ModelError) -> bool:
     return kind(error) is errors.ContextOverflowError
-
-
-def takes_no_tools(error: ModelError) -> bool:
-    """Whether the model, or its server, cannot be given tools."""
-    said = details(error)
-    is_refused = kind(error) is ModelError and said.status is not None and said.mention("tool")
-    return is_refused or isinstance(error.__cause__, NotImplementedError)
 
 
 def is_declined(error: ModelError) -> bool:

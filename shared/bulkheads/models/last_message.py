@@ -13,6 +13,7 @@ from bulkheads.contract.effects import in_lines
 from bulkheads.models import replies
 from bulkheads.models.errors import NoAnswer, OutOfSteps
 from bulkheads.models.thinking import without_thinking
+from bulkheads.models.written_calls import has_call
 
 _GIVING_UP: dict[str, type[ModelError]] = {
     r"Model call limits exceeded: |(Tool|'.+' tool) call limit reached: ": OutOfSteps,
@@ -56,7 +57,7 @@ def draft(last: BaseMessage | None, old: BaseMessage | None, *, is_approval: boo
     last = last if is_approval else if_new(last, old)
     if not isinstance(last, AIMessage) or (is_approval and last.tool_calls):
         return ""
-    return without_thinking(last.text)
+    return _said(last)
 
 
 def answer(
@@ -99,7 +100,12 @@ def _words(last: BaseMessage | None) -> str:
         return _EDIT_NOTE.sub("", last.text)
     # Supervisors often pass a worker's answer on as a human message under the worker's name.
     is_said = isinstance(last, AIMessage) or (last and last.type == "human" and last.name)
-    return without_thinking(last.text) if last and is_said else ""
+    return _said(last) if last and is_said else ""
+
+
+def _said(message: BaseMessage) -> str:
+    words = without_thinking(message.text)
+    return "" if has_call(words) else words
 
 
 def _parsed(text: str) -> dict[str, Any] | list[Any] | None:

@@ -1,6 +1,5 @@
 """Counting model calls and their tokens, within a budget."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +14,8 @@ from bulkheads.contract import Usage
 from bulkheads.models.errors import OutOfBudget, cost_nothing
 from bulkheads.settings import Settings
 
-_PRICED_APART = re.compile("cache_creation|ephemeral|audio")
-"""The kinds of tokens that providers bill at a rate for which there is no setting."""
+_WRITE_TIMES_INPUT, _HOUR_WRITE_TIMES_INPUT = 1.25, 2
+"""What OpenAI and Anthropic charge for writing to a cache, and Anthropic for an hour's."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Meter(BaseCallbackHandler):
         self.has_refused = False
         """Whether a call went over the budget. The code that made it may have hidden that."""
         self._settings = settings
-        self._prices = settings.price_input, settings.price_cached_input, settings.price_output
-        self._has_prices = self._prices != (None, None, None)
+        prices = settings.price_input, settings.price_cached_input, settings.price_output
+        self._has_prices = (*prices, settings.price_cache_write) != (None,) * 4
         self._counted = Usage()
         self._uncounted: dict[UUID, _Call] = {}
         self._first_model: tuple[Any, Any] | None = None
@@ -77,8 +76,8 @@ class Meter(BaseCallbackHandler):
                 estimated=True,
             )
         if self._has_prices:
-            used = _priced(used, *self._prices)
-            used.estimated |= not call.is_to_priced_model or _is_priced_apart(counts or {})
+            used = _priced(used, counts or {}, self._settings)
+            used.estimated |= not call.is_to_priced_model or _has_audio(counts or {})
         self._counted += used
 
     def note_other_model(self) -> None:
@@ -95,9 +94,7 @@ class Meter(BaseCallbackHandler):
 
 
 def _counted(counts: UsageMetadata) -> Usage:
-    # LangChain puts OpenAI's service tier in front of the key, as in `flex_cache_read`.
-    details: Mapping[str, Any] = counts.get("input_token_details", {})
-    cached = sum(count for key, count in details.items() if key.endswith("cache_read"))
+    cached = _sum(counts.get("input_token_details", {}), "cache_read")
     return Usage(
         input_tokens=counts["input_tokens"],
         cached_tokens=min(cached, counts["input_tokens"]),
@@ -106,17 +103,31 @@ def _counted(counts: UsageMetadata) -> Usage:
     )
 
 
-def _is_priced_apart(counts: Mapping[str, Any]) -> bool:
-    details = (counts.get(f"{side}_token_details", {}) for side in ("input", "output"))
-    return any(n and _PRICED_APART.search(kind) for each in details for kind, n in each.items())
+def _sum(details: Mapping[str, Any], ending: str) -> int:
+    """LangChain puts OpenAI's service tier in front of a key, as in `flex_cache_read`."""
+    return sum(count or 0 for key, count in details.items() if key.endswith(ending))
 
 
-def _priced(used: Usage, fresh: float | None, cached: float | None, output: float | None) -> Usage:
-    """Tokens with no price make it an estimate. Cached ones count as other input, the rest as 0."""
+def _has_audio(counts: Mapping[str, Any]) -> bool:
+    """It has a rate for which there is no setting."""
+    return any(
+        _sum(counts.get(f"{side}_token_details", {}), "audio") for side in ("input", "output")
+    )
+
+
+def _priced(used: Usage, counts: Mapping[str, Any], settings: Settings) -> Usage:
+    """Tokens with no price make it an estimate, and count as the usual multiple of other input."""
+    fresh, unread = settings.price_input or 0, used.input_tokens - used.cached_tokens
+    details = counts.get("input_token_details", {})
+    # Where a client tells writes by their lifetime, it may leave their sum at 0.
+    written = min(max(_sum(details, "cache_creation"), _sum(details, "_input_tokens")), unread)
+    for_an_hour = min(_sum(details, "1h_input_tokens"), written)
     parts = [
-        (used.input_tokens - used.cached_tokens, fresh, 0),
-        (used.cached_tokens, cached, fresh or 0),
-        (used.output_tokens, output, 0),
+        (unread - written, settings.price_input, 0),
+        (used.cached_tokens, settings.price_cached_input, fresh),
+        (written - for_an_hour, settings.price_cache_write, fresh * _WRITE_TIMES_INPUT),
+        (for_an_hour, settings.price_cache_write, fresh * _HOUR_WRITE_TIMES_INPUT),
+        (used.output_tokens, settings.price_output, 0),
     ]
     money = sum(count * (guess if price is None else price) for count, price, guess in parts)
     lacks_price = any(count and price is None for count, price, _ in parts)

@@ -3,7 +3,6 @@
 import json
 import logging
 import random
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -30,10 +29,13 @@ from bulkheads.errors import BulkheadsError
 from bulkheads.models import errors, replies, roles
 from bulkheads.models.detached import detached
 from bulkheads.models.details import describe
+from bulkheads.models.forms import formed
 from bulkheads.models.meter import Meter
-from bulkheads.models.quirks import Quirk, adapt, shown_by
+from bulkheads.models.providers import model_name, provider_name
 from bulkheads.models.streaming import Tokens, invoke, leaves_replies_alone
 from bulkheads.models.thinking import without_thinking
+from bulkheads.models.tool_calls import StreamedCalls, runnable
+from bulkheads.models.traits import remedy, traits_of
 from bulkheads.models.trust import ModelTrust, TrustCallback
 from bulkheads.tracing import Graph
 
@@ -55,12 +57,10 @@ class Model:
     middleware: Sequence[AgentMiddleware[Any, Any]] = ()
     is_sealed: bool = False
     """Whether to keep a provider's messages out of the log, since they may quote the prompt."""
-    _quirks: dict[str, set[Quirk]] = field(default_factory=dict, init=False)
-    """By the name of the model, since middleware may choose another."""
     _trust: ModelTrust = field(default_factory=ModelTrust, init=False)
 
     def __post_init__(self) -> None:
-        self.middleware = [*self.middleware, *_cache_marks(self.middleware)]
+        self.traits = traits_of(self.chat)
         if any(isinstance(each, HumanInTheLoopMiddleware) for each in self.middleware):
             raise BulkheadsError(_NO_INTERRUPTS)
         try:
@@ -91,7 +91,7 @@ class Model:
             on_text: Is given the reply as it is written, if the model is trusted and no
                 middleware could change the reply.
         """
-        own = _Call(meter, self._quirks, is_done, repairs=True)
+        own = _Call(meter, system, is_done, repairs=True)
         return str((await self._run(system, messages, tools, own, on_text)).text)
 
     async def ask_once(
@@ -102,13 +102,16 @@ class Model:
         *,
         tools: Sequence[dict[str, Any]] = (),
         response_format: dict[str, Any] | None = None,
+        shared: str = "",
         on_text: OnText | None = None,
     ) -> AIMessage:
         """As `ask`, but return the first reply, whose tool calls are the caller's to carry out.
 
-        `response_format` is OpenAI's parameter of that name. No other provider is sent it.
+        Args:
+            response_format: OpenAI's parameter of that name.
+            shared: The start of `system` that other conversations have too, if that is not all.
         """
-        own = _Call(meter, self._quirks, response_format=response_format)
+        own = _Call(meter, shared or system, response_format=response_format)
         return await self._run(system, messages, tools, own, on_text)
 
     async def _run(
@@ -170,26 +173,27 @@ class _Call:
     """What one `ask` brings to an agent that many may share."""
 
     meter: Meter
-    known: dict[str, set[Quirk]]
+    shared: str
     is_done: Callable[[], object] = lambda: False
     response_format: dict[str, Any] | None = None
     repairs: bool = False
     chat: BaseChatModel | None = None
     is_sealed: bool = False
-    streamed: replies.StreamedCalls = field(default_factory=replies.StreamedCalls)
+    streamed: StreamedCalls = field(default_factory=StreamedCalls)
 
     async def make(self, request: ModelRequest[Any], handler: Handler) -> AIMessage:
         if self.is_done():
             return AIMessage("")
-        if self.chat and _name(request.model) != _name(self.chat):
+        if self.chat and model_name(request.model) != model_name(self.chat):
             self.meter.note_other_model()
-        request = request.override(**roles.restore(request.system_message, request.messages))
         reply = await self._retried(request, handler)
-        if self.repairs and (fault := replies.fault(reply)):
+        tools = [each.name for each in request.tools if isinstance(each, BaseTool)]
+        if self.repairs and (fault := replies.fault(reply, tools)):
             told = [*request.messages, HumanMessage(fault.advice)]
             reply = await self._retried(request.override(messages=told), handler)
-            if fault := replies.fault(reply):
-                raise fault
+            if again := replies.fault(reply, tools):
+                raise again
+            return roles.after_advice(fault.advice, reply)
         return reply
 
     async def _retried(self, request: ModelRequest[Any], handler: Handler) -> AIMessage:
@@ -199,28 +203,12 @@ class _Call:
             wait=_pause,
             reraise=True,
         )
-        before = self.meter.usage
-        provider = type(request.model).__module__.partition(".")[0].removeprefix("langchain_")
-        with telemetry.model_span(provider, _name(request.model)) as span:
-            reply: AIMessage = await retrying(self._adapted, request, handler)
+        before, chat = self.meter.usage, request.model
+        request = formed(request, self.shared, self.response_format)
+        with telemetry.model_span(provider_name(chat), model_name(chat)) as span:
+            reply: AIMessage = await retrying(self._once, request, handler)
             telemetry.note_tokens(span, before, self.meter.usage)
         return reply
-
-    async def _adapted(self, request: ModelRequest[Any], handler: Handler) -> AIMessage:
-        """Meet each refusal of the request's form. What has led to a reply is kept."""
-        known = self.known.setdefault(_name(request.model), set())
-        tried = set(known)
-        while True:
-            try:
-                reply = await self._once(adapt(request, tried, self.response_format), handler)
-            except ModelError as error:
-                if (quirk := shown_by(error, tried)) is None:
-                    raise
-                logger.warning("Asking again %s.", quirk.remedy)
-                tried.add(quirk)
-            else:
-                known |= tried
-                return reply
 
     async def _once(self, request: ModelRequest[Any], handler: Handler) -> AIMessage:
         try:
@@ -229,25 +217,13 @@ class _Call:
             replies.check_ending(reply)
         except Exception as error:
             why = describe(error, request.model, quoting=not self.is_sealed)
-            logger.warning("A model call failed: %s", why)
+            fix = remedy(error, request.model)
+            logger.warning("A model call failed: %s%s", why, f" ({fix})" if fix else "")
             if isinstance(error, ModelError):
                 raise
             raise errors.from_provider(error) from error
-        return self.streamed.unmended(reply)
-
-
-def _name(model: BaseChatModel) -> str:
-    return str(getattr(model, "model_name", None) or getattr(model, "model", type(model).__name__))
-
-
-def _cache_marks(given: Sequence[AgentMiddleware[Any, Any]]) -> list[AgentMiddleware[Any, Any]]:
-    """Anthropic caches only what is marked. Our notes follow the mark on the system prompt."""
-    if "langchain_anthropic" not in sys.modules:
-        return []
-    from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware as Marks
-
-    is_marked = any(isinstance(each, Marks) for each in given)
-    return [] if is_marked else [Marks(unsupported_model_behavior="ignore")]
+        reply = self.streamed.applied_to(reply)
+        return runnable(reply, request.messages) if request.tools else reply
 
 
 def _is_worth_retrying(error: BaseException) -> bool:

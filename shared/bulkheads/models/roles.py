@@ -20,6 +20,7 @@ from bulkheads.contract.caps import compact
 
 _ROLE = "bulkheads_role"
 _TOOL = "bulkheads_tool"
+_ADVICE = "bulkheads_advice"
 
 
 def tool_use(name: str, arguments: dict[str, Any], result: str) -> HumanMessage:
@@ -32,8 +33,17 @@ def as_user_input(message: BaseMessage) -> HumanMessage:
     return HumanMessage(message.content, additional_kwargs=marks)
 
 
-def restore(system: SystemMessage | None, given: list[AnyMessage]) -> dict[str, Any]:
-    """Undo `as_user_input`. Returns a model request's `system_message` and `messages`."""
+def after_advice(advice: str, reply: AIMessage) -> AIMessage:
+    """A repaired reply. Its reasoning may be signed over all that it followed, so that is kept."""
+    return reply.model_copy(
+        update={"additional_kwargs": reply.additional_kwargs | {_ADVICE: advice}}
+    )
+
+
+def restore(
+    system: SystemMessage | None, given: list[AnyMessage]
+) -> tuple[SystemMessage | None, list[AnyMessage]]:
+    """Undo `as_user_input`, `tool_use` and `after_advice`."""
     notes: list[str] = []
     messages: list[AnyMessage] = []
     for message in given:
@@ -42,13 +52,15 @@ def restore(system: SystemMessage | None, given: list[AnyMessage]) -> dict[str, 
             notes.append(message.text)
         elif tool := message.additional_kwargs.get(_TOOL):
             messages += _call_and_result(tool, message.text, f"call{len(messages):05}")
+        elif advice := message.additional_kwargs.get(_ADVICE):
+            messages += [HumanMessage(advice), message]
         else:
             messages.append(AIMessage(message.content) if role == "ai" else message)
     if notes and system and not isinstance(system.content, str):
         system = SystemMessage([*system.content, {"type": "text", "text": "\n".join(notes)}])
     elif notes:
         system = SystemMessage("\n".join([system.text, *notes] if system else notes))
-    return {"system_message": system, "messages": messages}
+    return system, messages
 
 
 def _call_and_result(tool: str, text: str, id: str) -> list[AnyMessage]:

@@ -16,20 +16,24 @@ from bulkheads.contract.caps import RETRACTION, OnText
 from bulkheads.models.replies import check_ending
 from bulkheads.models.thinking import CLOSES, OPENS, after_opened_thought, has_unopened_thought
 from bulkheads.models.trust import Source
+from bulkheads.models.written_calls import MARK
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
 
 HOLD_SECONDS = 0.3
 """Words wait this long at first, since a tool call may follow them, as after "Let me look"."""
-"""Follows streamed words that must not be kept, such as a trusted model's first hidden thought."""
 _BROKEN_OFF = " …"
 _NOT_PROSE = ("{", "[", "```", "<")
 """How a plan in JSON, a structured reply or reasoning in tags begins."""
-_TAG = re.compile(f"{OPENS}|{CLOSES}")
 _TAG_CHARS = 12
-_START_OF_TAG = re.compile(r"(?:</?[a-z]{0,8}|\[/?[A-Z]{0,5})\Z")
-_START_OF_PLAN = re.compile(r"\{|`{1,3}\Z|```\w*\s*\Z")
+_UNSURE = re.compile(
+    rf"{OPENS}|{CLOSES}|(?i:{MARK})|\{{"
+    r"|(?:</?[\w|｜▁:]{0,30}|<invoke \w*|\[/?[A-Z_]{0,12}|\bto=\w*|`{1,3}|```\w*\s*)\Z"
+)
+"""A tag or JSON, or what may become one."""
+_MAY_BE_CALL = re.compile(r"\s*[a-z_]\w*!?(?:\(|\Z)", re.ASCII)
+_CACHING = [f"{each}PromptCachingMiddleware" for each in ("Anthropic", "Bedrock", "OpenAI")]
 _AFTER_THE_MODEL = ("wrap_model_call", "after_model", "after_agent")
 
 
@@ -121,14 +125,12 @@ class Tokens:
         self._timer = None
 
     def _release(self) -> None:
-        """From a tag on, or from what may be a plan, only the whole reply shows what is words."""
+        """From a tag or a brace on, only the whole reply shows what is words."""
         call = self._call
         call.is_due, text = True, "".join(call.held)
-        if call.calls_tools or (not call.sent and text.lstrip().startswith(_NOT_PROSE)):
+        if not call.sent and (text.lstrip().startswith(_NOT_PROSE) or _MAY_BE_CALL.match(text)):
             return
-        if _TAG.search(text) or _START_OF_TAG.search(text):
-            return
-        if self._may_be_plan and _START_OF_PLAN.search(text):
+        if call.calls_tools or _UNSURE.search(text):
             return
         for each in call.held:
             if piece := each if call.sent else each.lstrip():
@@ -147,7 +149,7 @@ def leaves_replies_alone(middleware: "AgentMiddleware[Any, Any]") -> bool:
 
     if type(middleware) is PIIMiddleware:
         return not middleware.apply_to_output
-    if type(middleware).__name__ == "AnthropicPromptCachingMiddleware":
+    if type(middleware).__name__ in _CACHING:
         return True
     hooks = [f"{a}{hook}" for a in ("", "a") for hook in _AFTER_THE_MODEL]
     return all(getattr(type(middleware), each) is getattr(AgentMiddleware, each) for each in hooks)

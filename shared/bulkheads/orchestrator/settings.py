@@ -26,7 +26,8 @@ _KEY_BYTES = 24
 class OrchestratorSettings(Settings):
     language: str = "English"
     """The language that the experts answer in."""
-    plan_format: PlanFormat = "tool"
+    plan_format: PlanFormat | None = None
+    """By default, the best that the model's traits allow."""
     history_messages: int = 100
     history_chars: int = 24_000
     max_signatures: PositiveInt = 20

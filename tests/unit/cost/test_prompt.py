@@ -43,7 +43,7 @@ def test_arguments_are_explained_where_a_mistake_is_likely_or_costly():
 
 
 def described(request, cards, most):
-    return Briefing(cards, choose(request, cards, most, [])).for_system_prompt()
+    return Briefing(cards, choose(request, cards, most, [])).experts()
 
 
 def test_each_clause_gets_its_operation_explained_among_sixty():
@@ -63,11 +63,11 @@ def test_an_expert_that_takes_only_instructions_shows_no_signature():
     shipping, *others = workload.cards(6)
     shown = Briefing(
         [shipping.model_copy(update={"instructions_only": True}), *others]
-    ).for_system_prompt()
+    ).experts()
     assert "get_parcel" not in shown
     assert all(each.name in shown for card in others for each in card.operations)
 
 
 def test_guidance_is_capped_whatever_a_card_holds():
     card = workload.cards(6)[0].model_copy(update={"guidance": "Mind. " * 1_000})
-    assert 100 < Briefing([card]).for_system_prompt().count("Mind.") <= 200
+    assert 100 < Briefing([card]).experts().count("Mind.") <= 200

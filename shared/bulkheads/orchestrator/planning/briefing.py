@@ -43,13 +43,16 @@ class Briefing:
     def is_partial(self) -> bool:
         return self.shortlist is not None or not self._policies_fit
 
-    def for_system_prompt(self) -> str:
-        """The policies come first, since the shortlist may change."""
+    def policies(self) -> str:
+        """They come before the experts, since the shortlist may change."""
         parts = [_DESCRIBE] if self.is_partial else []
         for policy in dict.fromkeys(card.policy for card in self.cards if self._policies_fit):
             parts += [self._policy(policy)] if policy else []
+        return "\n".join(parts)
+
+    def experts(self) -> str:
         said: set[str] = set()
-        return "\n".join([*parts, *(line for c in self.cards for line in self._lines(c, said))])
+        return "\n".join(line for card in self.cards for line in self._lines(card, said))
 
     def added_to(self, entries: list[Entry]) -> list[Entry]:
         """The transcript, with what the system prompt lacks after the plan that first needed it."""

@@ -24,7 +24,6 @@ from bulkheads.models.errors import (
     is_too_long,
     kind,
     name_of,
-    takes_no_tools,
 )
 from bulkheads.models.meter import Meter
 from bulkheads.models.recording import recording
@@ -32,10 +31,11 @@ from bulkheads.models.today import today
 from bulkheads.orchestrator.conversation.causes import Cause
 from bulkheads.orchestrator.conversation.events import ABANDONED, Entry, Listed, Planned, Span
 from bulkheads.orchestrator.conversation.views import planner as transcript
-from bulkheads.orchestrator.planning import prompts, shortlist
+from bulkheads.orchestrator.planning import languages, prompts, shortlist
+from bulkheads.orchestrator.planning.asking import Offer, asking, format_for
 from bulkheads.orchestrator.planning.briefing import Briefing
 from bulkheads.orchestrator.planning.reading import Reader
-from bulkheads.orchestrator.planning.schema import BadPlan, Plan, asking, plan_schema
+from bulkheads.orchestrator.planning.schema import BadPlan, Plan
 from bulkheads.orchestrator.run import Run
 from bulkheads.orchestrator.settings import PlanFormat
 from bulkheads.settings import ORCHESTRATOR
@@ -52,8 +52,11 @@ class ModelPlanner:
     name: Literal["model", "offline"] = "model"
     reads_results = True
 
-    def __init__(self, model: "Model", instructions: Instructions, format: PlanFormat) -> None:
-        self._model, self._instructions, self._format = model, instructions, format
+    def __init__(
+        self, model: "Model", instructions: Instructions, format: PlanFormat | None
+    ) -> None:
+        self._model, self._instructions = model, instructions
+        self._format = format or format_for(model.traits)
 
     async def plan(self, run: Run, on_text: OnText | None) -> Planned:
         view, settings, experts = run.view, run.settings, run.parts.experts
@@ -64,7 +67,12 @@ class ModelPlanner:
         briefing = Briefing(cards, listed, settings.policy_chars)
         async with _metered(run, "plan") as meter:
             ask = partial(self._plan, run, meter, reader, briefing, on_text)
-            plan = await self._in_a_form_that_works(ask, earlier, now)
+            try:
+                plan = await ask(earlier + now)
+            except ModelError as error:
+                if not (is_too_long(error) or isinstance(error, Blocked)):
+                    raise
+                plan = await ask(now)  # the fault may lie in an earlier turn
         quoted = {name for entry in (*earlier, *now) for name in entry.quotes}
         return Planned(
             **dict(plan),
@@ -75,24 +83,6 @@ class ModelPlanner:
             is_provisional=bool(unreachable) and not plan.tasks,
         )
 
-    async def _in_a_form_that_works(
-        self,
-        ask: Callable[[list[Entry], PlanFormat], Awaitable[Plan]],
-        earlier: list[Entry],
-        now: list[Entry],
-    ) -> Plan:
-        try:
-            return await ask(earlier + now, self._format)
-        except ModelError as error:
-            if self._format == "tool" and takes_no_tools(error):
-                plan = await ask(earlier + now, "json_object")
-                logger.warning("The model takes no tools, so plans are asked for as JSON.")
-                self._format = "json_object"
-                return plan
-            if not (is_too_long(error) or isinstance(error, Blocked)):
-                raise
-        return await ask(now, self._format)  # the fault may lie in an earlier turn
-
     async def _plan(
         self,
         run: Run,
@@ -101,24 +91,24 @@ class ModelPlanner:
         briefing: Briefing,
         on_text: OnText | None,
         entries: list[Entry],
-        format: PlanFormat,
     ) -> Plan:
-        facts, cards, by_tool = await run.facts(), reader.cards, format == "tool"
-        system = _joined(
-            prompts.planning_rules(cards, reader.facts, by_tool=by_tool),
-            await self._instructions_for(run.user, facts),
-            briefing.for_system_prompt(),
-        )
+        facts, cards, by_tool = await run.facts(), reader.cards, self._format == "tool"
+        rules = prompts.planning_rules(cards, reader.facts, by_tool=by_tool)
+        instructions = await self._instructions_for(run.user, facts)
+        policies, experts = briefing.policies(), briefing.experts()
+        is_for_all, has_all = isinstance(self._instructions, str), briefing.shortlist is None
+        shared = _joined(rules, instructions * is_for_all, policies, experts * has_all)
+        system = _joined(shared, instructions * (not is_for_all), experts * (not has_all))
         date = await today(facts, run.settings)
         background = prompts.background(run.user, facts, date, reader.unreachable)
         prompt = [background, *prompts.conversation(briefing.added_to(entries), by_tool=by_tool)]
-        # Google's client turns an object with no stated fields into a string, and does not say so.
-        as_text = type(self._model.chat).__module__.startswith("langchain_google")
-        can_cancel = bool(reader.turn.all(Listed))
-        schema = plan_schema(
-            cards, objects_as_text=as_text, can_cancel=can_cancel, can_describe=briefing.is_partial
+        offer = Offer(
+            cards,
+            reader.unreachable,
+            can_cancel=bool(reader.turn.all(Listed)),
+            can_describe=briefing.is_partial,
         )
-        options = asking(format, schema)
+        options: dict[str, Any] = {"shared": shared} | asking(self._format, offer, self._model.chat)
         on_text = on_text if by_tool else None
 
         def read(reply: AIMessage) -> Plan:
@@ -166,9 +156,7 @@ def _joined(*parts: str) -> str:
 def _language(run: Run, facts: dict[str, Any]) -> tuple[str, bool]:
     """The user's language, and whether the experts' is another."""
     language = facts.get("language") or run.view.language or run.settings.language
-    # A model may write "en" or "English (UK)" for English.
-    shorter, longer = sorted([language.casefold(), run.settings.language.casefold()], key=len)
-    return language, not longer.startswith(shorter)
+    return language, not languages.are_same(language, run.settings.language)
 
 
 def _shortlist(run: Run, cards: list[Card]) -> list[tuple[str, str]] | None:

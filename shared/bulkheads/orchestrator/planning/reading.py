@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from bulkheads.contract import Card, Task
 from bulkheads.contract.values import unstorable
 from bulkheads.errors import explain
+from bulkheads.models.written_calls import has_call
 from bulkheads.orchestrator.conversation.events import Listed
 from bulkheads.orchestrator.conversation.fold import Turn
 from bulkheads.orchestrator.facts import FactSchema, Word
@@ -50,6 +51,9 @@ class Reader:
                 plan.remember = self.facts.check({n: plan.remember.get(n) for n in self.facts.own})
         except ValidationError as error:
             raise BadPlan(f"{explain(error)}.") from None
+        tools = [TOOL_NAME, *(each.name for card in self.cards for each in card.operations)]
+        if has_call(plan.reply or "", tools) or has_call(plan.rest or "", tools):
+            raise BadPlan("It has a tool call in its words for the user.")
         plan.withdraw = plan.withdraw and bool(self.turn.standing)
         if stray := set(plan.cancel) - {each.name for each in self.turn.all(Listed)}:
             raise BadPlan(f"`cancel` names {min(stray)!r}, but no such work is pending.")

@@ -26,10 +26,11 @@ from bulkheads.expert.attempt import Attempt
 from bulkheads.expert.call import Call, Reply
 from bulkheads.expert.replies import LaidOut, as_reply
 from bulkheads.expert.requests import request_in_words, request_message
-from bulkheads.models import last_message, replies
+from bulkheads.models import last_message
 from bulkheads.models.detached import detached
 from bulkheads.models.errors import NoAnswer, OutOfBudget
 from bulkheads.models.streaming import Tokens, invoke
+from bulkheads.models.tool_calls import WholeReplies
 from bulkheads.models.trust import ModelTrust, TrustCallback
 
 _PAUSED = "bulkheads_paused"
@@ -158,7 +159,7 @@ class Wrapped:
         own_id = saved.config["configurable"]["thread_id"] if saved else str(uuid.uuid4())
         config: Any = {
             "configurable": {"thread_id": own_id, "user_id": call.user},
-            "callbacks": [TrustCallback(self._trust), attempt.meter, replies.WholeReplies()],
+            "callbacks": [TrustCallback(self._trust), attempt.meter, WholeReplies()],
         }
         context = self.to_context(call) if self.to_context else default_context(self.graph)
         store = attempt.store if self.graph.store is None else self.graph.store

@@ -32,7 +32,7 @@ def examine(fleet: LocalFleet) -> Iterator[Finding]:
         "manifests": (files.manifests(fleet, manifests, probes), "They agree with the code."),
         "keys": (files.keys(fleet), "Each is well-formed, private and trusted."),
         "reachability": (live.reachability(fleet, manifests), "Every service answers."),
-        "model": (models.answers(environments), "It answers."),
+        "model": (models.answers(environments), "It answers, and it can plan."),
     }
     for check, (findings, all_well) in checks.items():
         yield from list(findings) or [Finding(check, "ok", all_well)]

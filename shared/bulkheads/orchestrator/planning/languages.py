@@ -1,0 +1,25 @@
+"""Whether two names or tags mean one language, such as "English (UK)", "en" and "en-US"."""
+
+import locale
+import re
+
+_NAMES = {"chinese": "zh", "hindi": "hi", "indonesian": "id", "ukrainian": "uk", "vietnamese": "vi"}
+"""Those that `locale` lacks."""
+_TRADITIONAL = {"traditional", "hant", "tw", "hk"}
+
+
+def are_same(one: str, other: str) -> bool:
+    return _key(one) == _key(other)
+
+
+def _key(language: str) -> tuple[str, bool]:
+    """Its code if we know that, and whether it is in traditional Chinese characters."""
+    words = re.findall(r"[^\W_]+", language.casefold()) or [language]
+    codes = (_code(word) for word in words if len(word) > 3)
+    code = next(filter(None, codes), words[0])
+    return code, code == "zh" and bool(_TRADITIONAL & set(words))
+
+
+def _code(name: str) -> str | None:
+    code, has_region, _ = locale.normalize(name).partition("_")
+    return _NAMES.get(name) or (code if has_region else None)
