@@ -1,10 +1,12 @@
 """The same experts in one process, each way as its own documentation builds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -26,14 +28,19 @@ class Team:
     """Awaited with a tool call's arguments, it gives the text of the result."""
     instructions: str = ""
     return_direct: bool = False
+    about_user: str = ""
+    """It ends each system prompt, so that what comes before it is cached for all users."""
 
     @property
     def model(self) -> ChatOpenAI:
         url = self.model_url
         return ChatOpenAI(model="scripted", base_url=url, api_key="scripted", max_retries=0)
 
+    def shared_prompt(self, *parts: str) -> str:
+        return _lines(self.instructions, *parts, RULE)
+
     def prompt(self, *parts: str) -> str:
-        return "\n".join(filter(None, [self.instructions, *parts, RULE]))
+        return _lines(self.shared_prompt(*parts), self.about_user)
 
     def tools(self, card: Card) -> list[StructuredTool]:
         return [self._tool(card, each) for each in card.operations]
@@ -56,10 +63,26 @@ class Team:
         )
 
 
-def one_agent(team: Team) -> Any:
+def _lines(*parts: str) -> str:
+    return "\n".join(filter(None, parts))
+
+
+def one_agent(
+    team: Team,
+    model: BaseChatModel | None = None,
+    system: Callable[[str, str], SystemMessage | str] = _lines,
+    middleware: Sequence[Any] = (),
+) -> Any:
+    """`system` makes the system prompt from the part that all users share and the user's own."""
     tools = [tool for card in team.cards for tool in team.tools(card)]
-    prompt = team.prompt(*(f"{c.name}: {c.description}\n{c.guidance}".strip() for c in team.cards))
-    return create_agent(team.model, tools, system_prompt=prompt, checkpointer=InMemorySaver())
+    cards = (f"{c.name}: {c.description}\n{c.guidance}".strip() for c in team.cards)
+    return create_agent(
+        model or team.model,
+        tools,
+        system_prompt=system(team.shared_prompt(*cards), team.about_user),
+        middleware=middleware,
+        checkpointer=InMemorySaver(),
+    )
 
 
 def supervisor(team: Team, **options: Any) -> Any:

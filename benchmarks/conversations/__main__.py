@@ -4,13 +4,16 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import gpt2
 from benchmarks.conversations.bill import Bill
+from benchmarks.conversations.caches import Cache, Charge
 from benchmarks.conversations.cases import Case, read_cases
 from benchmarks.conversations.chats import Chat, OurChat, PeerChat
 from benchmarks.conversations.play import play
+from benchmarks.conversations.providers import Anthropic, Bedrock, Haiku, OpenAI, Provider
 from benchmarks.conversations.shop import run_shop, team_of
 from benchmarks.conversations.systems import BULKHEADS, ONE_AGENT, OUR_SETTINGS, peers
 from benchmarks.targets import at_most, print_table
@@ -19,6 +22,7 @@ from bulkheads.testing.orchestrator import OrchestratorHarness
 from tests.fleets import ROOT
 
 TARGETS = {"billed input": 0.6, "input": 0.5, "model calls": 1}
+PROVIDER_TARGETS = {OpenAI: 0.55, Anthropic: 0.55, Bedrock: 0.55, Haiku: None}
 
 Figures = dict[str, float]
 
@@ -41,12 +45,37 @@ async def measure(cases: list[Case], policy: str, model: ScriptedModel) -> dict[
 
     bills = {}
     async with run_shop(model) as shop:
-        for name, graph in peers(await team_of(shop, model.url), policy).items():
-            bills[name] = await bill(shop, lambda _, graph=graph: PeerChat(graph))
+        team = await team_of(shop, model.url)
+        for name, build in peers(policy).items():
+            bills[name] = await bill(shop, partial(PeerChat, build, team))
     for name, settings in OUR_SETTINGS.items():
         async with run_shop(model, **settings) as shop:
-            bills[name] = await bill(shop, lambda case: OurChat(shop.chat(case.customer)))
+            bills[name] = await bill(shop, partial(OurChat, shop))
     return bills
+
+
+async def measure_at(provider: Provider, cases: list[Case]) -> dict[str, Figures]:
+    """The bills of one agent and of Bulkheads, from what the provider's own client sends."""
+
+    async def bill(shop: OrchestratorHarness, open_chat: Callable[[Case], Chat]) -> Figures:
+        prompts = []
+        for case in cases:
+            await play(case, open_chat(case), shop.experts["orders"], provider)
+            prompts += map(provider.rule, provider.requests)
+
+        def total(encode: Callable[[str], list[int]]) -> Charge:
+            count = cache(lambda text: len(encode(text)))
+            return sum(map(Cache(provider.shortest, count).charge, prompts), Charge())
+
+        sent, unescaped = total(gpt2.encode), total(_encode_unescaped)
+        return vars(sent) | {"billed input": sent.billed, "the same, unescaped": unescaped.billed}
+
+    async with run_shop(provider.chat()) as shop:
+        team = await team_of(shop, provider.url)
+        return {
+            ONE_AGENT: await bill(shop, partial(PeerChat, provider.one_agent, team)),
+            BULKHEADS: await bill(shop, partial(OurChat, shop)),
+        }
 
 
 def _encode_unescaped(text: str) -> list[int]:
@@ -54,30 +83,55 @@ def _encode_unescaped(text: str) -> list[int]:
     return gpt2.encode(text.replace('\\"', '"').replace("\\n", "\n"))
 
 
+def compare_peers(cases: list[Case], policy: str) -> list[bool]:
+    with ScriptedModel(count_tokens=gpt2.count) as model:
+        bills = asyncio.run(measure(cases, policy, model))
+
+    def cell(name: str, column: str) -> str:
+        mean = bills[name][column] / len(cases)
+        places = 1 if column == "model calls" else 0
+        return f"{mean:,.{places}f} · {_ratio(bills, name, column):.2f}×"
+
+    print("Where any prefix is cached, and a write costs nothing more:")
+    columns = list(bills[ONE_AGENT])
+    print_table(["", *columns], ([name, *(cell(name, each) for each in columns)] for name in bills))
+    return [
+        at_most(f"Against one agent, {column}", _ratio(bills, BULKHEADS, column), most)
+        for column, most in TARGETS.items()
+    ]
+
+
+def compare_providers(cases: list[Case]) -> list[bool]:
+    rows, targets = [], []
+    for kind, most in PROVIDER_TARGETS.items():
+        with kind() as provider:
+            bills = asyncio.run(measure_at(provider, cases))
+        cells = {}
+        for column, ours in bills[BULKHEADS].items():
+            cell = f"{ours / len(cases):,.0f} / {bills[ONE_AGENT][column] / len(cases):,.0f}"
+            is_bill = column not in vars(Charge())
+            cells[column] = f"{cell} · {_ratio(bills, BULKHEADS, column):.2f}×" if is_bill else cell
+        rows.append([f"`{kind.model}`", f"{provider.shortest:,}", *cells.values()])
+        targets += [(kind.model, _ratio(bills, BULKHEADS, "billed input"), most)] if most else []
+    print("\nBy each provider's rule, Bulkheads / one agent:")
+    print_table(["", "least cached", *cells], rows)
+    return [at_most(f"Against one agent, billed by {name}", *rest) for name, *rest in targets]
+
+
+def _ratio(bills: dict[str, Figures], name: str, column: str) -> float:
+    return bills[name][column] / bills[ONE_AGENT][column]
+
+
 def main() -> bool:
     folder = Path(os.environ.get("RETAIL_DATA", ROOT / "../shared/retail"))
     if not (folder / "cases.jsonl").exists():
         sys.exit(f"τ²-bench's retail data is not in {folder}. Set RETAIL_DATA.")
     os.environ["BULKHEADS_EMBEDDINGS"] = "none"  # no case searches the articles
-    cases = read_cases(folder)
-    with ScriptedModel(count_tokens=gpt2.count) as model:
-        bills = asyncio.run(measure(cases, (folder / "policy.md").read_text(), model))
-
-    def ratio(name: str, column: str) -> float:
-        return bills[name][column] / bills[ONE_AGENT][column]
-
-    def cell(name: str, column: str) -> str:
-        mean = bills[name][column] / len(cases)
-        return f"{mean:,.{1 if column == 'model calls' else 0}f} · {ratio(name, column):.2f}×"
-
-    print(f"The mean of {len(cases)} conversations · against one agent. Each ended as it should.")
-    columns = list(bills[ONE_AGENT])
-    print_table(["", *columns], ([name, *(cell(name, each) for each in columns)] for name in bills))
-    met = [
-        at_most(f"Against one agent, {column}", ratio(BULKHEADS, column), most)
-        for column, most in TARGETS.items()
-    ]
-    return all(met)
+    cases, policy = read_cases(folder), (folder / "policy.md").read_text()
+    print(
+        f"The mean of {len(cases)} conversations · against one agent. Each must end as it should."
+    )
+    return all([*compare_peers(cases, policy), *compare_providers(cases)])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ Json = dict[str, Any]
 
 _REASONS = {"no longer needed", "ordered by mistake"}
 _ADDRESS = ("address1", "address2", "city", "state", "zip", "country")
+_CITIES = ("New_York", "Chicago", "Denver", "Los_Angeles")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Case:
     @property
     def customer(self) -> str:
         return str(self.user["user_id"])
+
+    @property
+    def facts(self) -> Json:
+        """What is known of the customer before the conversation. No two customers have the same."""
+        name, email = self.user["name"]["first_name"], self.user["email"]
+        city = _CITIES[int(self.user["address"]["zip"]) * len(_CITIES) // 100_000]
+        wishes = f"Call me {name}, and send receipts to {email}."
+        return {"preferences": wishes, "time_zone": f"America/{city}"}
 
     def question(self) -> str:
         ids = dict.fromkeys(each.arguments.get("order_id") for each in self.writes)

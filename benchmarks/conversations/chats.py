@@ -3,12 +3,13 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from langgraph.types import Command, Interrupt, interrupt
 
-from benchmarks.conversations.cases import Json
+from benchmarks.conversations.cases import Case, Json
+from benchmarks.peers import Team
 from bulkheads.contract import Card, Operation
 from bulkheads.contract.caps import compact
 from bulkheads.testing.harness import ExpertHarness
@@ -23,10 +24,14 @@ class Chat(Protocol):
 
 
 class OurChat:
-    def __init__(self, thread: OrchestratorHarness) -> None:
-        self._thread, self._waiting = thread, 0
+    def __init__(self, shop: OrchestratorHarness, case: Case) -> None:
+        self._thread, self._facts, self._waiting = shop.chat(case.customer), case.facts, 0
 
     async def say(self, text: str) -> int:
+        if self._facts:
+            whose = {"user": self._thread.user}
+            await self._thread.request("PATCH", "/facts", params=whose, json=self._facts)
+            self._facts = {}
         self._waiting = len(pending(await self._thread.say(text)))
         return self._waiting
 
@@ -38,8 +43,10 @@ class OurChat:
 class PeerChat:
     """A message at an approval declines what waits, and reaches the agent that proposed it."""
 
-    def __init__(self, graph: Any) -> None:
-        self._graph, self._config = graph, {"configurable": {"thread_id": str(uuid.uuid4())}}
+    def __init__(self, build: Callable[[Team], Any], team: Team, case: Case) -> None:
+        about_user = f"User {compact(case.customer)}: {compact(case.facts)}"
+        self._graph = build(replace(team, about_user=about_user))
+        self._config = {"configurable": {"thread_id": str(uuid.uuid4())}}
         self._waiting: list[Interrupt] = []
 
     async def say(self, text: str) -> int:

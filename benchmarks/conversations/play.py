@@ -6,13 +6,16 @@ from pathlib import Path
 
 from benchmarks.conversations.cases import Case
 from benchmarks.conversations.chats import Chat
+from benchmarks.conversations.providers import Provider
 from benchmarks.conversations.script import Script
 from benchmarks.conversations.shop import records_of, state
 from bulkheads.testing import ScriptedModel
 from bulkheads.testing.harness import ExpertHarness
 
 
-async def play(case: Case, chat: Chat, orders: ExpertHarness, model: ScriptedModel) -> None:
+async def play(
+    case: Case, chat: Chat, orders: ExpertHarness, model: ScriptedModel | Provider
+) -> None:
     """On a freshly imported shop. Afterwards, `model` holds this conversation's requests."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "shop.json").write_text(json.dumps(records_of(case)))

@@ -15,6 +15,9 @@ from bulkheads.testing import ScriptedModel
 EXPERT = "orders"
 _LANGUAGE = {"language": "English"}
 
+Reply = str | Json | list[tuple[str, Json]]
+"""Text, JSON text, or tool calls with their arguments."""
+
 
 class Script:
     def __init__(self, case: Case) -> None:
@@ -31,13 +34,20 @@ class Script:
         self._reply: str | None = None
 
     def __call__(self, request: Json) -> Any:
+        """The reply, as `ScriptedModel` takes it."""
+        if (reply := self.reply(request)) is None:
+            return ScriptedModel.error(400)
+        return ScriptedModel.tools(*reply) if isinstance(reply, list) else reply
+
+    def reply(self, request: Json) -> Reply | None:
+        """Answer a request of Chat Completions, or note a `fault` and return None."""
         try:
             return self._respond(request)
         except Exception as error:
             self.fault = error
-            return ScriptedModel.error(400)
+            return None
 
-    def _respond(self, request: Json) -> Any:
+    def _respond(self, request: Json) -> Reply:
         offered = {tool["function"]["name"] for tool in request.get("tools", [])}
         if offered & {f"ask_{EXPERT}", f"transfer_to_{EXPERT}"}:
             return self._delegate(offered)
@@ -49,10 +59,10 @@ class Script:
         if "response_format" in request:
             return self._plan(step) | _LANGUAGE
         if "plan" in offered and (plan := self._plan(step)).keys() != {"reply"}:
-            return ScriptedModel.tools(("plan", plan | _LANGUAGE))
+            return [("plan", plan | _LANGUAGE)]
         if isinstance(step, str):
             return step
-        return ScriptedModel.tools(*((use.operation, use.arguments) for use in step))
+        return [(use.operation, use.arguments) for use in step]
 
     def _plan(self, step: str | list[Use]) -> Json:
         if isinstance(step, str):
@@ -61,15 +71,15 @@ class Script:
         tasks = [{"expert": EXPERT, "operation": use.operation} | _given(use) for use in step]
         return {"tasks": tasks, "then": "show" if self._has_proposed else "plan"}
 
-    def _delegate(self, offered: set[str]) -> Any:
+    def _delegate(self, offered: set[str]) -> Reply:
         """A supervisor or a main agent passes the message down, and the expert's reply up."""
         if self._reply and "forward_message" in offered:
-            return ScriptedModel.tools(("forward_message", {"from_agent": EXPERT}))
+            return [("forward_message", {"from_agent": EXPERT})]
         if self._reply:
             return self._reply
         if f"ask_{EXPERT}" in offered:
-            return ScriptedModel.tools((f"ask_{EXPERT}", {"query": self._words}))
-        return ScriptedModel.tools((f"transfer_to_{EXPERT}", {}))
+            return [(f"ask_{EXPERT}", {"query": self._words})]
+        return [(f"transfer_to_{EXPERT}", {})]
 
     def _next_step(self, messages: list[Json]) -> str | list[Use]:
         if self._has_proposed:

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from datetime import date
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+
 from benchmarks.conversations.cases import Case, Json
 from benchmarks.conversations.chats import ShopTools
 from benchmarks.peers import Team
@@ -21,7 +23,9 @@ from tests.fleets import ROOT
 
 
 @asynccontextmanager
-async def run_shop(model: ScriptedModel, **settings: Any) -> AsyncIterator[OrchestratorHarness]:
+async def run_shop(
+    model: ScriptedModel | BaseChatModel, **settings: Any
+) -> AsyncIterator[OrchestratorHarness]:
     experts = (knowledge_base, orders, reports)
     manifests = {
         each.name: tomllib.loads((ROOT / f"deploy/experts/{each.name}.toml").read_text())

@@ -1,5 +1,6 @@
 """The systems that are compared."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,22 +17,23 @@ OUR_SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def peers(team: Team, policy: str) -> dict[str, Any]:
-    """Each peer's graph, by its name in the table."""
-    with_policy = replace(
-        team,
-        cards=[card.model_copy(update={"guidance": ""}) for card in team.cards],
-        instructions=f"{policy}\n{team.instructions}",
-    )
-    compact = replace(team, run=replace(team.run, as_text=brief))
-    forward = create_forward_message_tool()
-    lean = partial(supervisor, team, add_handoff_messages=False, tools=[forward])
+def peers(policy: str) -> dict[str, Callable[[Team], Any]]:
+    """What builds each peer's graph, by its name in the table."""
+
+    def with_policy(team: Team) -> Any:
+        cards = [card.model_copy(update={"guidance": ""}) for card in team.cards]
+        return one_agent(replace(team, cards=cards, instructions=f"{policy}\n{team.instructions}"))
+
+    def with_compact_results(team: Team) -> Any:
+        return one_agent(replace(team, run=replace(team.run, as_text=brief)))
+
+    lean = partial(supervisor, add_handoff_messages=False, tools=[create_forward_message_tool()])
     return {
-        ONE_AGENT: one_agent(team),
-        "one agent, with `policy.md` for guidance": one_agent(with_policy),
-        "one agent, with our compact results": one_agent(compact),
-        "langgraph-supervisor": lean(),
-        "langgraph-supervisor, `full_history`": lean(output_mode="full_history"),
-        "subagents as tools": subagents(team),
-        "subagents that keep their history": subagents(team, checkpointer=True),
+        ONE_AGENT: one_agent,
+        "one agent, with `policy.md` for guidance": with_policy,
+        "one agent, with our compact results": with_compact_results,
+        "langgraph-supervisor": lean,
+        "langgraph-supervisor, `full_history`": partial(lean, output_mode="full_history"),
+        "subagents as tools": subagents,
+        "subagents that keep their history": partial(subagents, checkpointer=True),
     }
