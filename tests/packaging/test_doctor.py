@@ -13,7 +13,7 @@ from bulkheads_tools.local.process import free_ports
 from bulkheads_tools.scaffold.deploy import write_deploy_files
 from bulkheads_tools.scaffold.experts import add_expert
 from bulkheads_tools.scaffold.project import write_project
-from tests.fleets import Fleet
+from tests.fleets import Fleet, task
 from tests.packaging.shell import edit
 
 
@@ -129,10 +129,15 @@ def test_a_taken_port_a_refused_key_and_a_dead_service_are_told_apart(fleet):
     assert "shipping was started, and does not answer" in report()
 
 
+TRACK = {"tasks": [task("post", "track_parcel", parcel_id="P4711")]}
+
+
 @pytest.mark.parametrize(
     ("reply", "mend"),
     [
-        ("OK", None),
+        (ScriptedModel.tools(("plan", TRACK)), None),
+        (f"<tool_call>{json.dumps({'name': 'plan', 'arguments': TRACK})}</tool_call>", None),
+        ("I'll track it for you.", "could not plan: it answered in words"),
         (ScriptedModel.error(401), "Set OPENAI_API_KEY"),
         (ScriptedModel.error(404), "Check BULKHEADS_MODEL"),
     ],

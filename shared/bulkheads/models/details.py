@@ -58,6 +58,13 @@ def attribute(error: BaseException | None, name: str) -> Any:
 
 def _body(error: BaseException) -> dict[str, Any]:
     """OpenAI's and Anthropic's clients keep it in `body`, Google's in `details`."""
+    if isinstance(aws := attribute(error, "response"), dict) and "Error" in aws:
+        status = aws.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return {
+            "code": status,
+            "type": aws["Error"].get("Code"),
+            "message": aws["Error"].get("Message"),
+        }
     argument = next(iter((error.__cause__ or error).args), None)
     body = attribute(error, "body") or attribute(error, "details") or argument
     if isinstance(body, list) and body:

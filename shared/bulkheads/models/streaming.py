@@ -16,7 +16,7 @@ from bulkheads.contract.caps import RETRACTION, OnText
 from bulkheads.models.replies import check_ending
 from bulkheads.models.thinking import CLOSES, OPENS, after_opened_thought, has_unopened_thought
 from bulkheads.models.trust import Source
-from bulkheads.models.written_calls import MARK
+from bulkheads.models.written_calls import MARK, has_call
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -108,6 +108,7 @@ class Tokens:
             self._trusted = ()
         if not call.sent:
             return
+        call.calls_tools |= has_call(call.text)
         is_whole, is_refused = call.has_ended, False
         try:
             check_ending(AIMessage("", response_metadata=call.metadata))

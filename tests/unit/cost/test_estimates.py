@@ -53,7 +53,12 @@ class Hanging(Provider):
         ({"price_output": 10}, {}, 0.001, True),
         ({"price_cached_input": 1}, {}, 0, True),
         ({"price_input": 2, "price_output": 10}, {"cache_read": 1_500}, 0.005, True),
-        (PRICES, {"cache_creation": 100}, 0.005, True),
+        (PRICES, {"cache_creation": 1_000}, 0.0055, True),
+        (PRICES, {"flex_cache_creation": 1_000, "flex": 2_000}, 0.0055, True),
+        (PRICES, {"cache_creation": 0, "ephemeral_5m_input_tokens": 1_000}, 0.0055, True),
+        (PRICES, {"cache_creation": 1_000, "ephemeral_1h_input_tokens": 1_000}, 0.007, True),
+        (PRICES | {"price_cache_write": 3}, {"cache_creation": 1_000}, 0.006, False),
+        (PRICES, {"audio": 100}, 0.005, True),
     ],
 )
 def test_tokens_that_have_no_price_make_an_estimate(prices, details, money, estimated):

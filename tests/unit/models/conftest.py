@@ -6,13 +6,23 @@ from bulkheads.models.model import Model
 from bulkheads.testing import run_expert
 from tests.stand_ins import till
 
-PROVIDERS = ("OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "LANGSMITH_")
+PROVIDERS = (
+    "OPENAI_",
+    "AZURE_",
+    "ANTHROPIC_",
+    "AWS_",
+    "GOOGLE_",
+    "GEMINI_",
+    "OLLAMA_",
+    "LANGSMITH_",
+)
 
 
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
     for name in [name for name in os.environ if name.startswith(PROVIDERS)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture

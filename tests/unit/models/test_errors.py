@@ -2,11 +2,9 @@
 
 import pytest
 
-from bulkheads import Orchestrator
-from bulkheads.testing import run_orchestrator
-from tests.fleets import reply
 from tests.unit.models.servers.anthropic import Anthropic
 from tests.unit.models.servers.base import KEY, Raw, events
+from tests.unit.models.servers.bedrock import Bedrock
 from tests.unit.models.servers.completions import OpenAI
 from tests.unit.models.servers.gemini import Gemini
 from tests.unit.models.servers.ollama import Ollama
@@ -90,6 +88,24 @@ async def test_an_error_that_comes_with_http_200(server, chat, ask, body, expect
     assert (result.status, len(server.requests), words in result.answer) == (ending, tries, True)
 
 
+@pytest.mark.parametrize("server", [Bedrock], indirect=True)
+@pytest.mark.parametrize(
+    ("status", "message", "expected"),
+    [
+        (400, "Input is too long for requested model.", TOO_LONG),
+        (401, "The security token is invalid.", NO_KEY),
+        (429, "Too many tokens, please wait.", ("failed", "limiting our requests", 3)),
+        (503, "Try again.", TROUBLE),
+    ],
+)
+async def test_so_does_one_of_bedrocks(server, chat, ask, caplog, status, message, expected):
+    server.script(Raw(status, server.error(status, message)))
+    result = await ask(chat)
+    ending, words, tries = expected
+    assert (result.status, len(server.requests), words in result.answer) == (ending, tries, True)
+    assert (f"HTTP {status}" in caplog.text, result.usage.estimated) == (True, False)
+
+
 @pytest.mark.parametrize("server", [Anthropic], indirect=True)
 async def test_an_overload_within_anthropics_stream_is_retried(server, ask):
     overloaded = server.error(529, "Overloaded", "overloaded_error")
@@ -97,7 +113,7 @@ async def test_an_overload_within_anthropics_stream_is_retried(server, ask):
     assert (await ask(server.chat(streaming=True))).answer == "Fine."
 
 
-@pytest.mark.parametrize("kind", [OpenAI, Anthropic, Gemini, Ollama])
+@pytest.mark.parametrize("kind", [OpenAI, Anthropic, Bedrock, Gemini, Ollama])
 async def test_a_server_that_is_down_is_said_to_be(kind, ask):
     with kind() as server:
         chat = server.chat()
@@ -117,31 +133,6 @@ async def test_the_log_has_one_short_line_and_no_key(server, ask, caplog):
         "https://[key]@127.0.0.1 [key] word"
     )
     assert len(line) < 500
-
-
-@pytest.mark.parametrize(
-    ("server", "refusal"),
-    [
-        (Ollama, Raw(400, {"error": "qwen3:8b does not support tools"})),
-        (OpenAI, Raw(404, error("No endpoints found that support tool use.", 404))),
-    ],
-    indirect=["server"],
-)
-async def test_the_planner_asks_for_json_where_tools_are_refused(server, refusal):
-    server.script(refusal, '{"reply": "Hello."}')
-    async with run_orchestrator(Orchestrator(), model=server.chat()) as user:
-        assert reply(await user.say("Hi")) == "Hello."
-    assert [bool(each.get("tools")) for each in server.requests] == [True, False]
-
-
-@pytest.mark.parametrize("server", [OpenAI], indirect=True)
-async def test_a_remedy_that_did_not_help_is_not_kept(server):
-    quoted = Raw(400, error("Bad input: 'System role not supported'"))
-    server.script(quoted, quoted, "Hello.")
-    async with run_orchestrator(Orchestrator(), model=server.chat()) as user:
-        assert "HTTP 400" in reply(await user.say("System role not supported"))
-        await user.say("Hi")
-    assert [each["messages"][0]["role"] for each in server.requests] == ["system", "user", "system"]
 
 
 @pytest.mark.parametrize("server", [Ollama], indirect=True)

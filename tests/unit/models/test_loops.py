@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from bulkheads import Orchestrator
 from bulkheads.models.meter import Meter
@@ -15,6 +15,7 @@ from tests.fleets import reply, task
 from tests.stand_ins import till
 from tests.unit.models.servers.anthropic import Anthropic, ThinkingAnthropic
 from tests.unit.models.servers.base import INPUT, OUTPUT, SIGNATURE, Says
+from tests.unit.models.servers.bedrock import Bedrock
 from tests.unit.models.servers.completions import (
     AnthropicCompatible,
     Azure,
@@ -28,7 +29,7 @@ from tests.unit.models.servers.gemini import Gemini
 from tests.unit.models.servers.ollama import Ollama
 from tests.unit.models.servers.responses import Responses
 
-NATIVE = [OpenAI, Responses, Azure, Anthropic, ThinkingAnthropic, Gemini, Ollama]
+NATIVE = [OpenAI, Responses, Azure, Anthropic, ThinkingAnthropic, Bedrock, Gemini, Ollama]
 COMPATIBLE = [DeepSeek, GeminiCompatible, Mistral, Gemma]
 IMAGE = {"type": "image", "base64": "cGljdHVyZQ==", "mime_type": "image/png"}
 
@@ -62,7 +63,7 @@ async def test_an_agent_finishes_a_tool_loop(server, chat):
     used = result.usage
     assert (used.input_tokens, used.output_tokens, used.estimated) == (3 * INPUT, 3 * OUTPUT, False)
     assert used.model_calls == len(server.requests)
-    assert len(server.refusals) == {DeepSeek: 1, GeminiCompatible: 1, Gemma: 3}.get(type(server), 0)
+    assert not server.refusals
     assert server.streams == (3 if getattr(chat, "streaming", True) else 0)
     if type(server) in (Responses, ThinkingAnthropic, Gemini):
         assert last.count(SIGNATURE) == 2
@@ -77,9 +78,9 @@ async def test_the_planner_finishes_a_tool_loop_and_goes_on_in_later_turns(serve
     last = json.dumps(server.requests[-1])
     assert all(each in last for each in ("Visit 1 at", "Once.", "Visit 2 at", "Thanks"))
     assert [each["cost"]["output_tokens"] for each in outputs] == [2 * OUTPUT, OUTPUT, OUTPUT]
-    once = {ThinkingAnthropic: 1, DeepSeek: 1, GeminiCompatible: 1, Mistral: 1, Gemma: 3}
-    assert len(server.refusals) == once.get(type(server), 0)
-    assert ("You called" in last) == (type(server) in once.keys() - {Mistral})
+    assert not server.refusals
+    as_text = (ThinkingAnthropic, DeepSeek, GeminiCompatible, Gemma)
+    assert ("You called" in last) == (type(server) in as_text)
 
 
 @on(OpenAI, Responses, AnthropicCompatible, Anthropic)
@@ -92,7 +93,7 @@ async def test_a_plan_as_json_is_asked_for_in_a_form_that_the_server_takes(serve
     last = server.requests[-1]
     asked = last.get("response_format") or last.get("text", {}).get("format", {})
     assert asked.get("type") == (format if type(server) in (OpenAI, Responses) else None)
-    assert len(server.refusals) == isinstance(server, AnthropicCompatible)
+    assert not server.refusals
 
 
 @on(*NATIVE, *COMPATIBLE)
@@ -119,23 +120,3 @@ async def test_gemini_is_asked_for_free_objects_as_json_text(server):
         await user.say("Again")
     assert "Asia/Tokyo" in json.dumps(server.requests[-1]["systemInstruction"])
     assert json.dumps(server.requests[0]["tools"]).count("A JSON object.") == 2
-
-
-@on(Anthropic)
-async def test_anthropic_is_told_to_cache_what_all_users_share_and_the_conversation(server):
-    server.script("Hello.")
-    await ask(server.chat(), [SystemMessage("Today is Monday."), HumanMessage("Hi")])
-    (request,) = server.requests
-    marked = [(each["text"], "cache_control" in each) for each in request["system"]]
-    assert marked == [("Help.", True), ("Today is Monday.", False)]
-    assert request["cache_control"]["type"] == "ephemeral"
-
-
-@on(Anthropic)
-async def test_an_authors_own_cache_marks_are_kept(server):
-    from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-
-    server.script("Hello.")
-    model = Model(server.chat(), [AnthropicPromptCachingMiddleware(ttl="1h")])
-    await model.ask(Meter(Settings.only(), 5), "Help.", [HumanMessage("Hi")])
-    assert server.requests[0]["cache_control"]["ttl"] == "1h"

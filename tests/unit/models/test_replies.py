@@ -11,6 +11,7 @@ from tests.fleets import pending, reply, task
 from tests.stand_ins import till
 from tests.unit.models.servers.anthropic import Anthropic
 from tests.unit.models.servers.base import OUTPUT, Raw, Says, events
+from tests.unit.models.servers.bedrock import Bedrock
 from tests.unit.models.servers.completions import OpenAI, chunk
 from tests.unit.models.servers.gemini import Gemini
 from tests.unit.models.servers.ollama import Ollama
@@ -69,6 +70,8 @@ async def test_an_empty_answer_is_asked_for_once_more(server, chat, ask):
         (Anthropic, "max_tokens", "failed", "cut off", 1),
         (Anthropic, "model_context_window_exceeded", "failed", "cut off", 1),
         (Anthropic, "refusal", "refused", "content filter", 1),
+        (Bedrock, "max_tokens", "failed", "cut off", 1),
+        (Bedrock, "guardrail_intervened", "refused", "content filter", 1),
         (Gemini, "MAX_TOKENS", "failed", "cut off", 1),
         (Gemini, "SAFETY", "refused", "content filter", 1),
         (Gemini, "MALFORMED_FUNCTION_CALL", "failed", "having trouble", 3),

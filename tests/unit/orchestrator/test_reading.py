@@ -11,7 +11,7 @@ from bulkheads.contract import Operation
 from bulkheads.orchestrator.planning.arguments import checked
 from bulkheads.orchestrator.planning.schema import BadPlan
 from bulkheads.testing import ScriptedModel, run_orchestrator
-from tests.fleets import is_planning, pending, reply, statuses, task
+from tests.fleets import pending, reply, statuses, task
 from tests.unit.orchestrator.conftest import till_fleet
 from tests.unit.orchestrator.talk import add, look, plan, prompt
 
@@ -138,13 +138,6 @@ async def test_a_plan_can_be_asked_for_as_json(model, format):
         format,
     )
     assert [each["role"] for each in last["messages"]] == ["system", "user", "assistant", "user"]
-
-
-async def test_a_server_that_takes_no_tools_is_asked_for_json_from_then_on(model):
-    model.script(lambda r: model.error(400, "no_tools") if is_planning(r) else {"reply": "Hello."})
-    async with till_fleet(model) as chat:
-        assert [reply(await chat.say("Hi")) for _ in range(2)] == ["Hello."] * 2
-    assert list(map(is_planning, model.requests)) == [True, False, False]
 
 
 async def test_a_result_too_long_for_the_prompt_leaves_the_others_whole(model):

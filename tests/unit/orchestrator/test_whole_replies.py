@@ -69,7 +69,7 @@ async def test_a_plan_with_words_around_it_runs(till, model, text):
         f"{PLAN}\n{PLAN}",
         f"Here is what I will do:\n{PLAN.replace('alpha', 'nobody')}",
         f"[{VISIT}, {VISIT}]",
-        f'{{"name": "plan", "arguments": {PLAN}}}',
+        f'{{"name": "plan", "arguments": {PLAN}',
     ],
 )
 async def test_a_broken_plan_in_text_is_repaired(till, model, text):

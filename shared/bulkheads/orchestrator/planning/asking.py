@@ -46,7 +46,7 @@ def asking(format: PlanFormat, offer: Offer, chat: BaseChatModel) -> dict[str, A
         }
         return {"tools": [{"type": "function", "function": tool}]}
     if format == "json_schema":
-        named = {"name": TOOL_NAME, "schema": _for_grammar(offer)}
+        named = {"name": TOOL_NAME, "schema": _for_grammar(offer, chat)}
         return {"response_format": {"type": "json_schema", "json_schema": named}}
     return {"response_format": {"type": "json_object"}} if format == "json_object" else {}
 
@@ -65,7 +65,7 @@ def _for_tool(offer: Offer, chat: BaseChatModel) -> dict[str, Any]:
     return {"type": "object", "properties": _plan(offer, task, free), "required": ["language"]}
 
 
-def _for_grammar(offer: Offer) -> dict[str, Any]:
+def _for_grammar(offer: Offer, chat: BaseChatModel) -> dict[str, Any]:
     """Only real experts, each with its own operations and their arguments.
 
     A grammar has the model write the required fields first, so it decides on tasks before words.
@@ -86,7 +86,13 @@ def _for_grammar(offer: Offer) -> dict[str, Any]:
     names = [*(card.name for card in offer.cards), *offer.unreachable]
     tasks.append(_closed({"expert": _one_of(names), "instruction": _TEXT}, options))
     plan = _plan(offer, {"anyOf": tasks}, _OBJECT)
-    return _closed({"tasks": plan.pop("tasks")}, plan)
+    listed = plan.pop("tasks")
+    if chat.profile:  # hosted models take no union at the top
+        return _closed({"tasks": listed}, plan)
+    # Beside its tasks, a small model makes up their results, or calls a proposal done.
+    silent = {name: each for name, each in plan.items() if name != "reply"}
+    working = _closed({"tasks": listed | {"minItems": 1}}, silent)
+    return {"anyOf": [working, _closed({"tasks": {"const": []}}, plan)]}
 
 
 def _plan(offer: Offer, task: dict[str, Any], free: dict[str, Any]) -> dict[str, Any]:

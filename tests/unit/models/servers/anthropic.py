@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+from hashlib import sha256
 
 from tests.unit.models.servers.base import (
     INPUT,
@@ -16,7 +17,7 @@ _THINKING = {"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE}
 
 
 class Anthropic(Server):
-    model = "anthropic:claude-sonnet-4-5"
+    model = "anthropic:claude-sonnet-5-6"
     thinks = False
 
     def error(self, status, message, type="invalid_request_error"):
@@ -54,7 +55,7 @@ class Anthropic(Server):
                 {"type": "tool_use", "id": f"toolu_{id}", "name": name, "input": arguments}
             )
         usage = {"input_tokens": INPUT - 60, "cache_read_input_tokens": 60, "output_tokens": OUTPUT}
-        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
+        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude"}
         ending = says.ending or ("tool_use" if says.calls else "end_turn")
         return head | {"content": content, "stop_reason": ending, "usage": usage}
 
@@ -90,7 +91,29 @@ class Anthropic(Server):
         return events(*sent, {"type": "message_stop"}, named=True)
 
 
+class BindingAnthropic(Anthropic):
+    """It thinks unasked, and signs each thought over all that came before it."""
+
+    def check(self, path, request):
+        super().check(path, request)
+        for at, message in enumerate(request["messages"]):
+            self.require(
+                all(b == _bound(request, at) for b in _blocks(message) if b["type"] == "thinking"),
+                "Invalid `signature` in `thinking` block. It is bound to a different conversation.",
+            )
+
+    def _message(self, says):
+        message, request = super()._message(says), self.requests[-1]
+        return message | {"content": [_bound(request, None), *message["content"]]}
+
+
+def _bound(request, at):
+    before = [request.get("system"), request.get("tools"), request["messages"][:at]]
+    return _THINKING | {"signature": SIGNATURE + sha256(json.dumps(before).encode()).hexdigest()}
+
+
 class ThinkingAnthropic(Anthropic):
+    model = "anthropic:claude-haiku-4-5"
     thinks = True
 
     def options(self):

@@ -48,11 +48,26 @@ def events(*each, named=False):
     return "".join(lines).encode()
 
 
+def arrays(schema):
+    """Each array that a JSON schema has, at any depth."""
+    if isinstance(schema, dict) and str(schema.get("type")).lower() == "array":
+        yield schema
+    for each in schema.values() if isinstance(schema, dict) else schema:
+        if isinstance(each, dict | list):
+            yield from arrays(each)
+
+
 class Server:
     """Subclasses give `model`, `check`, `whole`, `streamed` and `error`."""
 
     key_header = ("Authorization", f"Bearer {KEY}")
     stream_type = "text/event-stream"
+    lacks = ()
+
+    @property
+    def traits(self):
+        """What its user must declare."""
+        return dict.fromkeys(self.lacks, False)
 
     def __init__(self):
         self.script()
@@ -75,8 +90,9 @@ class Server:
     def options(self):
         return {"base_url": self.url, "api_key": KEY}
 
-    def chat(self, **more):
-        return chat_model(Settings.only(model=self.model, model_options=self.options() | more))
+    def chat(self, traits=None, **more):
+        own = {"model_options": self.options() | more, "model_traits": traits or self.traits}
+        return chat_model(Settings.only(model=self.model, **own))
 
     def require(self, condition, message):
         if not condition:

@@ -10,6 +10,7 @@ from tests.unit.models.servers.base import (
     SIGNATURE,
     THOUGHT,
     Server,
+    arrays,
     events,
     halves,
 )
@@ -18,7 +19,7 @@ _HEAD = {"id": "chatcmpl-1", "created": 1, "model": "model"}
 
 
 class OpenAI(Server):
-    model = "gpt-4.1-mini"
+    model = "chat-model"
     path = "/chat/completions"
     completion_tokens = OUTPUT
 
@@ -29,7 +30,12 @@ class OpenAI(Server):
         self.require(path == self.path, f"Invalid URL (POST {path})")
         self.require(request.get("stream") or "stream_options" not in request, "stream_options")
         self.require(request.get("tools") != [], "[] is too short - 'tools'")
-        self.require("cache_control" not in json.dumps(request), "Unknown parameter: cache_control")
+        for mark in ("cache_control", "prompt_cache_breakpoint"):
+            self.require(mark not in json.dumps(request), f"Unknown parameter: {mark}")
+        self.require(all("items" in each for each in arrays(request)), "array schema missing items")
+        ids = [call["id"] for each in request["messages"] for call in each.get("tool_calls", [])]
+        self.require(all(ids), "Invalid type for 'tool_calls.id': expected a string")
+        self.require(len(set(ids)) == len(ids), "Duplicate value for 'tool_call_id'")
         waiting = set()
         for message in request["messages"]:
             if message["role"] == "tool":
@@ -97,6 +103,8 @@ class Azure(OpenAI):
 
 
 class DeepSeek(OpenAI):
+    lacks = ("calls_without_reasoning",)
+
     def message(self, says):
         return super().message(says) | {"reasoning_content": THOUGHT}
 
@@ -108,6 +116,7 @@ class DeepSeek(OpenAI):
 
 
 class GeminiCompatible(OpenAI):
+    lacks = ("calls_without_reasoning",)
     completion_tokens = 5
 
     def error(self, status, message):
@@ -130,6 +139,8 @@ class GeminiCompatible(OpenAI):
 
 
 class AnthropicCompatible(OpenAI):
+    lacks = ("structured_output",)
+
     def check_more(self, request, turns):
         if asked := request.get("response_format"):
             is_schema = asked["type"] == "json_schema"
@@ -141,6 +152,8 @@ class AnthropicCompatible(OpenAI):
 class Mistral(OpenAI):
     """Its chat template leaves calls and results out of the count."""
 
+    lacks = ("free_order",)
+
     def check_more(self, request, turns):
         pairs = set(pairwise(each["role"] for each in turns))
         self.require(("tool", "user") not in pairs, "Unexpected role 'user' after role 'tool'")
@@ -148,7 +161,20 @@ class Mistral(OpenAI):
         self.require(_alternate(spoken), _MUST_ALTERNATE)
 
 
+class Toolless(OpenAI):
+    lacks = ("tool_calling",)
+
+    def check_more(self, request, turns):
+        self.require("tools" not in request, "No endpoints found that support tool use.")
+
+
 class Gemma(OpenAI):
+    lacks = (
+        "system_role",
+        "free_order",
+        "tool_role",
+    )
+
     def check_more(self, request, turns):
         self.require(turns == request["messages"], "System role not supported")
         self.require(_alternate(turns), _MUST_ALTERNATE)

@@ -7,11 +7,12 @@ from tests.unit.models.servers.base import (
     SIGNATURE,
     THOUGHT,
     Server,
+    arrays,
     events,
     halves,
 )
 
-_NAME = "gemini-3-flash-preview"
+_NAME = "gemini-4-hydrogen"
 _AFTER_USER = "Please ensure that function call turn comes immediately after a user turn."
 _STATUSES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 503: "UNAVAILABLE"}
 
@@ -32,6 +33,7 @@ class Gemini(Server):
             for function in tool["functionDeclarations"]:
                 for field in function.get("parameters", {}).get("properties", {}).values():
                     self._check_schema(field)
+        self.require(all(each.get("items") for each in arrays(request)), "items: missing field")
         calls, unsigned, role = 0, False, None
         for content in request["contents"]:
             parts = content["parts"]

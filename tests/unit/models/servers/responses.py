@@ -3,16 +3,21 @@
 import json
 import uuid
 
-from tests.unit.models.servers.base import INPUT, OUTPUT, SIGNATURE, Server, events, halves
+from tests.unit.models.servers.base import INPUT, OUTPUT, SIGNATURE, Server, arrays, events, halves
 from tests.unit.models.servers.completions import OpenAI
 
 
 class Responses(Server):
-    model = "gpt-5-codex"  # which the client sends here unasked
+    model = "gpt-5.6-luna"  # which its client would send to Chat Completions
     error = OpenAI.error
 
     def check(self, path, request):
-        self.require(path == "/responses", "This model is only supported in v1/responses.")
+        self.require(
+            path == "/responses",
+            "Function tools with reasoning_effort are not supported in /v1/chat/completions. "
+            "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+        )
+        self.require(all("items" in each for each in arrays(request)), "array schema missing items")
         self.require(
             "response_format" not in request,
             "Unsupported parameter: 'response_format'. "
