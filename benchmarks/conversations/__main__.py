@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -13,23 +14,27 @@ from benchmarks.conversations.caches import Cache, Charge
 from benchmarks.conversations.cases import Case, read_cases
 from benchmarks.conversations.chats import Chat, OurChat, PeerChat
 from benchmarks.conversations.play import play
+from benchmarks.conversations.prompts import Block
 from benchmarks.conversations.providers import Anthropic, Bedrock, Haiku, OpenAI, Provider
 from benchmarks.conversations.shop import run_shop, team_of
 from benchmarks.conversations.systems import BULKHEADS, ONE_AGENT, OUR_SETTINGS, peers
 from benchmarks.targets import at_most, print_table
+from bulkheads.contract.caps import compact
 from bulkheads.testing import ScriptedModel
 from bulkheads.testing.orchestrator import OrchestratorHarness
 from tests.fleets import ROOT
 
 TARGETS = {"billed input": 0.6, "input": 0.5, "model calls": 1}
 PROVIDER_TARGETS = {OpenAI: 0.55, Anthropic: 0.55, Bedrock: 0.55, Haiku: None}
+_OWN_ID = re.compile(r'(?<=[_"])[0-9a-f]{9}(?=")')
+"""A call's id that a server has drawn. Left as it is, it would move the counts from run to run."""
 
 Figures = dict[str, float]
 
 
 async def measure(cases: list[Case], policy: str, model: ScriptedModel) -> dict[str, Figures]:
     async def bill(shop: OrchestratorHarness, open_chat: Callable[[Case], Chat]) -> Figures:
-        sent, unescaped, output = Bill(gpt2.encode), Bill(_encode_unescaped), 0
+        sent, unescaped, output = Bill(gpt2.encode), Bill(lambda t: gpt2.encode(_unescaped(t))), 0
         for case in cases:
             await play(case, open_chat(case), shop.experts["orders"], model)
             sent.add(model.requests)
@@ -63,12 +68,12 @@ async def measure_at(provider: Provider, cases: list[Case]) -> dict[str, Figures
             await play(case, open_chat(case), shop.experts["orders"], provider)
             prompts += map(provider.rule, provider.requests)
 
-        def total(encode: Callable[[str], list[int]]) -> Charge:
-            count = cache(lambda text: len(encode(text)))
+        def total(count: Callable[[Block], int]) -> Charge:
             return sum(map(Cache(provider.shortest, count).charge, prompts), Charge())
 
-        sent, unescaped = total(gpt2.encode), total(_encode_unescaped)
-        return vars(sent) | {"billed input": sent.billed, "the same, unescaped": unescaped.billed}
+        sent = total(lambda block: _count(compact(block.sent)))
+        bare = total(lambda block: _count(_unescaped(compact({block.kind: block.content}))))
+        return vars(sent) | {"billed input": sent.billed, "the same, bare": bare.billed}
 
     async with run_shop(provider.chat()) as shop:
         team = await team_of(shop, provider.url)
@@ -78,9 +83,14 @@ async def measure_at(provider: Provider, cases: list[Case]) -> dict[str, Figures
         }
 
 
-def _encode_unescaped(text: str) -> list[int]:
+@cache
+def _count(text: str) -> int:
+    return len(gpt2.encode(_OWN_ID.sub("5e1d40b7a", text)))
+
+
+def _unescaped(text: str) -> str:
     """A provider does not count the backslashes that JSON puts before quotes and line ends."""
-    return gpt2.encode(text.replace('\\"', '"').replace("\\n", "\n"))
+    return text.replace('\\"', '"').replace("\\n", "\n")
 
 
 def compare_peers(cases: list[Case], policy: str) -> list[bool]:

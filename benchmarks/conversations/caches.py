@@ -93,14 +93,13 @@ class Charge:
 
 
 class Cache:
-    def __init__(self, shortest: int, count: Callable[[str], int]) -> None:
+    def __init__(self, shortest: int, count: Callable[[Block], int]) -> None:
         self._shortest, self._count = shortest, count
         self._entries: set[tuple[tuple[str, str], ...]] = set()
 
     def charge(self, prompt: Prompt) -> Charge:
-        """A call's id is a part of the prefix. It is not counted, since the server chose it."""
         blocks = tuple((compact({b.kind: b.content}), b.call_id) for b in prompt.blocks)
-        lengths = list(accumulate(self._count(text) for text, _ in blocks))
+        lengths = list(accumulate(map(self._count, prompt.blocks)))
         hits = [lengths[n] for n in prompt.lookups if blocks[: n + 1] in self._entries]
         writes = [n for n in prompt.writes if lengths[n] >= self._shortest]
         self._entries.update(blocks[: n + 1] for n in writes)

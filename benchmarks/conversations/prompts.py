@@ -15,24 +15,26 @@ class Block:
     call_id: str = ""
     is_marked: bool = False
     ends_message: bool = True
+    sent: Any = None
+    """As its client sent it, without a mark."""
 
 
 def of_openai(request: Json) -> list[Block]:
     """Reasoning items are left out, since the scripted model does not reason."""
-    blocks = [_tool(each, each["parameters"]) for each in request.get("tools", [])]
+    blocks = [_as(_tool(each, each["parameters"]), each) for each in request.get("tools", [])]
     if instructions := request.get("instructions"):
-        blocks.append(Block("system", instructions))
+        blocks.append(Block("system", instructions, sent=instructions))
     for item in request["input"]:
         kind, id = item.get("type", "message"), item.get("call_id", "")
         if kind == "function_call":
-            blocks.append(_call(id, item["name"], json.loads(item["arguments"])))
+            blocks.append(_as(_call(id, item["name"], json.loads(item["arguments"])), item))
         elif kind != "reasoning":
             role = item["role"].replace("developer", "system") if kind == "message" else "result"
             parts = _parts(item["content" if kind == "message" else "output"])
-            blocks += [
-                Block(role, part["text"], id, "prompt_cache_breakpoint" in part, n == len(parts))
-                for n, part in enumerate(parts, 1)
-            ]
+            for n, part in enumerate(parts, 1):
+                block = Block(role, part["text"], id, "prompt_cache_breakpoint" in part)
+                block = replace(block, ends_message=n == len(parts))
+                blocks.append(_as(block, part if kind == "message" else item))
     return blocks
 
 
@@ -47,7 +49,7 @@ def of_anthropic(request: Json) -> list[Block]:
         return Block(role, part["text"])
 
     blocks = [
-        replace(read(role, part), is_marked="cache_control" in part)
+        replace(_as(read(role, part), part), is_marked="cache_control" in part)
         for role, part in _in_order(request.get("tools", []), request)
     ]
     if "cache_control" in request:
@@ -56,19 +58,27 @@ def of_anthropic(request: Json) -> list[Block]:
 
 
 def of_bedrock(request: Json) -> list[Block]:
+    def read(role: str, part: Json) -> Block:
+        if tool := part.get("toolSpec"):
+            return _tool(tool, tool["inputSchema"]["json"])
+        if call := part.get("toolUse"):
+            return _call(call["toolUseId"], call["name"], call["input"])
+        if result := part.get("toolResult"):
+            return _result(result["toolUseId"], result["content"])
+        return Block(role, part["text"])
+
     blocks: list[Block] = []
     for role, part in _in_order(request.get("toolConfig", {}).get("tools", []), request):
         if "cachePoint" in part:
             blocks[-1] = replace(blocks[-1], is_marked=True)
-        elif tool := part.get("toolSpec"):
-            blocks.append(_tool(tool, tool["inputSchema"]["json"]))
-        elif call := part.get("toolUse"):
-            blocks.append(_call(call["toolUseId"], call["name"], call["input"]))
-        elif result := part.get("toolResult"):
-            blocks.append(_result(result["toolUseId"], result["content"]))
         else:
-            blocks.append(Block(role, part["text"]))
+            blocks.append(_as(read(role, part), part))
     return blocks
+
+
+def _as(block: Block, sent: Json) -> Block:
+    marks = ("prompt_cache_breakpoint", "cache_control")
+    return replace(block, sent={key: each for key, each in sent.items() if key not in marks})
 
 
 def _in_order(tools: list[Json], request: Json) -> list[tuple[str, Json]]:

@@ -26,7 +26,7 @@ def _brief(value: Any, between_rows: str) -> str:
     if isinstance(value, dict) and _is_index(value):
         value = list(value.values())
     if isinstance(value, dict):
-        pairs = (f"{_text(str(key))}: {_brief(each, between_rows)}" for key, each in value.items())
+        pairs = (_pair(str(key), each, between_rows) for key, each in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list) and _are_alike(value):
         header, rows = _table(value, is_inner=between_rows != "\n")
@@ -37,6 +37,12 @@ def _brief(value: Any, between_rows: str) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(_brief(each, between_rows) for each in value) + "]"
     return _text(value) if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _pair(key: str, value: Any, between_rows: str) -> str:
+    """In a table's cells, where keys repeat, one that is a single word needs no colon."""
+    is_bare = between_rows != "\n" and key.isidentifier()
+    return f"{_text(key)}{'' if is_bare else ':'} {_brief(value, between_rows)}"
 
 
 def _table(rows: list[dict[str, Any]], *, is_inner: bool) -> tuple[str, list[str]]:

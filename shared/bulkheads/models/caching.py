@@ -10,11 +10,11 @@ from bulkheads.models.providers import is_a
 Block = dict[str, Any]
 
 
-def marked(request: ModelRequest[Any], shared: str) -> ModelRequest[Any]:
-    """Mark the end of the system prompt, of its `shared` start, and of the conversation.
+def marked(request: ModelRequest[Any], shared: str, notes: str) -> ModelRequest[Any]:
+    """Add the `notes` to the system prompt, and mark the four places that are worth a mark.
 
-    What is added to the system prompt afterwards, such as a user's facts, spoils neither of the
-    first two. The lifetime that an author's own middleware has chosen is kept.
+    They are the ends of its `shared` start, of its rest, of the notes and of the conversation. The
+    lifetime that an author's own middleware has chosen is kept.
     """
     chat, settings = request.model, request.model_settings
     control = settings.get("cache_control") or {"type": "ephemeral"}
@@ -28,16 +28,18 @@ def marked(request: ModelRequest[Any], shared: str) -> ModelRequest[Any]:
             return [block, {"cachePoint": {"type": "default", **ttl}}]
         return [block | {"cache_control": control}]
 
-    system = request.system_message
-    if system and isinstance(system.content, str):
-        rest = system.content.removeprefix(shared)
-        parts = [system.content.removesuffix(rest) if rest else system.content, rest]
-        blocks = [b for part in parts if part.strip() for b in with_mark(_block(part))]
-        system = SystemMessage(list(blocks))
-    elif system and "type" in (last := _block(system.content[-1])):  # middleware's own blocks
-        system = SystemMessage([*system.content[:-1], *with_mark(last)])
+    content = request.system_message.content if request.system_message else ""
+    parts: list[Any] = [content[-1]] if isinstance(content, list) else _split(content, shared)
+    blocks = content[:-1] if isinstance(content, list) else []  # an author's middleware made them
+    for block in (_block(each) for each in [*parts, notes] if str(each).strip()):
+        blocks += with_mark(block) if "type" in block else [block]
+    system = SystemMessage(blocks) if blocks else None
     settings = settings if is_openai else settings | {"cache_control": control}
     return request.override(system_message=system, model_settings=settings)
+
+
+def _split(text: str, start: str) -> list[str]:
+    return [start, text.removeprefix(start)] if text.startswith(start) else [text]
 
 
 def _block(part: str | Block) -> Block:

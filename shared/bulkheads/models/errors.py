@@ -89,8 +89,8 @@ _BY_WORDS: dict[str, type[ModelError]] = {
     r"API key not valid|API key expired": errors.ModelAuthenticationError,
     r"\bcontext\b(?! canceled| deadline)|context_(length|size|window)|(prompt|input) is too long"
     r"|maximum (number of tokens|model length|prompt length)": errors.ContextOverflowError,
-    r"overloaded|server_error|api_error|rate_limit"
-    r"|(throttling|serviceUnavailable|internalServer|modelStreamError)Exception": errors.ModelAPIError,
+    r"overloaded|server_error|api_error|rate_limit|throttlingException"
+    r"|(serviceUnavailable|internalServer|modelStreamError)Exception": errors.ModelAPIError,
 }
 
 

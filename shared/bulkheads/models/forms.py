@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
 from bulkheads.contract.caps import compact
@@ -22,9 +22,12 @@ def formed(
 ) -> ModelRequest[Any]:
     """`shared` is the start of the system prompt that is the same for many conversations."""
     chat, traits = _at_its_api(request.model), traits_of(request.model)
+    notes, messages = roles.restore(request.messages)
     if traits.cache_marks:
-        request = caching.marked(request, shared)
-    system, messages = roles.restore(request.system_message, request.messages)
+        request = caching.marked(request, shared, notes)
+    system = request.system_message
+    if notes and not traits.cache_marks:
+        system = SystemMessage(_joined(system, SystemMessage(notes), by="\n") if system else notes)
     if not (traits.tool_role and traits.calls_without_reasoning):
         messages = _calls_as_text(messages, lambda each: traits.tool_role and _has_reasoning(each))
     if system and not traits.system_role:
@@ -114,10 +117,10 @@ def _alternating(messages: list[AnyMessage]) -> list[AnyMessage]:
     return turns
 
 
-def _joined(*messages: AnyMessage) -> str | list[Any]:
+def _joined(*messages: AnyMessage, by: str = "\n\n") -> str | list[Any]:
     """LangChain's `merge_message_runs` would leave bare strings among blocks, which APIs refuse."""
     if all(isinstance(each.content, str) for each in messages):
-        return "\n\n".join(each.text for each in messages if each.content)
+        return by.join(each.text for each in messages if each.content)
     parts = [
         p for m in messages for p in ([m.content] if isinstance(m.content, str) else m.content)
     ]

@@ -12,7 +12,6 @@ from langchain_core.messages import (
     AnyMessage,
     BaseMessage,
     HumanMessage,
-    SystemMessage,
     ToolMessage,
 )
 
@@ -40,10 +39,8 @@ def after_advice(advice: str, reply: AIMessage) -> AIMessage:
     )
 
 
-def restore(
-    system: SystemMessage | None, given: list[AnyMessage]
-) -> tuple[SystemMessage | None, list[AnyMessage]]:
-    """Undo `as_user_input`, `tool_use` and `after_advice`."""
+def restore(given: list[AnyMessage]) -> tuple[str, list[AnyMessage]]:
+    """Undo the three above. Returns the notes for the system prompt, and the other messages."""
     notes: list[str] = []
     messages: list[AnyMessage] = []
     for message in given:
@@ -56,11 +53,7 @@ def restore(
             messages += [HumanMessage(advice), message]
         else:
             messages.append(AIMessage(message.content) if role == "ai" else message)
-    if notes and system and not isinstance(system.content, str):
-        system = SystemMessage([*system.content, {"type": "text", "text": "\n".join(notes)}])
-    elif notes:
-        system = SystemMessage("\n".join([system.text, *notes] if system else notes))
-    return system, messages
+    return "\n".join(notes), messages
 
 
 def _call_and_result(tool: str, text: str, id: str) -> list[AnyMessage]:

@@ -51,8 +51,9 @@ def traits_of(chat: BaseChatModel) -> Traits:
     profile: Mapping[str, Any] = chat.profile or {}
     provider, thinking = provider_name(chat), getattr(chat, "thinking", None)
     must_think = isinstance(thinking, dict) and thinking.get("type") == "enabled"
+    can_bind = type(chat).bind_tools is not BaseChatModel.bind_tools
     known = {
-        "tool_calling": profile.get("tool_calling") is not False,
+        "tool_calling": can_bind and profile.get("tool_calling") is not False,
         "structured_output": profile.get("structured_output") is not False,
         "free_order": provider != "mistral_ai",
         "calls_without_reasoning": provider != "deepseek" and not must_think,
@@ -70,10 +71,7 @@ def remedy(error: BaseException, chat: BaseChatModel) -> str | None:
     said, traits = details(error), traits_of(chat)
     if said.mention(_RESPONSES):
         return 'Add "use_responses_api": true to BULKHEADS_MODEL_OPTIONS.'
-    cannot_bind = isinstance(error.__cause__ or error, NotImplementedError)
-    found = (
-        ["tool_calling"] if cannot_bind else [n for n, p in _REFUSALS.items() if said.mention(p)]
-    )
+    found = (name for name, words in _REFUSALS.items() if said.mention(words))
     name = next((each for each in found if getattr(traits, each)), None)
     return name and f'Add "{name}": false to BULKHEADS_MODEL_TRAITS.'
 

@@ -156,12 +156,17 @@ async def run_expert(
         today: The date, and any time of day, that its model is told, such as "2024-05-15 15:00".
     """
     keys = {"url": "http://127.0.0.1"} | (manifest or {})
-    with debuggable(), tempfile.TemporaryDirectory() as home:
+    with debuggable(), temporary_home() as home:
         service = make_service(
             expert, home, keys, model, sample_data=sample, database_url=database_url, today=today
         )
         async with service.running():
             yield ExpertHarness(service, user)
+
+
+def temporary_home() -> tempfile.TemporaryDirectory[str]:
+    """A connection to SQLite that was cancelled as it opened may still make its file, too late."""
+    return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 
 
 def make_service(

@@ -1,7 +1,6 @@
 """The real orchestrator and real experts in the test's own process, on throwaway databases."""
 
 import json
-import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -23,7 +22,7 @@ from bulkheads.identity.tokens import Caller, user_token
 from bulkheads.orchestrator.definition import Orchestrator
 from bulkheads.orchestrator.service import Service
 from bulkheads.orchestrator.settings import OrchestratorSettings
-from bulkheads.testing.harness import ExpertHarness, with_model
+from bulkheads.testing.harness import ExpertHarness, temporary_home, with_model
 from bulkheads.testing.in_process import InProcessExperts, http_to
 from bulkheads.testing.model import ScriptedModel
 
@@ -135,7 +134,7 @@ async def run_orchestrator(
     if len(set(names)) < len(names):
         raise BulkheadsError(f"Each expert needs a name of its own: {', '.join(names)}.")
     async with AsyncExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory())
+        home = stack.enter_context(temporary_home())
         clock = {k: v for k, v in (settings or {}).items() if k in ("today", "time_zone")}
         fleet = InProcessExperts(home, experts, manifests, model, role, sample, **clock)
         await fleet.start(stack)

@@ -61,9 +61,7 @@ def test_every_expert_is_described_however_few_signatures_fit():
 
 def test_an_expert_that_takes_only_instructions_shows_no_signature():
     shipping, *others = workload.cards(6)
-    shown = Briefing(
-        [shipping.model_copy(update={"instructions_only": True}), *others]
-    ).experts()
+    shown = Briefing([shipping.model_copy(update={"instructions_only": True}), *others]).experts()
     assert "get_parcel" not in shown
     assert all(each.name in shown for card in others for each in card.operations)
 

@@ -18,12 +18,12 @@ MARKS = ("prompt_cache_breakpoint", "cache_control", "cachePoint")
 
 
 def marked_parts(request):
-    """The system prompt, cut at each mark. The last part follows them all."""
+    """The parts of the system prompt that end at a mark."""
     parts = [""]
     for block in request.get("system") or request["input"][0]["content"]:
         parts[-1] += block.get("text", "")
         parts += [""] * any(mark in block for mark in MARKS)
-    return parts
+    return parts[:-1]
 
 
 async def two_users(server, orchestrator, **settings):
@@ -40,7 +40,7 @@ async def two_users(server, orchestrator, **settings):
 
 
 @on(Responses, Anthropic, Bedrock)
-async def test_a_users_facts_follow_the_mark(server):
+async def test_a_users_facts_follow_the_first_mark(server):
     (shared, anns), (same, bobs) = await two_users(server, Orchestrator(instructions="Be kind."))
     assert (shared == same, "Be kind." in shared, "bounce(" in shared) == (True, True, True)
     assert ("Call me ann" in anns, "Call me bob" in bobs) == (True, True)

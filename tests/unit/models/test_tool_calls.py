@@ -7,6 +7,7 @@ import pytest
 from langchain.agents import create_agent
 
 from bulkheads import Call, Expert, Orchestrator
+from bulkheads.contract.caps import RETRACTION
 from bulkheads.models.streaming import Tokens
 from bulkheads.testing import run_expert, run_orchestrator
 from tests.fleets import pending, reply, task
@@ -128,7 +129,7 @@ async def test_no_piece_of_one_is_streamed(server, monkeypatch):
             server.script(Raw(200, events(*letters, chunk({}, "stop"))), "Done.")
             heard = Listener(chat := user.chat())
             assert reply(await chat.send(words("tests"))).endswith("Done.")
-            assert not set("<[{`(") & set(heard.text), text
+            assert not set("<[{`(") & set(heard.text.replace(RETRACTION, "")), text
 
 
 @on(OpenAI)

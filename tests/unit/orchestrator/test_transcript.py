@@ -44,7 +44,7 @@ async def test_the_prompt_runs_from_what_never_changes_to_what_changes_most(mode
     async with fleet as chat:
         await chat.request("PATCH", "/facts?user=demo", json={"preferences": "tea"})
         await chat.say("Good day")
-    parts = ["Never guess", "a pirate", "show_card(", "Mind the", "Today is", '"tea', "Good day"]
+    parts = ["Never guess", "a pirate", "show_card(", "Mind the", "Today is", ": tea", "Good day"]
     places = [prompt(model.requests[0]).index(part) for part in parts]
     assert places == sorted(places)
 
@@ -115,6 +115,7 @@ def test_the_last_turn_may_take_the_whole_budget_and_no_more():
             [{"b": [{"to": "763 Broadway in Philadelphia"}]}] * 2,
             "[b[to]:\n[763 Broadway in Philadelphia]\n[763 Broadway in Philadelphia]]",
         ),
+        ([{"a": {"size": "S"}}, {"a": {"b c": "d"}}], "[a:\n{size S}\n{b c: d}]"),
         ([{"a": 1}, {"a": 1}], "[a:\n1\n1]"),
         (
             [{"a": 1, "b": [{"c": 3}, {"c": 4}]}, {"a": 2, "b": []}, {"a": 3, "b": [{"c": 5}]}],

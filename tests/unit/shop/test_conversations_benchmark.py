@@ -156,7 +156,7 @@ async def test_both_systems_send_each_users_facts_and_reuse_the_shared_prompt(re
         async with run_shop(provider.chat()) as shop:
             team = await team_of(shop, provider.url)
             for open_chat in partial(PeerChat, provider.one_agent, team), partial(OurChat, shop):
-                cache, reads = Cache(provider.shortest, lambda text: len(text) // 3), []
+                cache, reads = Cache(provider.shortest, lambda b: len(str(b.sent)) // 3), []
                 for case in cases:
                     await play(case, open_chat(case), shop.experts["orders"], provider)
                     assert case.facts["preferences"] in str(provider.requests[0])

@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from bulkheads.contract import Card
 from bulkheads.contract.caps import compact
+from bulkheads.models.brief import brief
 from bulkheads.models.roles import tool_use
 from bulkheads.orchestrator.conversation.events import Entry
 from bulkheads.orchestrator.facts import FactSchema
@@ -67,8 +68,11 @@ def answering_rules(language: str) -> str:
 def background(
     user: str, facts: dict[str, Any], today: str, unreachable: list[str]
 ) -> SystemMessage:
-    known = f" (reply in their language): {compact(facts)}" if facts else ""
-    lines = [today, f"User {compact(user)}{known}"]
+    others = {name: each for name, each in facts.items() if name != "time_zone"}  # `today` has it
+    known = f" {brief(others)}" if others else ""
+    lines = [today, f"User {brief(user)}{known}"]
+    if "language" in facts:
+        lines.append("Reply in that language.")
     if unreachable:
         lines.append(f"{_UNSEEN} {', '.join(unreachable)}")
     return SystemMessage("\n".join(lines))
