@@ -67,4 +67,4 @@ def test_doctor_names_the_trait_that_a_later_turn_would_need(server):
     declared = env | {"BULKHEADS_MODEL_TRAITS": json.dumps(server.traits)}
     (finding,) = models.answers({"a": env, "b": declared})
     assert "the model of a, failed" in finding.message
-    assert finding.mend == 'Add "calls_without_reasoning": false to BULKHEADS_MODEL_TRAITS.'
+    assert finding.mend.startswith('Add "calls_without_reasoning": false to BULKHEADS_MODEL_TRAITS')

@@ -114,6 +114,7 @@ class Admin:
         if settings.judge_model != settings.model:  # these are another model's
             own.model_options = own.model_traits = own.price_input = own.price_output = None
             own.price_cached_input = own.price_cache_write = None
+        own.model_options = settings.judge_model_options or own.model_options
         judging = replace(model, chat=None).build(own)
         return Judge(judging, own, self.metrics.observe_judge) if judging else None
 

@@ -19,14 +19,16 @@ _Columns = list[tuple[str, list[Any]]]
 
 def brief(value: Any) -> str:
     """`[{"a": 1, "b": {"c": "x"}}, {"a": 2, "b": {"c": "y"}}]` is `[a| b.c:`, `1| x`, `2| y]`."""
-    return _brief(value, "\n")
+    return _brief(value, "\n", is_outermost=True)
 
 
-def _brief(value: Any, between_rows: str) -> str:
+def _brief(value: Any, between_rows: str, *, is_outermost: bool = False) -> str:
     if isinstance(value, dict) and _is_index(value):
         value = list(value.values())
     if isinstance(value, dict):
-        pairs = (_pair(str(key), each, between_rows) for key, each in value.items())
+        pairs = (
+            f"{_key(str(k), is_outermost)} {_brief(v, between_rows)}" for k, v in value.items()
+        )
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list) and _are_alike(value):
         header, rows = _table(value, is_inner=between_rows != "\n")
@@ -39,10 +41,9 @@ def _brief(value: Any, between_rows: str) -> str:
     return _text(value) if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def _pair(key: str, value: Any, between_rows: str) -> str:
-    """In a table's cells, where keys repeat, one that is a single word needs no colon."""
-    is_bare = between_rows != "\n" and key.isidentifier()
-    return f"{_text(key)}{'' if is_bare else ':'} {_brief(value, between_rows)}"
+def _key(key: str, is_outermost: bool) -> str:
+    """In an inner object, one that is a single word needs no colon."""
+    return _text(key) + ("" if key.isidentifier() and not is_outermost else ":")
 
 
 def _table(rows: list[dict[str, Any]], *, is_inner: bool) -> tuple[str, list[str]]:

@@ -3,44 +3,60 @@
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 
-from bulkheads.models.providers import is_a
+from bulkheads.models.providers import is_a, model_name
 
 Block = dict[str, Any]
 
 
 def marked(request: ModelRequest[Any], shared: str, notes: str) -> ModelRequest[Any]:
-    """Add the `notes` to the system prompt, and mark the four places that are worth a mark.
+    """Add the `notes` to the system prompt, and set the four marks that a request may have.
 
-    They are the ends of its `shared` start, of its rest, of the notes and of the conversation. The
-    lifetime that an author's own middleware has chosen is kept.
+    They end its `shared` start, its rest, the notes and the conversation. They take the place of
+    those that an author's middleware has set there, and keep the lifetime that it has chosen.
     """
     chat, settings = request.model, request.model_settings
     control = settings.get("cache_control") or {"type": "ephemeral"}
-    is_openai = is_a(chat, "BaseChatOpenAI")  # which marks the end of the conversation itself
-
-    def with_mark(block: Block) -> list[Block]:
-        if is_openai:
-            return [block | {"prompt_cache_breakpoint": {"mode": "explicit"}}]
-        if is_a(chat, "ChatBedrockConverse") or getattr(chat, "beta_use_converse_api", False):
-            ttl = {"ttl": control["ttl"]} if control.get("ttl", "5m") != "5m" else {}
-            return [block, {"cachePoint": {"type": "default", **ttl}}]
-        return [block | {"cache_control": control}]
-
-    content = request.system_message.content if request.system_message else ""
-    parts: list[Any] = [content[-1]] if isinstance(content, list) else _split(content, shared)
-    blocks = content[:-1] if isinstance(content, list) else []  # an author's middleware made them
-    for block in (_block(each) for each in [*parts, notes] if str(each).strip()):
-        blocks += with_mark(block) if "type" in block else [block]
-    system = SystemMessage(blocks) if blocks else None
-    settings = settings if is_openai else settings | {"cache_control": control}
+    blocks = _unmarked(request.system_message, shared)
+    has_marked_tool = any(
+        "cache_control" in (getattr(t, "extras", None) or {}) for t in request.tools
+    )
+    ends = {0, len(blocks)} if has_marked_tool else {0, len(blocks) - 1, len(blocks)}
+    blocks += [_text(notes)] if notes else []
+    content: list[Any] = []
+    for at, block in enumerate(blocks):
+        content += _with_mark(block, chat, control) if at in ends else [block]
+    if not is_a(chat, "BaseChatOpenAI"):  # OpenAI marks the end of the conversation itself
+        settings = settings | {"cache_control": control}
+    system = SystemMessage(content) if content else None
     return request.override(system_message=system, model_settings=settings)
 
 
-def _split(text: str, start: str) -> list[str]:
-    return [start, text.removeprefix(start)] if text.startswith(start) else [text]
+def _unmarked(system: SystemMessage | None, shared: str) -> list[Block]:
+    """Its blocks, of which the first ends where `shared` does."""
+    content = system.content if system else []
+    blocks: list[Block] = []
+    for part in [content] if isinstance(content, str) else content:
+        text = part if isinstance(part, str) else part.get("text")
+        if text is None and isinstance(part, dict):
+            blocks += [] if "cachePoint" in part else [part]
+        elif text:
+            texts = [shared, text[len(shared) :]] if text.startswith(shared) else [text]
+            blocks += [_text(each) for each in texts if each.strip()]
+    return blocks
 
 
-def _block(part: str | Block) -> Block:
-    return {"type": "text", "text": part} if isinstance(part, str) else part
+def _with_mark(block: Block, chat: BaseChatModel, control: dict[str, Any]) -> list[Block]:
+    if is_a(chat, "BaseChatOpenAI"):
+        return [block | {"prompt_cache_breakpoint": {"mode": "explicit"}}]
+    if is_a(chat, "ChatBedrockConverse") or getattr(chat, "beta_use_converse_api", False):
+        is_usual = control.get("ttl", "5m") == "5m" or "amazon.nova" in model_name(chat)
+        point = {"type": "default"} | ({} if is_usual else {"ttl": control["ttl"]})
+        return [block, {"cachePoint": point}]
+    return [block | {"cache_control": control}]
+
+
+def _text(text: str) -> Block:
+    return {"type": "text", "text": text}

@@ -10,18 +10,15 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 
 from bulkheads.contract.caps import compact
 from bulkheads.models import caching, roles
-from bulkheads.models.providers import is_a
+from bulkheads.models.providers import at_its_api, is_a
 from bulkheads.models.traits import traits_of
-
-_TOOLS_ONLY_IN_RESPONSES_SINCE = "2026-03"
-"""From GPT-5.4 on, Chat Completions takes no tools from a model that reasons."""
 
 
 def formed(
     request: ModelRequest[Any], shared: str, response_format: dict[str, Any] | None
 ) -> ModelRequest[Any]:
     """`shared` is the start of the system prompt that is the same for many conversations."""
-    chat, traits = _at_its_api(request.model), traits_of(request.model)
+    chat, traits = at_its_api(request.model), traits_of(request.model)
     notes, messages = roles.restore(request.messages)
     if traits.cache_marks:
         request = caching.marked(request, shared, notes)
@@ -43,20 +40,6 @@ def formed(
     )
 
 
-def _at_its_api(chat: BaseChatModel) -> BaseChatModel:
-    """Unlike Chat Completions, the Responses API stores each request unless it is told not to."""
-    profile = chat.profile or {}
-    is_new = profile.get("release_date", "") >= _TOOLS_ONLY_IN_RESPONSES_SINCE
-    if not (is_a(chat, "ChatOpenAI", "AzureChatOpenAI") and isinstance(chat, BaseChatOpenAI)):
-        return chat
-    if not (is_new and profile.get("reasoning_output") and chat.use_responses_api is None):
-        return chat
-    update: dict[str, Any] = {"use_responses_api": True}
-    if chat.store is None and not chat.use_previous_response_id:
-        update |= {"store": False, "include": chat.include or ["reasoning.encrypted_content"]}
-    return chat.model_copy(update=update)
-
-
 def _held_to(chat: BaseChatModel, response_format: dict[str, Any]) -> dict[str, Any]:
     """From OpenAI's parameter to the client's own. Others have only the prompt to go by."""
     if is_a(chat, "ChatOllama"):
@@ -69,8 +52,9 @@ def _held_to(chat: BaseChatModel, response_format: dict[str, Any]) -> dict[str, 
 
 
 def _has_reasoning(reply: AIMessage) -> bool:
-    """Reasoning that its provider has redacted is no standard block."""
-    return any(block["type"] in ("reasoning", "non_standard") for block in reply.content_blocks)
+    """Clients send back only what is in the content. Redacted reasoning is no standard block."""
+    blocks = reply.content_blocks if isinstance(reply.content, list) else []
+    return any(block["type"] in ("reasoning", "non_standard") for block in blocks)
 
 
 def _calls_as_text(

@@ -187,7 +187,7 @@ class _Call:
         if self.chat and model_name(request.model) != model_name(self.chat):
             self.meter.note_other_model()
         reply = await self._retried(request, handler)
-        tools = [each.name for each in request.tools if isinstance(each, BaseTool)]
+        tools = _tool_names(request)
         if self.repairs and (fault := replies.fault(reply, tools)):
             told = [*request.messages, HumanMessage(fault.advice)]
             reply = await self._retried(request.override(messages=told), handler)
@@ -223,7 +223,14 @@ class _Call:
                 raise
             raise errors.from_provider(error) from error
         reply = self.streamed.applied_to(reply)
-        return runnable(reply, request.messages) if request.tools else reply
+        return runnable(reply, _tool_names(request), request.messages) if request.tools else reply
+
+
+def _tool_names(request: ModelRequest[Any]) -> list[str]:
+    return [
+        each.name if isinstance(each, BaseTool) else each.get("function", each).get("name", "")
+        for each in request.tools
+    ]
 
 
 def _is_worth_retrying(error: BaseException) -> bool:

@@ -28,11 +28,11 @@ _NOT_PROSE = ("{", "[", "```", "<")
 """How a plan in JSON, a structured reply or reasoning in tags begins."""
 _TAG_CHARS = 12
 _UNSURE = re.compile(
-    rf"{OPENS}|{CLOSES}|(?i:{MARK})|\{{"
+    rf"{OPENS}|{CLOSES}|(?i:{MARK})|\{{\s*(?:[\"']|\w*\s*(?::|\Z))"
     r"|(?:</?[\w|｜▁:]{0,30}|<invoke \w*|\[/?[A-Z_]{0,12}|\bto=\w*|`{1,3}|```\w*\s*)\Z"
 )
 """A tag or JSON, or what may become one."""
-_MAY_BE_CALL = re.compile(r"\s*[a-z_]\w*!?(?:\(|\Z)", re.ASCII)
+_MAY_BE_CALL = re.compile(r"^ *(?:\[?[a-z_][\w.]*!?(?:\(|\Z)|<\w+>)", re.ASCII | re.MULTILINE)
 _CACHING = [f"{each}PromptCachingMiddleware" for each in ("Anthropic", "Bedrock", "OpenAI")]
 _AFTER_THE_MODEL = ("wrap_model_call", "after_model", "after_agent")
 
@@ -126,12 +126,12 @@ class Tokens:
         self._timer = None
 
     def _release(self) -> None:
-        """From a tag or a brace on, only the whole reply shows what is words."""
+        """From a tag, JSON or what may be a call on, only the whole reply shows what is words."""
         call = self._call
         call.is_due, text = True, "".join(call.held)
-        if not call.sent and (text.lstrip().startswith(_NOT_PROSE) or _MAY_BE_CALL.match(text)):
+        if call.calls_tools or (not call.sent and text.lstrip().startswith(_NOT_PROSE)):
             return
-        if call.calls_tools or _UNSURE.search(text):
+        if _UNSURE.search(text) or _MAY_BE_CALL.search(call.sent.rpartition("\n")[2] + text):
             return
         for each in call.held:
             if piece := each if call.sent else each.lstrip():

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -18,11 +18,11 @@ from bulkheads.models.thinking import without_thinking
 from bulkheads.models.written_calls import recovered
 
 
-def runnable(reply: AIMessage, earlier: Sequence[BaseMessage]) -> AIMessage:
+def runnable(reply: AIMessage, tools: Collection[str], earlier: Sequence[BaseMessage]) -> AIMessage:
     """With the calls that were left in its text, and with an id of its own for each call."""
     calls, content = reply.tool_calls, reply.content
     if not (calls or reply.invalid_tool_calls):
-        content, calls = recovered(without_thinking(reply.text))
+        content, calls = recovered(without_thinking(reply.text), tools)
     taken = {call["id"] for each in earlier for call in getattr(each, "tool_calls", ())}
     if (own := _with_ids(calls, taken)) == reply.tool_calls:
         return reply

@@ -8,11 +8,13 @@ from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
 from bulkheads.errors import BulkheadsError, explain
 from bulkheads.models.details import details
-from bulkheads.models.providers import is_a, model_name, provider_name
+from bulkheads.models.providers import at_its_api, is_a, model_name, provider_name
 
 METADATA_KEY = "bulkheads_traits"
 """Where a model object has its declaration, so that a fallback model can have its own."""
 
+_OPTIONS = "BULKHEADS_MODEL_OPTIONS, or to the arguments of a model in code"
+_TRAITS = f'BULKHEADS_MODEL_TRAITS, or to metadata["{METADATA_KEY}"] of a model in code'
 _RESPONSES = r"use /v1/responses|only supported in v1/responses"
 _ROLES = r"must alternate|alternat\w+ (between|with)|after role|after a user turn|successive user"
 _REFUSALS = {
@@ -49,7 +51,8 @@ class Traits(BaseModel):
 def traits_of(chat: BaseChatModel) -> Traits:
     """What is declared, over what LangChain's profile and the client's class say."""
     profile: Mapping[str, Any] = chat.profile or {}
-    provider, thinking = provider_name(chat), getattr(chat, "thinking", None)
+    provider, on_bedrock = provider_name(chat), vars(chat).get("additional_model_request_fields")
+    thinking = (on_bedrock or vars(chat)).get("thinking")
     must_think = isinstance(thinking, dict) and thinking.get("type") == "enabled"
     can_bind = type(chat).bind_tools is not BaseChatModel.bind_tools
     known = {
@@ -70,10 +73,12 @@ def remedy(error: BaseException, chat: BaseChatModel) -> str | None:
     """The setting that would end this refusal, if we know it."""
     said, traits = details(error), traits_of(chat)
     if said.mention(_RESPONSES):
-        return 'Add "use_responses_api": true to BULKHEADS_MODEL_OPTIONS.'
+        return f'Add "use_responses_api": true to {_OPTIONS}.'
+    if said.status == 404 and getattr(at_its_api(chat), "use_responses_api", None):
+        return f'If its name is right, add "use_responses_api": false to {_OPTIONS}.'
     found = (name for name, words in _REFUSALS.items() if said.mention(words))
     name = next((each for each in found if getattr(traits, each)), None)
-    return name and f'Add "{name}": false to BULKHEADS_MODEL_TRAITS.'
+    return name and f'Add "{name}": false to {_TRAITS}.'
 
 
 def _takes_marks(chat: BaseChatModel, explicit: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -56,6 +56,7 @@ class OrchestratorSettings(Settings):
     conversation_days: float = Field(default=30, ge=1, le=36_500)
     retention_days: float | None = Field(default=None, ge=1, le=36_500)
     judge_model: str | None = None
+    judge_model_options: dict[str, Any] | None = Field(default=None, repr=False)
     """Named as `model` is. It compares two revisions' answers to tasks in words."""
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None

@@ -3,10 +3,11 @@
 import json
 
 import pytest
+from langchain.agents.middleware import TodoListMiddleware
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_aws.middleware.prompt_caching import BedrockPromptCachingMiddleware
 
-from bulkheads import Orchestrator
+from bulkheads import Call, Expert, Orchestrator
 from bulkheads.testing import run_expert, run_orchestrator
 from tests.stand_ins import till
 from tests.unit.models.servers.anthropic import Anthropic
@@ -75,9 +76,26 @@ async def test_an_agents_prompt_is_marked_before_the_date(server):
     indirect=["server"],
 )
 async def test_the_lifetime_that_an_author_chose_is_on_every_mark(server, theirs):
-    (shared, _), (same, _) = await two_users(server, Orchestrator(middleware=[theirs(ttl="1h")]))
+    orchestrator = Orchestrator(instructions=lambda user, _: user, middleware=[theirs(ttl="1h")])
+    (shared, _, _), (same, _, _) = await two_users(server, orchestrator)
     sent = json.dumps(server.requests[0])
     assert (shared == same, sent.count('"ttl": "1h"')) == (True, sum(map(sent.count, MARKS)))
+
+
+@on(Anthropic)
+async def test_with_an_authors_marks_there_are_still_no_more_than_four(server):
+    server.script("Hello.")
+    expert = Expert(
+        "desk", "Helps.", middleware=[AnthropicPromptCachingMiddleware(), TodoListMiddleware()]
+    )
+    expert.read(scope="use")(hours)
+    async with run_expert(expert, model=server.chat()) as desk:
+        assert ((await desk.ask("Hi")).answer, server.refusals) == ("Hello.", [])
+
+
+async def hours(call: Call) -> str:
+    """Tell the opening hours."""
+    return "Nine to five."
 
 
 @on(Responses, Anthropic, Bedrock)

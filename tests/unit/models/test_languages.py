@@ -14,7 +14,7 @@ from tests.unit.models.test_loops import on
 SPELLINGS = [
     ["English", "en", "en-US", "EN_gb", "English (UK)", "UK English", "American English"],
     ["German", "de-DE", "Deutsch"],
-    ["Spanish", "es", "es-419"],
+    ["Spanish", "es", "es-419", "Latin American Spanish", "Spanish (American)"],
     ["Estonian", "et"],
     ["Ukrainian", "uk-UA"],
     ["Chinese", "zh-CN", "zh-Hans", "Simplified Chinese"],

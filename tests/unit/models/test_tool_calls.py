@@ -43,6 +43,15 @@ BROKEN = [
     "Sure.\n```tool_code\nvisit(number=7)\n```",
     "[visit(number=7)]",
     "visit(number=7)",
+    "I will look.\n\nvisit(seven)\n\nAll is well.",
+    "<tool_call> visit(number=7) </tool_call>",
+    "Sure.\n[visit(number=7)]",
+    "I will do that.\ntests.visit!(number=7)",
+    "```python\nprint(default_api.visit(number=7))\n```",
+    '{"name": "visit", "number": 7}',
+    'Sure.\n{"action": "visit", "action_input": {"number": 7}}',
+    '<|START_ACTION|>[{"tool_name": "visit"}]',
+    "Sure.\n<visit><number>7</number></visit>",
 ]
 
 
@@ -88,6 +97,7 @@ async def test_any_other_is_asked_for_again_and_then_fails(server, ask, text):
         '{"name": "Ann", "arguments": 3}',
         'Send {"name": "other", "arguments": {}} to it.',
         "visit (or call) us.",
+        '```json\n{"name": "nightly", "parameters": {"branch": "main"}}\n```',
     ],
 )
 async def test_words_about_calls_stay_words(server, ask, text):
@@ -106,14 +116,27 @@ async def test_a_write_in_the_text_is_only_proposed(server):
 
 
 @on(OpenAI)
+async def test_an_operation_that_the_planner_calls_as_a_tool_is_a_task(server):
+    server.script('<tool_call>{"name": "visit"}</tool_call>', Says(calls=[("add", {"dollars": 3})]))
+    async with run_orchestrator(Orchestrator(), till.expert, model=server.chat()) as user:
+        (card,) = pending(await user.say("Visit, and add three"))
+    assert (card["args"]["dollars"], told(server)) == (3, ["t1 ok: Visit 0 at tests."])
+
+
+@on(OpenAI)
 @pytest.mark.parametrize("format", ["tool", "json_schema"])
 async def test_the_planner_shows_no_call_wherever_it_stands(server, format):
-    texts = [*WHOLE, *BROKEN, json.dumps({"tasks": [], "reply": WHOLE[1]})]
+    texts = [
+        *WHOLE,
+        *BROKEN,
+        "<tools>\n{'name': 'visit'",
+        json.dumps({"tasks": [], "reply": WHOLE[1]}),
+    ]
     beside = Says(BROKEN[3], [("plan", {"tasks": [task("tests", "look")]})])
     options = {"model": server.chat(), "settings": {"plan_format": format}}
     async with run_orchestrator(Orchestrator(), till.expert, **options) as user:
         for text in [*texts, beside]:
-            server.script(text)
+            server.script(text, "Done.")
             assert "visit" not in reply(await user.chat().say("Go")), text
 
 

@@ -5,10 +5,12 @@ import re
 
 import pytest
 from jsonschema import Draft202012Validator
-from langchain.agents.middleware import ModelFallbackMiddleware
+from langchain.agents.middleware import ModelFallbackMiddleware, ModelRequest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 
 from bulkheads import BulkheadsError, Expert, Orchestrator
+from bulkheads.models.forms import formed
 from bulkheads.models.model import Model
 from bulkheads.models.providers import provider_name
 from bulkheads.testing import run_expert, run_orchestrator
@@ -82,6 +84,41 @@ async def test_one_that_has_no_profile_is_told_the_option(server, ask, caplog):
     assert ("use_responses_api" in caplog.text, "TRAITS" in caplog.text) == (True, False)
 
 
+@on(OpenAI)
+async def test_a_gateway_without_that_api_is_told_the_option_or_left_alone(server, ask, caplog):
+    server.model, server.lacks = Responses.model, ("cache_marks",)
+    server.script("Hello.")
+    assert (await ask(server.chat(seed=1))).answer == "Hello."
+    assert (await ask(server.chat(use_responses_api=False))).answer == "Hello."
+    server.check = lambda *_: None
+    server.script(Raw(404, server.error(404, "Not found.")))
+    await ask(server.chat())
+    assert '"use_responses_api": false' in caplog.text
+
+
+@on(Azure)
+async def test_so_is_a_version_of_azures_that_lacks_it(server, ask):
+    server.script("Hello.")
+    chat = server.chat(profile={"release_date": "2026-03-05", "reasoning_output": True})
+    assert (await ask(chat)).answer == "Hello."
+
+
+@on(DeepSeek)
+async def test_reasoning_that_a_client_keeps_but_never_sends_back_does_not_count(server):
+    call = {"name": "look", "args": {}, "id": "a"}
+    thought = AIMessage("", tool_calls=[call], additional_kwargs={"reasoning_content": "Hm."})
+    messages = [HumanMessage("Hi"), thought, ToolMessage("Seen.", tool_call_id="a")]
+    request = formed(ModelRequest(model=server.chat(), messages=messages), "", None)
+    assert [each.type for each in request.messages] == ["human", "human"]
+
+
+@on(Bedrock)
+def test_a_budget_for_thinking_is_seen_on_bedrock_too(server):
+    fields = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+    chats = server.chat(), server.chat(additional_model_request_fields=fields)
+    assert [Model(each).traits.calls_without_reasoning for each in chats] == [True, False]
+
+
 @on(Gemma)
 async def test_a_fallback_model_has_traits_of_its_own(server):
     server.script(plans(1, "plan"), "Once.")
@@ -119,6 +156,7 @@ async def test_a_model_with_no_tools_is_held_to_the_real_experts_and_operations(
     assert [fits({"tasks": [each]}) for each in right + wrong] == [True] * 2 + [False] * 5
     assert (fits({"tasks": [], "reply": "Hi"}), fits({"reply": "Hi"})) == (True, False)
     assert fits({"tasks": right, "reply": "It is done."}) == (by == "profile")
+    assert fits({"tasks": right, "remember": {}}) == (by == "profile")
 
 
 @on(Ollama)

@@ -74,8 +74,8 @@ def _for_grammar(offer: Offer, chat: BaseChatModel) -> dict[str, Any]:
     tasks = [
         _closed(
             {
-                "expert": _one_of([card.name]),
                 "operation": _one_of([each.name]),
+                "expert": _one_of([card.name]),
                 "arguments": _shape(Schema(each.parameters, max_steps=_MOST_STEPS)),
             },
             options,
@@ -89,8 +89,8 @@ def _for_grammar(offer: Offer, chat: BaseChatModel) -> dict[str, Any]:
     listed = plan.pop("tasks")
     if chat.profile:  # hosted models take no union at the top
         return _closed({"tasks": listed}, plan)
-    # Beside its tasks, a small model makes up their results, or calls a proposal done.
-    silent = {name: each for name, each in plan.items() if name != "reply"}
+    # Beside its tasks, a small model makes up results and facts, or calls a proposal done.
+    silent = {name: each for name, each in plan.items() if name not in ("reply", "remember")}
     working = _closed({"tasks": listed | {"minItems": 1}}, silent)
     return {"anyOf": [working, _closed({"tasks": {"const": []}}, plan)]}
 

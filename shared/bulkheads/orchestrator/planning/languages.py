@@ -15,7 +15,8 @@ def are_same(one: str, other: str) -> bool:
 def _key(language: str) -> tuple[str, bool]:
     """Its code if we know that, and whether it is in traditional Chinese characters."""
     words = re.findall(r"[^\W_]+", language.casefold()) or [language]
-    codes = (_code(word) for word in words if len(word) > 3)
+    named = re.findall(r"[^\W_]{4,}", re.split("[(,]", language.casefold())[0])
+    codes = map(_code, reversed(named))  # as in "Latin American Spanish"
     code = next(filter(None, codes), words[0])
     return code, code == "zh" and bool(_TRADITIONAL & set(words))
 

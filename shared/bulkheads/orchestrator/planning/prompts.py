@@ -18,7 +18,8 @@ text."""
 
 _BY_JSON = """\
 You assist a signed-in user. Give tasks to the experts below, or answer in `reply`. Write only JSON:
-{"tasks":[{"id":"a","expert":"name","operation":"name","arguments":{}}],"then":"show","reply":""}"""
+{"tasks":[{"operation":"name","expert":"name","arguments":{}}],"then":"show"}
+or, if no task is needed: {"tasks":[],"reply":"text"}"""
 
 _RULES = """\
 - A task has an operation and arguments, or a complete instruction. It waits for the ids in \
@@ -68,7 +69,8 @@ def answering_rules(language: str) -> str:
 def background(
     user: str, facts: dict[str, Any], today: str, unreachable: list[str]
 ) -> SystemMessage:
-    others = {name: each for name, each in facts.items() if name != "time_zone"}  # `today` has it
+    has_zone = today.endswith(f"({facts.get('time_zone')}).")
+    others = {name: each for name, each in facts.items() if name != "time_zone" or not has_zone}
     known = f" {brief(others)}" if others else ""
     lines = [today, f"User {brief(user)}{known}"]
     if "language" in facts:
@@ -82,7 +84,7 @@ def conversation(entries: list[Entry], *, by_tool: bool) -> list[BaseMessage]:
     messages: list[BaseMessage] = []
     for entry in entries:
         if entry.kind == "plan" and by_tool:
-            messages.append(tool_use(TOOL_NAME, entry.plan, entry.text))
+            messages.append(tool_use(TOOL_NAME, _plain(entry.plan), entry.text))
         elif entry.kind == "plan":
             messages += [AIMessage(compact(entry.plan)), HumanMessage(_DATA + entry.text)]
         elif entry.kind == "reply":
@@ -92,6 +94,14 @@ def conversation(entries: list[Entry], *, by_tool: bool) -> list[BaseMessage]:
                 HumanMessage(entry.text if entry.kind == "user" else _DATA + entry.text)
             )
     return messages
+
+
+def _plain(plan: dict[str, Any]) -> dict[str, Any]:
+    """Without what goes without saying. A model writes its next plan as it sees its last."""
+    plain = {key: each for key, each in plan.items() if (key, each) != ("then", "show")}
+    if len(tasks := plan.get("tasks", ())) == 1:
+        plain["tasks"] = [{key: each for key, each in tasks[0].items() if key != "id"}]
+    return plain
 
 
 def repair(reply: AIMessage, fault: str) -> list[BaseMessage]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolCall
 from pydantic import TypeAdapter, ValidationError
 
 from bulkheads.contract import Card, Task
@@ -33,7 +33,7 @@ class Reader:
 
     def read(self, reply: AIMessage, *, by_tool: bool) -> Plan:
         """The plan in a call of the tool or in JSON text. Any other text is a reply."""
-        given = _without_blanks(written(reply, by_tool=by_tool))
+        given = _without_blanks(written(reply, self.cards, by_tool=by_tool))
         if fault := unstorable(given):
             raise BadPlan(f"It holds {fault}.")
         if given.get("then") == "show":
@@ -87,15 +87,13 @@ class Reader:
         task.arguments = checked(operation, task.arguments)
 
 
-def written(reply: AIMessage, *, by_tool: bool) -> dict[str, Any]:
+def written(reply: AIMessage, cards: list[Card], *, by_tool: bool) -> dict[str, Any]:
     """The plan as the model wrote it. Calls that are made side by side are one plan."""
     text = reply.text.strip()
     if reply.invalid_tool_calls:
         raise BadPlan("Its arguments are not a JSON object.")
-    if stray := [call["name"] for call in reply.tool_calls if call["name"] != TOOL_NAME]:
-        raise BadPlan(f"There is no tool {stray[0]!r}. Operations are tasks of `{TOOL_NAME}`.")
     if reply.tool_calls:
-        parts = [_without_blanks(call["args"]) for call in reply.tool_calls]
+        parts = [_without_blanks(_as_plan(call, cards)) for call in reply.tool_calls]
         plan = {"reply": text} | {key: each for part in parts for key, each in part.items()}
         lists = [unquoted(part.get("tasks", [])) for part in parts]
         if len(parts) > 1 and all(isinstance(each, list) for each in lists):
@@ -107,6 +105,18 @@ def written(reply: AIMessage, *, by_tool: bool) -> dict[str, Any]:
         return dict(json.loads(meant))
     except (ValueError, RecursionError) as error:
         raise BadPlan(f"It is not JSON: {error}.") from None
+
+
+def _as_plan(call: ToolCall, cards: list[Card]) -> dict[str, Any]:
+    """Some models call an operation as a tool. They then expect to see what a read gives."""
+    if (name := call["name"]) == TOOL_NAME:
+        return call["args"]
+    found = [(card.name, each) for card in cards if (each := card.operation(name))]
+    if len(found) != 1:
+        raise BadPlan(f"There is no tool {name!r}. Operations are tasks of `{TOOL_NAME}`.")
+    ((expert, operation),) = found
+    task = {"expert": expert, "operation": name, "arguments": call["args"]}
+    return {"tasks": [task], "then": "plan" if operation.kind == "read" else None}
 
 
 def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:

@@ -69,6 +69,7 @@ def service_environment(
     withheld = {*_COMMAND_SECRETS, *(() if alone else OWN_SECRETS)}
     if service != ORCHESTRATOR:
         withheld |= {"BULKHEADS_REDIS_URL", "BULKHEADS_WEBHOOK_URL", "BULKHEADS_WEBHOOK_SECRET"}
+        withheld.add("BULKHEADS_JUDGE_MODEL_OPTIONS")  # they may hold a key
     own = read_dotenv(folder / ".env")
     named = ["BULKHEADS_MODEL", *(["BULKHEADS_JUDGE_MODEL"] if service == ORCHESTRATOR else [])]
     models = [own.get(name, shell.get(name, "")) for name in named]

@@ -94,7 +94,7 @@ async def verdict() -> Verdict:
 
 def _why_no_plan(reply: AIMessage, *, by_tool: bool) -> str | None:
     try:
-        tasks: Any = written(reply, by_tool=by_tool).get("tasks")
+        tasks: Any = written(reply, [_CARD], by_tool=by_tool).get("tasks")
     except BadPlan as fault:
         return f"its plan was not valid. {fault}"
     if not tasks:
