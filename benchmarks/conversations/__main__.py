@@ -53,8 +53,9 @@ async def measure(cases: list[Case], policy: str, model: ScriptedModel) -> dict[
         team = await team_of(shop, model.url)
         for name, build in peers(policy).items():
             bills[name] = await bill(shop, partial(PeerChat, build, team))
+    hosted = team.model.model_copy(update={"profile": {"tool_calling": True}})
     for name, settings in OUR_SETTINGS.items():
-        async with run_shop(model, **settings) as shop:
+        async with run_shop(hosted, **settings) as shop:
             bills[name] = await bill(shop, partial(OurChat, shop))
     return bills
 

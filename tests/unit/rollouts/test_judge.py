@@ -94,3 +94,16 @@ async def test_with_no_judge_a_models_words_are_free_and_its_figures_are_not(new
         for user in USERS:
             status = await rollout.use(ASK, users=[user])
     assert status["evidence"]["unaccepted"] == kinds
+
+
+async def test_the_judge_has_options_and_traits_of_its_own(model):
+    model.script(lambda _: "TIE")
+    own = {"temperature": 0.5, "metadata": {"bulkheads_traits": {"system_role": False}}}
+    settings = {"judge_model_options": own}
+    async with rolling(
+        talking("Few."), talking("Many."), judge=model, settings=settings
+    ) as rollout:
+        await rollout.start(stage_seconds=0)
+        await rollout.use(ASK)
+    sent = model.requests[0]
+    assert (sent["temperature"], [each["role"] for each in sent["messages"]]) == (0.5, ["user"])

@@ -117,7 +117,8 @@ class Rollout:
 async def rolling(
     candidate, stable=None, *, model=None, judge=None, manifest=None, settings=None, **options
 ):
-    settings = {"judge_model": "scripted", "openai_base_url": judge.url} if judge else settings
+    if judge:
+        settings = {"judge_model": "scripted", "openai_base_url": judge.url} | (settings or {})
     orchestrator, manifests = Orchestrator(**options), {"till": manifest or {}}
     async with run_orchestrator(
         orchestrator, stable or till(model=model), manifests=manifests, settings=settings
