@@ -144,7 +144,8 @@ TRACK = {"tasks": [task("post", "track_parcel", parcel_id="P4711")]}
 )
 def test_a_model_that_two_services_share_is_asked_once(reply, mend):
     with ScriptedModel(reply) as model:
-        report = said(models.answers({"a": model.env, "b": model.env}))
+        found = list(models.answers({"a": model.env, "b": model.env}))
+    report = "".join(f"{each.message} {each.mend}" for each in found)
     assert len(model.requests) == 1
     assert mend in report if mend else not report
 

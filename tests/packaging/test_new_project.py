@@ -130,15 +130,20 @@ def test_its_own_command_says_that_it_cannot_update(project, shell):
 
 
 def test_update_changes_the_kind_of_pin_and_back(project, source, wheel, git_url, install, shell):
-    before = contents(project)
+    def installed():
+        run("make", "setup", env=shell | {"CI": "1"}, cwd=project)
+        return {each.name for each in project.glob(".venv/lib/*/site-packages/*.dist-info")}
+
+    packages, before = installed(), contents(project)
     for other in (git_url, wheel) if source == "wheel" else (wheel, git_url):
         install(other)
         assert "Moved from Bulkheads" in run("bulkheads", "update", env=shell, cwd=project)
         assert bool(list(project.glob(".wheels/*/*.whl"))) == (other == wheel)
-        run("make", "setup", env=shell | {"CI": "1"}, cwd=project)
-    # Only the order of its sources may differ.
+        now = installed()
+    assert (now, len(now) > 50) == (packages, True)
+    # The order of its sources may differ, and so may the locked versions of extras that it lacks.
     after = contents(project)
-    assert differences(before, after) <= {"pyproject.toml"}
+    assert differences(before, after) <= {"pyproject.toml", "uv.lock"}
     old, new = (tomllib.loads(each["pyproject.toml"].decode()) for each in (before, after))
     assert old == new
 

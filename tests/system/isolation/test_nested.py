@@ -40,7 +40,8 @@ def script(model):
 
 
 def first_shown_to_the_knowledge_base(model):
-    shown = next(each for each in model.requests if "read_article" in str(each.get("tools")))
+    agents = (each for each in model.requests if not is_planning(each))
+    shown = next(each for each in agents if "read_article" in str(each.get("tools")))
     return json.dumps(shown["messages"])
 
 

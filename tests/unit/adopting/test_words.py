@@ -89,7 +89,7 @@ async def test_the_planner_is_told_its_user_and_gets_a_read_once(model):
     model.script(look(task("bank", "total")), "It is $40.")
     async with chat_with_bank(model) as chat:
         await chat.chat("ann lee").say("My total?")
-    assert system(model.requests[0]).endswith('User "ann lee"')
+    assert system(model.requests[0]).endswith("User ann lee")
     assert model.requests[1]["messages"][-1]["content"] == "t1 ok: {of: ann lee, dollars: 40}"
 
 

@@ -12,6 +12,7 @@ from bulkheads.models.streaming import Tokens
 from bulkheads.testing import run_expert, run_orchestrator
 from tests.fleets import pending, reply, task
 from tests.stand_ins import till
+from tests.stand_ins.office_users import decide, ended, ticket_of
 from tests.unit.models.servers.anthropic import Anthropic, BindingAnthropic
 from tests.unit.models.servers.base import SIGNATURE, Raw, Says, events
 from tests.unit.models.servers.bedrock import Bedrock
@@ -113,6 +114,31 @@ async def test_a_write_in_the_text_is_only_proposed(server):
         output = await user.say("Add 15")
     assert [each["args"]["dollars"] for each in pending(output)] == [15]
     assert "tool_call" not in reply(output)
+
+
+@on(OpenAI)
+async def test_at_a_sealed_expert_one_goes_to_its_approver_once_and_stays_sealed(server, caplog):
+    desk, paid = Expert("desk", "Pays."), []
+
+    @desk.write(scope="use")
+    async def pay(call: Call, note: str) -> str:
+        """Pay."""
+        await call.confirm(f"Pay for {note}", approver="maria")
+        paid.append(note)
+        return "Paid."
+
+    call = '<tool_call>{"name": "pay", "arguments": {"note": "SECRET"}}</tool_call>'
+    server.script(call[:-15], call, call, "Hello.")
+    options = {"model": server.chat(), "manifests": {"desk": {"sealed": True}}}
+    async with run_orchestrator(Orchestrator(), desk, **options) as user:
+        ticket = await ticket_of(user, words("desk"), idempotency_key="k")
+        await user.send(words("desk"), idempotency_key="k")
+        assert paid == []
+        await decide(user.chat("maria"), ticket, "approve")
+        assert ((await ended(user, ticket))["status"], paid) == ("ok", ["SECRET"])
+        server.script("Hello.")
+        await user.say("Hi")
+    assert "SECRET" not in json.dumps(server.requests) + caplog.text
 
 
 @on(OpenAI)
