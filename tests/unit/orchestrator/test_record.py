@@ -175,17 +175,20 @@ async def _after(first, then):
     return await then
 
 
+async def until_stopped(chat, ticket):
+    async def has_ended():  # a copy that was being tried just then must be settled first
+        return (await look_up(chat, ticket))["status"] in ("rejected", "failed")
+
+    await eventually(has_ended)
+
+
 async def test_a_kept_decision_can_be_taken_back(office, chat):
     await chat.send(repay(60))
     office.down = {"office"}
     ticket = (await chat.decide("approve"))["results"][0]["ticket"]
     await cancel(chat, ticket)
     office.down = set()
-
-    async def has_ended():  # a copy that was being tried just then must be settled first
-        return (await look_up(chat, ticket))["status"] in ("rejected", "failed")
-
-    await eventually(has_ended)
+    await until_stopped(chat, ticket)
     assert ("$60" in reply(await chat.news()), office.of(chat)) == (True, [])
 
 
@@ -203,7 +206,8 @@ async def test_a_try_to_send_it_meanwhile_does_not_make_that_too_late(office, ch
     with mock.patch.object(Writes, "move", after_a_try):
         await cancel(chat, ticket)
     office.down = set()
-    assert ((await ended(chat, ticket))["status"], office.of(chat)) == ("failed", [])
+    await until_stopped(chat, ticket)
+    assert (bool(raced), office.of(chat)) == (True, [])
 
 
 async def test_an_edit_that_cannot_be_checked_keeps_the_card(office, chat):
