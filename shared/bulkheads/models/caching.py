@@ -14,8 +14,8 @@ Block = dict[str, Any]
 def marked(request: ModelRequest[Any], shared: str, notes: str) -> ModelRequest[Any]:
     """Add the `notes` to the system prompt, and set the four marks that a request may have.
 
-    They end its `shared` start, its rest, the notes and the conversation. They take the place of
-    those that an author's middleware has set there, and keep the lifetime that it has chosen.
+    A mark follows the `shared` start, the rest of the prompt, the notes and the conversation. An
+    author's own marks in the system prompt are replaced, but their lifetime is kept.
     """
     chat, settings = request.model, request.model_settings
     control = settings.get("cache_control") or {"type": "ephemeral"}
@@ -23,6 +23,7 @@ def marked(request: ModelRequest[Any], shared: str, notes: str) -> ModelRequest[
     has_marked_tool = any(
         "cache_control" in (getattr(t, "extras", None) or {}) for t in request.tools
     )
+    # The first block, the last and the notes. A marked tool leaves no mark for the last.
     ends = {0, len(blocks)} if has_marked_tool else {0, len(blocks) - 1, len(blocks)}
     blocks += [_text(notes)] if notes else []
     content: list[Any] = []

@@ -126,7 +126,7 @@ class Tokens:
         self._timer = None
 
     def _release(self) -> None:
-        """From a tag, JSON or what may be a call on, only the whole reply shows what is words."""
+        """Send the held text, unless it may hold a thought, JSON or a tool call."""
         call = self._call
         call.is_due, text = True, "".join(call.held)
         if call.calls_tools or (not call.sent and text.lstrip().startswith(_NOT_PROSE)):

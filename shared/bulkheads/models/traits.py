@@ -28,7 +28,7 @@ _REFUSALS = {
     "tool_calling": r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice"
     r"|tools param requires|(tools|tool calling|function calling) (is|are) not (supported|enabled)",
 }
-"""How servers are reported to refuse what a trait would have spared them, the cheapest first."""
+"""The words of a refusal that turning each trait off would end. The first match is advised."""
 
 
 class Traits(BaseModel):

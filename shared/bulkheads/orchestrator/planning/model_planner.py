@@ -95,10 +95,14 @@ class ModelPlanner:
         facts, cards, by_tool = await run.facts(), reader.cards, self._format == "tool"
         rules = prompts.planning_rules(cards, reader.facts, by_tool=by_tool)
         instructions = await self._instructions_for(run.user, facts)
-        policies, experts = briefing.policies(), briefing.experts()
-        is_for_all, has_all = isinstance(self._instructions, str), briefing.shortlist is None
-        shared = _joined(rules, instructions * is_for_all, policies, experts * has_all)
-        system = _joined(shared, instructions * (not is_for_all), experts * (not has_all))
+        parts = [  # each with whether every conversation has it
+            (rules, True),
+            (instructions, isinstance(self._instructions, str)),
+            (briefing.policies(), True),
+            (briefing.experts(), briefing.shortlist is None),
+        ]
+        shared = _joined(*(text for text, is_shared in parts if is_shared))
+        system = _joined(shared, *(text for text, is_shared in parts if not is_shared))
         date = await today(facts, run.settings)
         background = prompts.background(run.user, facts, date, reader.unreachable)
         prompt = [background, *prompts.conversation(briefing.added_to(entries), by_tool=by_tool)]

@@ -97,7 +97,7 @@ def conversation(entries: list[Entry], *, by_tool: bool) -> list[BaseMessage]:
 
 
 def _plain(plan: dict[str, Any]) -> dict[str, Any]:
-    """Without what goes without saying. A model writes its next plan as it sees its last."""
+    """An earlier plan in fewer tokens: without the default `then`, or a lone task's id."""
     plain = {key: each for key, each in plan.items() if (key, each) != ("then", "show")}
     if len(tasks := plan.get("tasks", ())) == 1:
         plain["tasks"] = [{key: each for key, each in tasks[0].items() if key != "id"}]
